@@ -1,0 +1,38 @@
+"""Classical machine learning, from a table to a model.
+
+Every name is imported on first use, so that `import fivefold` loads none of Numba, scikit-learn and polars.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from fivefold.base import catalog as _catalog
+
+__version__ = "0.1.0"
+
+_WORKFLOW = {
+    "FivefoldWarning": "fivefold.core.errors",
+    "InputError": "fivefold.core.errors",
+    "load": "fivefold.model.file",
+    "read_table": "fivefold.data.reading",
+    "save": "fivefold.model.file",
+    "train": "fivefold.search.training",
+}
+
+
+def _modules_by_name() -> dict[str, str]:
+    return _WORKFLOW | {learner.estimator: learner.module for learner in _catalog.learners()}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return sorted(_modules_by_name())
+    module = _modules_by_name().get(name)
+    if module is None:
+        raise AttributeError(f"module 'fivefold' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(module), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_modules_by_name(), "__version__"])

@@ -1,0 +1,1 @@
+"""Estimator bases, input validation, the schema and the catalog of learners."""

@@ -1,0 +1,65 @@
+"""The catalog of learners, read by the search, the model file, the contract tests and `fivefold algorithms`.
+
+Each folder of `fivefold.learners` declares `LEARNERS` and `STEPS` in its `__init__`. Entries name their classes as
+text, so reading the catalog imports no learner.
+"""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+Task = Literal["binary", "multiclass", "regression"]
+CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
+REGRESSION: tuple[Task, ...] = ("regression",)
+
+# What a learner takes besides finite numbers. One that takes categories has a `categorical_features` parameter.
+Input = Literal["missing", "categories", "sparse"]
+
+
+@dataclass(frozen=True)
+class Range:
+    """A parameter drawn between two bounds, both included; whole numbers if the bounds are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Learner:
+    estimator: str  # the class, exported as `fivefold.<estimator>`
+    module: str
+    name: str  # in `--models` and on the leaderboard; a classifier and its regressor share one
+    summary: str
+    tasks: tuple[Task, ...]
+    inputs: tuple[Input, ...] = ()
+    version: int = 1  # of the estimator's fitted attributes in the model file
+    rank: int = 100  # the search starts with the lowest: the most value for its time
+    portfolio: tuple[Mapping[str, Any], ...] = ({},)  # settings that the search tries first
+    space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)  # and where it looks next
+    exemptions: Mapping[str, str] = field(default_factory=dict)  # contract checks that do not apply, and why
+
+    def load(self) -> Any:
+        """Import the estimator's class."""
+        return getattr(import_module(self.module), self.estimator)
+
+
+@cache
+def _families() -> tuple[ModuleType, ...]:
+    root = import_module("fivefold.learners")
+    return tuple(import_module(f"{root.__name__}.{folder.name}") for folder in pkgutil.iter_modules(root.__path__))
+
+
+@cache
+def learners() -> tuple[Learner, ...]:
+    return tuple(learner for family in _families() for learner in family.LEARNERS)
+
+
+@cache
+def steps() -> Mapping[str, str]:
+    """The learners' kinds of stored step, each with its class as `module:Class`."""
+    return {kind: path for family in _families() for kind, path in family.STEPS.items()}

@@ -1,0 +1,1 @@
+"""What every other package stands on: kernels, threads, deadlines and errors."""

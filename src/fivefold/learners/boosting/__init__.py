@@ -1,0 +1,2 @@
+LEARNERS = ()
+STEPS: dict[str, str] = {}
