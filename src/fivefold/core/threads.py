@@ -1,0 +1,84 @@
+"""The one way to use threads.
+
+Each call starts its own threads and joins them before it returns. There is no pool, so a fork inherits nothing stale
+and concurrent calls share nothing. The caller works too, which is where Ctrl-C arrives; any failure stops the others.
+"""
+
+import contextvars
+import itertools
+import numbers
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from fivefold.core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or OMP_NUM_THREADS if fewer, which joblib sets in its workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`None` and -1 mean all usable cores, -2 all but one, and so on. More threads than cores would only wait."""
+    cores = usable_cores()
+    if n_jobs is None:
+        return cores
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    return min(int(n_jobs), cores) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+
+
+def run_together(work: Callable[[int], None], n_threads: int, stop: Callable[[], None]) -> None:
+    """Run `work(rank)` on each of `n_threads` threads. When one fails, call `stop`, wait for the rest, and raise."""
+    failures: list[BaseException] = []
+
+    def guarded(rank: int) -> None:
+        try:
+            work(rank)
+        except BaseException as failure:
+            failures.append(failure)
+            stop()
+
+    started = []
+    try:
+        for rank in range(1, n_threads):
+            thread = threading.Thread(target=contextvars.copy_context().run, args=(guarded, rank), daemon=True)
+            thread.start()
+            started.append(thread)
+        guarded(0)
+        for thread in started:
+            thread.join()
+    except BaseException:
+        stop()
+        for thread in started:
+            thread.join()
+        raise
+    if failures:
+        raise failures[0]
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+    """`[function(item) for item in items]`, with each thread taking the next item when it is free."""
+    if n_threads == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    tickets, stopped = itertools.count(), threading.Event()
+
+    def work(_rank: int) -> None:
+        while not stopped.is_set() and (index := next(tickets)) < len(items):
+            results[index] = function(items[index])
+
+    run_together(work, min(n_threads, len(items)), stopped.set)
+    return results
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Cut a range into pieces that do not depend on the threads, so that sums over them do not either."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
