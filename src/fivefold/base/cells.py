@@ -1,0 +1,119 @@
+"""What one cell means: whether it is missing, its number, its text, and which known category it is."""
+
+import datetime
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+
+# Missing among numbers only: among words, `NA` may be Namibia and `none` an answer.
+MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", "."})
+TRUTH_VALUES = {"true": True, "false": False}
+
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,6})?|inf|infinity)", re.ASCII)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
+_DATE_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, _NUMBER_TYPES) and not is_date(value)
+
+
+def is_date(value: Any) -> bool:
+    return isinstance(value, _DATE_TYPES)
+
+
+def is_missing(value: Any) -> bool:
+    """Blank text is missing too, since a CSV file cannot tell it from no value."""
+    if isinstance(value, str):
+        return not value.strip()
+    # pandas' NA is known by name, so that pandas need not be installed. NaN and NaT differ from themselves.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def as_text(value: Any) -> str:
+    """A cell as a CSV file would hold it; 3.0 is `3`, because a null turns a column of integers into floats."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return str(value)
+
+
+def as_number(value: Any) -> float | None:
+    """The cell's number, NaN if it is missing, or None if it is a word."""
+    if is_number(value):
+        return float(value)
+    word = as_text(value).strip().lower()
+    if word in MISSING_MARKS:
+        return math.nan
+    if word in TRUTH_VALUES:
+        return float(TRUTH_VALUES[word])
+    return float(word) if _NUMBER.fullmatch(word) else None
+
+
+def as_seconds(value: Any) -> float | None:
+    """Seconds since 1970-01-01 UTC for a date, since midnight for a time, and a duration's length; else None."""
+    if isinstance(value, str):
+        if value.strip().lower() in MISSING_MARKS:
+            return math.nan
+        try:
+            value = (datetime.time if value.strip()[2:3] == ":" else datetime.datetime).fromisoformat(value.strip())
+        except ValueError:
+            return None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(array_as_seconds(np.asarray(value)))
+    if isinstance(value, datetime.datetime):
+        return value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
+    if isinstance(value, datetime.date):
+        return (value - _EPOCH.date()).total_seconds()
+    if isinstance(value, datetime.time):
+        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    return value.total_seconds() if isinstance(value, datetime.timedelta) else None
+
+
+def array_as_seconds(array: np.ndarray) -> np.ndarray:
+    """`as_seconds` for a datetime64 or timedelta64 array, to the microsecond."""
+    ticks = array.astype(f"{array.dtype.char}8[us]")
+    return np.where(np.isnat(ticks), np.nan, ticks.astype(np.int64) / 1e6)
+
+
+class Matcher:
+    """Finds a value among known categories: as written, or else loosely when only one category fits.
+
+    Loosely means apart from case, outer spaces, full-width forms and the spelling of a number, so `YES ` is `yes`, and
+    the integer 1234 is the postcode `01234`.
+    """
+
+    def __init__(self, levels: Sequence[Any]) -> None:
+        self._levels = levels
+        self._exact = {as_text(level): code for code, level in enumerate(levels)}
+        self._loose: dict[Any, int | None] | None = None
+
+    def code(self, value: Any) -> int | None:
+        text = as_text(value)
+        if text in self._exact:
+            return self._exact[text]
+        if self._loose is None:
+            loose: dict[Any, int | None] = {}
+            for code, level in enumerate(self._levels):
+                key = _loose_key(as_text(level))
+                loose[key] = None if key in loose else code
+            self._loose = loose
+        return self._loose.get(_loose_key(text))
+
+
+def _loose_key(text: str) -> Any:
+    word = unicodedata.normalize("NFKC", text).strip().casefold()
+    if word in TRUTH_VALUES:
+        return TRUTH_VALUES[word]
+    try:
+        return Decimal(word) if _NUMBER.fullmatch(word) else word  # exact, unlike a float, for long ids
+    except InvalidOperation:
+        return word
