@@ -1,0 +1,59 @@
+"""Data, contestants and losses that several families of races share. Libraries are imported only where they run."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import Contestant
+
+_TEST_ROWS = 20_000
+
+
+class Data(NamedTuple):
+    X: Any
+    y: Any
+    X_test: Any
+    y_test: Any
+
+
+def _split(X: Any, y: Any) -> Data:
+    return Data(X[_TEST_ROWS:], y[_TEST_ROWS:], X[:_TEST_ROWS], y[:_TEST_ROWS])
+
+
+def classes(rows: int, seed: int, *, columns: int, dtype: str = "float32") -> Data:
+    """Two classes of eight clusters each; half the columns are informative."""
+    from sklearn.datasets import make_classification
+
+    X, y = make_classification(
+        rows + _TEST_ROWS, columns, n_informative=columns // 2, n_clusters_per_class=8, random_state=seed
+    )
+    return _split(np.ascontiguousarray(X, dtype), y)
+
+
+def noisy_plane(rows: int, seed: int, *, columns: int) -> Data:
+    """A linear target with noise, over Gaussian float64 columns."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows + _TEST_ROWS, columns))
+    return _split(X, X @ random.standard_normal(columns) + random.standard_normal(len(X)))
+
+
+def fitting(estimator: str, **parameters: Any) -> Contestant:
+    """The contestant that fits a new estimator, named as "package.module.Class"."""
+    return partial(_fitting, estimator, parameters)
+
+
+def _fitting(estimator: str, parameters: dict[str, Any], data: Data) -> Callable[[], Any]:
+    module, _, name = estimator.rpartition(".")
+    estimator_class = getattr(import_module(module), name)
+    return lambda: estimator_class(**parameters).fit(data.X, data.y)
+
+
+def log_loss(y: Any, probabilities: Any) -> float:
+    return float(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15), dtype=np.float64).mean())
+
+
+def held_out_log_loss(data: Data, model: Any) -> float:
+    return log_loss(data.y_test, model.predict_proba(data.X_test))
