@@ -1,0 +1,110 @@
+"""How kernels read a matrix, dense or sparse: eight rows at a time, while those rows stay in the nearest cache.
+
+A pass calls `score_chunk`, turns the scores into one factor for each row, and calls `add_chunk`. That is the product
+with X and the product with its transpose for one reading of X from memory. Scores and factors have a row for each
+output and a SIMD lane for each row of the chunk.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fivefold.core import simd
+from fivefold.core.kernel import subkernel
+from fivefold.core.spans import Float64Matrix, Float64s, Floats, Int32s, Int64s
+
+CHUNK = 8
+LANES = 8  # on every processor, so that all add in the same order
+
+
+class Rows(NamedTuple):
+    """The matrix [X - shift, constant]. A sparse X is stored already shifted."""
+
+    values: Floats  # row after row
+    starts: Int64s  # of each sparse row in `values`; empty if dense
+    columns: Int32s  # of each sparse value
+    shift: Float64s  # padded with zeros as `Scratch.chunk` is
+    constant: float  # 1 with an intercept, else 0
+    n_rows: int
+    n_columns: int
+
+
+class Scratch(NamedTuple):
+    chunk: Float64Matrix  # (CHUNK, n_columns + 1 padded to LANES); coefficients and sums are as wide
+    scores: Float64Matrix  # (outputs, CHUNK)
+
+
+@subkernel
+def _dense_scores(coefficients: Float64Matrix, scratch: Scratch) -> None:
+    chunk = scratch.chunk
+    for output in range(len(coefficients)):
+        for row in range(0, CHUNK, 4):  # four sums at once hide the latency of each
+            a = b = c = d = simd.splat(0.0, LANES)
+            for column in range(0, chunk.shape[1], LANES):
+                factor = simd.load(coefficients[output], column, LANES)
+                a = simd.multiply_add(simd.load(chunk[row], column, LANES), factor, a)
+                b = simd.multiply_add(simd.load(chunk[row + 1], column, LANES), factor, b)
+                c = simd.multiply_add(simd.load(chunk[row + 2], column, LANES), factor, c)
+                d = simd.multiply_add(simd.load(chunk[row + 3], column, LANES), factor, d)
+            scratch.scores[output, row] = simd.total(a)
+            scratch.scores[output, row + 1] = simd.total(b)
+            scratch.scores[output, row + 2] = simd.total(c)
+            scratch.scores[output, row + 3] = simd.total(d)
+
+
+@subkernel
+def _add_dense(scratch: Scratch, sums: Float64Matrix) -> None:
+    for output in range(len(sums)):
+        factors = simd.load(scratch.scores[output], 0, CHUNK)
+        for column in range(0, sums.shape[1], LANES):
+            total = simd.load(sums[output], column, LANES)
+            for row in range(CHUNK):
+                total = simd.multiply_add(simd.load(scratch.chunk[row], column, LANES), simd.lane(factors, row), total)
+            simd.store(sums[output], column, total)
+
+
+@subkernel
+def unpack_row(rows: Rows, row: int, upcoming: int, out: Float64s) -> None:
+    """Write a dense row to `out` as shifted float64, and start fetching the row `upcoming`."""
+    width = rows.n_columns
+    values = rows.values[row * width : (row + 1) * width]
+    whole = width - width % LANES
+    for column in range(0, whole, LANES):
+        simd.prefetch(rows.values, upcoming * width + column)
+        cells = simd.convert(simd.load(values, column, LANES), np.float64)
+        simd.store(out, column, cells - simd.load(rows.shift, column, LANES))
+    simd.prefetch(rows.values, upcoming * width + whole)
+    for column in range(whole, width):
+        out[column] = values[column] - rows.shift[column]
+    out[width] = rows.constant
+
+
+@subkernel
+def score_chunk(rows: Rows, first: int, coefficients: Float64Matrix, scratch: Scratch) -> None:
+    """Overwrite the scratch with the rows from `first` on and their scores. Lanes past the last row are stale."""
+    count = min(CHUNK, rows.n_rows - first)
+    if len(rows.starts) == 0:
+        for offset in range(count):
+            unpack_row(rows, first + offset, first + offset + CHUNK, scratch.chunk[offset])
+        _dense_scores(coefficients, scratch)
+        return
+    for output in range(len(coefficients)):
+        for offset in range(count):
+            score = rows.constant * coefficients[output, rows.n_columns]
+            for at in range(rows.starts[first + offset], rows.starts[first + offset + 1]):
+                score += rows.values[at] * coefficients[output, rows.columns[at]]
+            scratch.scores[output, offset] = score
+
+
+@subkernel
+def add_chunk(rows: Rows, first: int, scratch: Scratch, sums: Float64Matrix) -> None:
+    """Add to `sums` each row just scored, times its factor in `scratch.scores`, which must be 0 past the last row."""
+    if len(rows.starts) == 0:
+        _add_dense(scratch, sums)
+        return
+    for output in range(len(sums)):
+        for offset in range(min(CHUNK, rows.n_rows - first)):
+            factor = scratch.scores[output, offset]
+            sums[output, rows.n_columns] += factor * rows.constant
+            for at in range(rows.starts[first + offset], rows.starts[first + offset + 1]):
+                sums[output, rows.columns[at]] += factor * rows.values[at]

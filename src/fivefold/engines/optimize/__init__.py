@@ -1,0 +1,1 @@
+"""Minimisers that see a problem only through its gradient and curvature."""
