@@ -60,6 +60,7 @@ def test_columns_are_found_by_name():
     assert schema.names == list(PEOPLE)
     shuffled = pl.DataFrame(PEOPLE).select(reversed(PEOPLE)).with_columns(extra=pl.lit([1, 2]))
     assert_array_equal(schema.encode(shuffled), ENCODED)
+    assert_array_equal(schema.encode(shuffled.rename({"a:b": " a:b"})), ENCODED)
     with pytest.raises(InputError, match="'年龄' is not in the data"):
         schema.encode(shuffled.drop("年龄"))
     with pytest.raises(InputError, match="did you mean 'A:B '"):

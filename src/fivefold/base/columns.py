@@ -223,7 +223,8 @@ class Table:
             ]
             return cls(columns, len(table))
         if polars and isinstance(table, polars.DataFrame):
-            return cls([_PolarsColumn(series.name, series) for series in table.get_columns()], table.height)
+            # The series go nameless, because polars takes a name such as `^a.*$` for a pattern.
+            return cls([_PolarsColumn(series.name, series.alias("")) for series in table.get_columns()], table.height)
         if isinstance(table, Mapping):
             return cls._of_dict(table)
         if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
@@ -238,20 +239,15 @@ class Table:
         matrix = np.asarray(table) if hasattr(table, "__array__") else np.array(table, dtype=object)
         if matrix.ndim != 2:
             raise InputError(
-                f"expected a table, as a frame or as rows of equal length, not a {matrix.ndim}D {type(table).__name__}. "
-                "Reshape your data so that each row is a list of its cells"
+                f"expected a table, as a frame or as rows of equal length, not a {matrix.ndim}D "
+                f"{type(table).__name__}. Reshape your data so that each row is a list of its cells"
             )
         return cls([_NumpyColumn(f"x{j}", matrix[:, j]) for j in range(matrix.shape[1])], len(matrix), named=False)
 
     @classmethod
     def _of_dict(cls, table: Mapping[Any, Any]) -> "Table":
         """A list for each column, or one row."""
-        columns = [
-            _NumpyColumn(
-                str(name), _objects(data if np.iterable(data) and not isinstance(data, str | bytes) else [data])
-            )
-            for name, data in table.items()
-        ]
+        columns = [_NumpyColumn(str(name), _as_vector(data)) for name, data in table.items()]
         if len(lengths := {len(column) for column in columns}) > 1:
             raise InputError(f"the columns differ in length, from {min(lengths)} to {max(lengths)} rows")
         return cls(columns, max(lengths, default=0))
@@ -263,6 +259,9 @@ class Table:
     def select(self, names: Sequence[str], role: str = "column") -> list[Column]:
         """These columns in this order, or an error that names what is absent and the nearest name."""
         counts = Counter(self.names)
+        if any(name not in counts for name in names):  # spaces around a name, as after each comma, do not count
+            by_stripped = {name.strip(): name for name in counts}
+            names = [name if name in counts else by_stripped.get(name.strip(), name) for name in names]
         if absent := [name for name in names if name not in counts]:
             others = [name for name in counts if name not in names]
             several = len(absent) > 1
@@ -274,6 +273,12 @@ class Table:
             raise InputError(f"more than one column is named {repeated[0]!r}; give each its own name")
         by_name = {column.name: column for column in self.columns}
         return [by_name[name] for name in names]
+
+
+def _as_vector(data: Any) -> NDArray[Any]:
+    if type(data) is np.ndarray and data.ndim == 1:
+        return data
+    return _objects(data if np.iterable(data) and not isinstance(data, str | bytes) else [data])
 
 
 def _objects(values: Iterable[Any]) -> NDArray[np.object_]:

@@ -1,0 +1,66 @@
+"""The `fivefold` command. Each command's file parses, calls and prints, and imports what is slow only when it runs."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from cyclopts import App, CycloptsError, Parameter
+
+import fivefold
+from fivefold.cli import output
+from fivefold.cli.algorithms import algorithms
+from fivefold.cli.evaluate import evaluate
+from fivefold.cli.predict import predict
+from fivefold.cli.train import train
+from fivefold.cli.warmup import warmup
+from fivefold.core.errors import InputError
+
+_BAD_INPUT = 2
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def _app() -> App:
+    app = App(
+        name="fivefold",
+        help="Classical machine learning, from a table to a model. Try: fivefold train iris --time 5",
+        version=fivefold.__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), json_list=False),
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+    )
+    commands: list[Callable[..., None]] = [train, predict, evaluate, algorithms, warmup]
+    for position, command in enumerate(commands):
+        app.command(command, sort_key=position)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and give its exit status. A bug of ours is left to raise, which exits with 1."""
+    try:
+        with output.messages_on_stderr():
+            _app()(arguments)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        error.verbose = False
+        return _refuse(f"{error} See --help.")
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("there is not enough memory for this table; use fewer rows or columns")
+    except KeyboardInterrupt:
+        output.say("fivefold: interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
+        return _PIPE_CLOSED
+    return 0
+
+
+def _refuse(message: str) -> int:
+    output.say(f"fivefold: error: {' '.join(message.splitlines())}")
+    return _BAD_INPUT

@@ -1,0 +1,107 @@
+"""Results go to standard output, all else to standard error. Plain text only, so that no name is read as markup."""
+
+import json
+import logging
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fivefold.core.errors import FivefoldWarning, InputError
+
+warnings_said: list[str] = []  # during this command, for its JSON
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # nobody reading the progress is no reason to lose the work
+        print(message, file=sys.stderr, flush=True)
+
+
+class _Progress(logging.Handler):
+    """Holds back what was read until there is more to say, so that a refusal is the only line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._held.append(record.getMessage())
+        if not record.name.startswith("fivefold.data"):
+            self.release_held()
+
+    def release_held(self) -> None:
+        while self._held:
+            say(self._held.pop(0))
+
+    def show_warning(self, message: Warning | str, category: type[Warning], *_: Any) -> None:
+        warnings_said.append(str(message))
+        self._held.append(f"warning: {message}")
+
+
+@contextmanager
+def messages_on_stderr() -> Iterator[None]:
+    logger, progress = logging.getLogger("fivefold"), _Progress()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(progress)
+    warnings_said.clear()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FivefoldWarning)
+            warnings.showwarning = progress.show_warning  # type: ignore[assignment]
+            yield
+        progress.release_held()
+    finally:
+        logger.removeHandler(progress)
+        logger.setLevel(level)
+
+
+def print_bytes(content: bytes) -> None:
+    try:
+        unwritten = memoryview(content)
+        while unwritten:  # an unbuffered stream may take only part
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or the flush at exit would complain again
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def print_lines(*lines: str) -> None:
+    print_bytes("".join(f"{line}\n" for line in lines).encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def print_json(result: dict[str, Any]) -> None:
+    text = json.dumps(result, ensure_ascii=False, allow_nan=False, indent=2)
+    print_bytes(f"{text}\n".encode(errors="backslashreplace"))
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
+
+
+def score_lines(scores: dict[str, dict[str, Any]], positive: Any) -> list[str]:
+    rows = [
+        (name, "undefined", score["reason"], figure(score["baseline"]))
+        if score["value"] is None
+        else (
+            name,
+            figure(score["value"]),
+            f"{figure(score['low'])} to {figure(score['high'])}",
+            figure(score["baseline"]),
+        )
+        for name, score in scores.items()
+    ]
+    lines = aligned(("metric", "value", "95% interval", "baseline"), rows)
+    return lines if positive is None else [*lines, f"  The positive class is {positive!r}."]

@@ -1,0 +1,155 @@
+"""`fivefold train`."""
+
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from fivefold.base.catalog import Task
+from fivefold.cli import output
+from fivefold.cli.parameters import Data, Encoding, Json, Separator
+
+if TYPE_CHECKING:
+    from fivefold.model.trained import Model
+
+
+def train(
+    data: Data,
+    /,
+    *,
+    target: str | None = None,
+    time: float | None = None,
+    trials: int | None = None,
+    task: Task | None = None,
+    metric: str | None = None,
+    models: str | None = None,
+    folds: int = 5,
+    holdout: float | None = None,
+    test: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    ignore: list[str] | None = None,
+    weight: str | None = None,
+    positive: str | None = None,
+    seed: int = 0,
+    out: str | None = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    json: Json = False,
+) -> None:
+    """Find the best model for a table, test it and save it.
+
+    Parameters
+    ----------
+    target
+        The column to predict. The examples know theirs.
+    time
+        Seconds to spend at most; 60 unless --trials is given.
+    trials
+        How many settings to try. Without --time, the same seed gives the same model.
+    task
+        Inferred from the target unless given.
+    metric
+        What to choose by: log_loss (default), accuracy, roc_auc, precision, recall, f1; rmse (default), mae, r2.
+    models
+        The learners to try, such as boosting,forest; `fivefold algorithms` lists them.
+    folds
+        Folds of cross-validation.
+    holdout
+        The share of rows set aside for the test; 0.2 unless --test is given.
+    test
+        A file to test on instead. The model never learns from it.
+    group
+        A column, such as a customer, whose rows stay on one side of every split.
+    order_by
+        A column of dates or numbers: learn from earlier rows and test on later ones.
+    ignore
+        A column to leave out. Repeat for more.
+    weight
+        A column that says how much each row counts.
+    positive
+        Of two classes, the one that precision, recall and f1 speak of.
+    seed
+        For the splits, the search and the learners.
+    out
+        The model file; by default beside the data, ending in .ffm.
+    """
+    started = monotonic()
+    from fivefold.data.files import require_writable
+    from fivefold.model.file import save
+    from fivefold.search import training
+
+    if out is None:
+        out = _beside(data)
+    if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
+        require_writable(out, [data] if test is None else [data, test])
+    model = training.train(
+        data,
+        target,
+        time=time,
+        trials=trials,
+        task=task,
+        metric=metric,
+        models=models,
+        folds=folds,
+        holdout=holdout,
+        test=test,
+        group=group,
+        order_by=order_by,
+        ignore=ignore or (),
+        weight=weight,
+        positive=positive,
+        seed=seed,
+        encoding=encoding,
+        separator=separator,
+    )
+    save(model, out)
+    if json:
+        output.print_json(_summary(model, out, monotonic() - started))
+    else:
+        output.print_lines(*_report(model), "", f"Saved the model as {out}")
+
+
+def _beside(data: str) -> str:
+    path = Path(data)
+    return str(path.parent / f"{Path(path.name.removesuffix('.gz')).stem}.ffm")
+
+
+def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
+    return {
+        "task": model.task,
+        "target": model.target,
+        "metric": model.metric,
+        "positive": model.positive,
+        "rows": model.rows,
+        "seconds": round(seconds, 3),
+        "model": out,
+        "warnings": model.warnings,
+        "leaderboard": model.leaderboard,
+        "test": model.test,
+    }
+
+
+def _report(model: "Model") -> list[str]:
+    trials_by_name: dict[str, list[dict[str, Any]]] = {}
+    for trial in model.leaderboard:
+        trials_by_name.setdefault(trial["name"], []).append(trial)
+    rows = [
+        (name, output.figure(best["score"]), f"{best['seconds']:.2f}", str(1 + len(others)), _settings(best))
+        for name, (best, *others) in trials_by_name.items()
+    ]
+    lines = [
+        f"Predicting {model.target!r} ({model.task}) from {model.rows:,} rows",
+        "",
+        "Leaderboard: each learner's best trial in cross-validation",
+        *output.aligned(("model", model.metric, "seconds", "trials", "settings"), rows),
+    ]
+    if model.test:
+        lines += ["", f"Test: {rows[0][0]}, on rows that played no part in choosing or fitting it"]
+        lines += output.score_lines(model.test, model.positive)
+    return lines
+
+
+def _settings(trial: dict[str, Any]) -> str:
+    if trial["error"]:
+        return f"failed: {trial['error']}"
+    return " ".join(f"{name}={value}" for name, value in trial["parameters"].items())

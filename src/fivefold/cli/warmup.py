@@ -1,0 +1,20 @@
+"""`fivefold warmup`."""
+
+from time import monotonic
+
+from fivefold.cli import output
+
+
+def warmup() -> None:
+    """Compile every kernel for this machine now, so that no later run waits."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fivefold.core.kernel import compile_all
+
+    started = monotonic()
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Compiling", total=None)
+        compile_all(lambda name, done, total: progress.update(bar, description=name, completed=done, total=total))
+    output.print_lines(f"The kernels are ready ({monotonic() - started:.1f} s).")

@@ -1,0 +1,22 @@
+"""Predictions as a table: the kept columns, `prediction`, then `p_<class>` for each class."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from fivefold.base.columns import Table
+from fivefold.core.errors import InputError
+from fivefold.model.trained import Model
+
+
+def prediction_table(model: Model, rows: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
+    keep = list(dict.fromkeys(column.name for column in Table.of(rows).select(keep, "kept column")))
+    if model.task == "regression":
+        results = [pl.Series("prediction", model.predict(rows))]
+    else:
+        probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())
+        results = [labels.gather(probabilities.argmax(axis=1))]
+        results += [pl.Series(f"p_{label}", probabilities[:, j]) for j, label in enumerate(labels.cast(pl.String))]
+    if clashes := [result.name for result in results if result.name in keep]:
+        raise InputError(f"cannot keep column {clashes[0]!r}, since the output has its own; rename it in the data")
+    return pl.DataFrame([*map(rows.get_column, keep), *results])

@@ -1,0 +1,101 @@
+"""The predictors that the workflow puts beside and around a learner's own."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core.step import Predictor
+from fivefold.core.threads import blocks
+from fivefold.model.encoding import Encoding
+
+
+@dataclass(eq=False)
+class Constant(Predictor):
+    """The baseline: the same outputs for every row."""
+
+    kind: ClassVar[str] = "constant"
+    version: ClassVar[int] = 1
+
+    width: int
+    outputs: NDArray[np.float64]
+
+    @property
+    def n_inputs(self) -> int:
+        return self.width
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.outputs)
+
+    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        return np.tile(self.outputs, (len(X), 1))
+
+    def check(self) -> None:
+        self.require_array("outputs", np.float64, (None,))
+        self.require(np.isfinite(self.outputs).all(), "an output that is not finite")
+
+
+@dataclass(eq=False)
+class Encoded(Predictor):
+    """A learner behind the encoding that it was fitted on."""
+
+    kind: ClassVar[str] = "encoded"
+    version: ClassVar[int] = 1
+
+    encoding: Encoding
+    learner: Predictor
+
+    @property
+    def n_inputs(self) -> int:
+        return self.encoding.n_inputs
+
+    @property
+    def n_outputs(self) -> int:
+        return self.learner.n_outputs
+
+    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        outputs = np.empty((len(X), self.n_outputs))
+        for rows in blocks(len(X), 1 + 2**22 // self.encoding.n_outputs):  # one-hot rows are wide
+            outputs[rows] = self.learner.predict(self.encoding.apply(X[rows]), n_threads)
+        return outputs
+
+    def check(self) -> None:
+        self.require(isinstance(self.encoding, Encoding) and isinstance(self.learner, Predictor), "a missing part")
+        self.require(self.encoding.n_outputs == self.learner.n_inputs, "parts that do not fit together")
+
+
+@dataclass(eq=False)
+class Smoothed(Predictor):
+    """A classifier's probabilities over all the classes, as if it had seen one more row, spread evenly among them.
+
+    So no class has probability 0, not even one that its rows lacked or that no tree voted for.
+    """
+
+    kind: ClassVar[str] = "smoothed"
+    version: ClassVar[int] = 1
+
+    learner: Predictor
+    known: NDArray[np.bool_]  # for each class, whether the learner has an output for it
+    n_rows: int
+
+    @property
+    def n_inputs(self) -> int:
+        return self.learner.n_inputs
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.known)
+
+    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        probabilities = self.learner.predict(X, n_threads)
+        if not self.known.all():
+            of_known, probabilities = probabilities, np.zeros((len(X), self.n_outputs))
+            probabilities[:, self.known] = of_known
+        return (probabilities * self.n_rows + 1 / self.n_outputs) / (self.n_rows + 1)
+
+    def check(self) -> None:
+        self.require_array("known", np.bool_, (None,))
+        self.require(isinstance(self.learner, Predictor) and self.n_rows > 0, "no learner or no rows")
+        self.require(self.known.sum() == self.learner.n_outputs, "classes that do not fit its learner")

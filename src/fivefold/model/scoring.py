@@ -1,0 +1,82 @@
+"""Scoring predictions against the true values in a table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base import cells
+from fivefold.base.columns import Column, list_some
+from fivefold.core.errors import InputError
+from fivefold.metrics.intervals import Floats, UndefinedError
+from fivefold.metrics.registry import Metric, metrics_for
+
+Scores = dict[str, dict[str, Any]]
+Warn = Callable[[str], None]
+
+_LARGEST_TARGET = 1e100
+
+
+def read_truth(column: Column, classes: NDArray[Any] | None, warn: Warn) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Each row's value, or its index among `classes` (-1 if not there); and which rows have a target at all."""
+    y: NDArray[Any]
+    if classes is None:
+        y = column.numbers()
+        usable = np.isfinite(y)
+        if (huge := usable & (np.abs(y) > _LARGEST_TARGET)).any():
+            row = int(huge.argmax())
+            raise InputError(f"target {column.name!r}, row {row + 1}: {y[row]:g} is too large; correct or rescale it")
+    else:
+        values, codes = column.distinct
+        matcher = cells.Matcher(classes.tolist())
+        indices = np.array([*(-1 if (code := matcher.code(value)) is None else code for value in values), -1])
+        present = np.array([*(classes.dtype == object or not _is_void(value) for value in values), False])
+        y, usable = indices[codes], present[codes]
+        if (unknown := usable & (y < 0)).any():
+            labels = list_some([values[code] for code in np.unique(codes[unknown])], 3)
+            if not (y >= 0).any():
+                known = list_some(classes.tolist())
+                raise InputError(f"target {column.name!r} holds {labels}, but the model's classes are {known}")
+            warn(
+                f"target {column.name!r}: {unknown.sum():,} rows of classes new to the model ({labels}) count as wrong"
+            )
+    if not usable.any():
+        raise InputError(f"target {column.name!r} has no value in any row")
+    if not usable.all():
+        warn(f"target {column.name!r}: {(~usable).sum():,} of {len(y):,} rows are empty or infinite, and are left out")
+    return y, usable
+
+
+def _is_void(value: Any) -> bool:
+    number = cells.as_number(value)
+    return number is not None and not np.isfinite(number)
+
+
+def read_weights(column: Column, usable: NDArray[np.bool_]) -> Floats:
+    """Weights with a mean of 1 where they count, so that their unit does not matter; 0 in the rows not `usable`."""
+    weights = np.where(usable, column.numbers(), 0)
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise InputError(f"weight {column.name!r}, row {bad.argmax() + 1}: each row needs a finite weight of 0 or more")
+    if not weights.any():
+        raise InputError(f"weight {column.name!r} is 0 in every row that has a target")
+    weights /= weights.max()
+    return weights / weights[weights > 0].mean()
+
+
+def score(
+    task: str, y: NDArray[Any], outputs: Floats, baseline: Floats, weights: Floats, positive: int | None
+) -> Scores:
+    """Every metric of the task, with its interval and the baseline's value; `None` and a `reason` where undefined."""
+
+    def figures(metric: Metric, outputs: Floats) -> dict[str, Any]:
+        try:
+            return metric.estimate(y, outputs, weights, positive)._asdict()
+        except UndefinedError as reason:
+            return {"value": None, "low": None, "high": None, "reason": str(reason)}
+
+    constant = np.broadcast_to(baseline, outputs.shape)
+    return {
+        name: figures(metric, outputs) | {"baseline": figures(metric, constant)["value"]}
+        for name, metric in metrics_for(task).items()
+    }

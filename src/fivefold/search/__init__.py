@@ -1,0 +1,1 @@
+"""From a table to a model: the problem, its splits, the trials and the final fit."""

@@ -1,0 +1,59 @@
+"""Checking the options of `train`. Messages name them as the command line does."""
+
+import math
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any, get_args
+
+from fivefold.base import catalog
+from fivefold.base.catalog import Learner, Task
+from fivefold.base.columns import nearest
+from fivefold.core.errors import InputError
+from fivefold.metrics.registry import METRICS, Metric, metrics_for
+
+
+def check_numbers(time: Any, trials: Any, folds: Any, holdout: Any, seed: Any) -> None:
+    def require(name: str, value: Any, kind: type, low: float, high: float, wanted: str) -> None:
+        if isinstance(value, bool) or not isinstance(value, kind) or not low <= value < high:  # type: ignore[operator]
+            raise InputError(f"--{name} must be {wanted}, not {value!r}")
+
+    if time is not None:
+        require("time", time, numbers.Real, math.ulp(0), math.inf, "a number of seconds above 0")
+    if trials is not None:
+        require("trials", trials, numbers.Integral, 1, math.inf, "a whole number of at least 1")
+    if holdout is not None:
+        require("holdout", holdout, numbers.Real, 0, 1, "a share from 0 to below 1, such as 0.2")
+    require("folds", folds, numbers.Integral, 2, math.inf, "a whole number of at least 2")
+    require("seed", seed, numbers.Integral, 0, 2**32, f"a whole number from 0 to {2**32 - 1}")
+
+
+def check_task(task: str | None, metric: str | None) -> None:
+    if task is not None:
+        _require_among("task", task, get_args(Task))
+    if metric is not None:
+        _require_among("metric", metric, [metric.name for metric in METRICS])
+
+
+def choose_metric(name: str | None, task: Task) -> Metric:
+    metrics = metrics_for(task)
+    if name is not None and name not in metrics:
+        raise InputError(f"--metric {name} does not apply to a {task} task; choose from {', '.join(metrics)}")
+    return metrics[name or next(iter(metrics))]
+
+
+def choose_learners(names: str | Iterable[str] | None, task: Task) -> list[Learner]:
+    """In the order to try them."""
+    learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
+    if names is None:
+        return learners
+    wanted = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
+    for name in wanted or [""]:
+        _require_among(f"{task} model", name, [learner.name for learner in learners])
+    return [learner for learner in learners if learner.name in wanted]
+
+
+def _require_among(what: str, name: Any, known: Collection[str]) -> None:
+    if name not in known:
+        guess = nearest(str(name), known)
+        advice = f"did you mean {guess!r}? Choose" if guess else "choose"
+        raise InputError(f"there is no {what} {name!r}; {advice} from {', '.join(known)}")

@@ -1,0 +1,76 @@
+"""A table made ready for learning: a matrix, a target and weights, less the rows that cannot be used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base.catalog import Task
+from fivefold.base.columns import Table
+from fivefold.base.schema import Schema
+from fivefold.core.errors import InputError
+from fivefold.metrics.registry import Metric, metrics_for
+from fivefold.model.scoring import Warn, read_truth, read_weights
+from fivefold.search import options
+from fivefold.search.inputs import choose_inputs
+from fivefold.search.target import is_regression, learn_classes, positive_class, task_of
+
+Rows = NDArray[np.intp]
+
+_FEWEST_ROWS = 4
+
+
+@dataclass(eq=False)
+class Problem:
+    """The arrays have an entry for every row of the table; `rows` lists those that count."""
+
+    task: Task
+    metric: Metric
+    schema: Schema
+    classes: NDArray[Any] | None
+    positive: int | None
+    X: NDArray[np.float64]
+    y: NDArray[Any]  # values, or indices into `classes`
+    weights: NDArray[np.float64]
+    weighted: bool
+    rows: Rows
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+
+def pose_problem(
+    table: Table,
+    *,
+    target: str,
+    task: Task | None,
+    metric: str | None,
+    positive: Any,
+    weight: str | None,
+    ignore: Sequence[str],
+    warn: Warn,
+) -> Problem:
+    (column,) = table.select([target], "target")
+    if not table.n_rows:
+        raise InputError("the table is empty: it has names of columns, but no rows")
+    numeric_metric = None if metric is None else metric in metrics_for("regression")
+    classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn)
+    y, usable = read_truth(column, classes, warn)
+    weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
+    rows = np.flatnonzero(weights)
+    if weightless := np.count_nonzero(usable) - len(rows):
+        warn(f"weight {weight!r}: {weightless:,} rows have a weight of 0, and are left out")
+    task = task_of(target, classes, y[rows], task)
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError(f"only {len(rows)} rows have a target; training needs at least {_FEWEST_ROWS}")
+    chosen_metric = options.choose_metric(metric, task)
+    positive = positive_class(positive, task, classes, y[rows])
+
+    others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
+    set_aside = {other.name for other in (column, *others)}
+    schema = choose_inputs(table.select([name for name in table.names if name not in set_aside]), warn)
+    X = schema.encode(Table(table.columns, table.n_rows), inf_as_missing=True)
+    return Problem(task, chosen_metric, schema, classes, positive, X, y, weights, weight is not None, rows)

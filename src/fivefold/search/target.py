@@ -1,0 +1,92 @@
+"""What the target asks for: the task, the classes, and the one that counts as positive."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base import cells
+from fivefold.base.catalog import Task
+from fivefold.base.columns import Column, list_some, quote
+from fivefold.base.schema import sorted_levels
+from fivefold.core.errors import InputError
+from fivefold.data.column_types import spoilt_numbers
+from fivefold.data.roles import holds_fractions
+from fivefold.model.scoring import Warn
+
+MOST_CLASSES = 1000
+_AFFIRMATIVE = ("1", "true", "yes", "y", "是")
+
+
+def is_regression(column: Column, task: Task | None, numeric_metric: bool | None) -> bool:
+    """The task decides, then the metric, then the values."""
+    if column.kind == "empty":
+        raise InputError(f"target {column.name!r} has no value in any row")
+    if column.kind == "date":
+        raise InputError(f"target {column.name!r} holds dates; predict a number instead, such as a count of days")
+    if task is not None:
+        return task == "regression"
+    if numeric_metric is not None:
+        return numeric_metric
+    if column.kind != "number" and not holds_fractions(column):
+        return False
+    numbers = column.numbers()
+    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if len(values) <= 2:
+        return False
+    if (values % 1 != 0).any() or counts.mean() < 3:
+        return True
+    # Many whole numbers are labels only if they are numbered off and none is scarce, as the tail of a count would be.
+    numbered_off = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 and len(values) <= 30
+    return not (len(values) <= 10 or (numbered_off and counts.min() >= max(5, counts.mean() / 3)))
+
+
+def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:
+    """The sorted labels, in their own type."""
+    labels = [label for label in sorted_levels(column) if isinstance(label, str) or np.isfinite(float(label))]
+    n_rows = np.count_nonzero(column.distinct.codes >= 0)
+    spoilt = spoilt_numbers(column) if column.kind == "category" else None
+    if spoilt and len(labels) > 20:
+        raise InputError(f"target {spoilt}")
+    if len(labels) > MOST_CLASSES or (len(labels) > 2 and len(labels) > n_rows / 1.5):
+        limit = f"the limit is {MOST_CLASSES:,}" if len(labels) > MOST_CLASSES else "most have one row"
+        advice = "use --task regression" if column.kind == "number" else "choose another --target, or merge classes"
+        raise InputError(f"target {column.name!r} has {len(labels):,} classes in {n_rows:,} rows ({limit}); {advice}")
+    if not labels or not isinstance(labels[0], str):
+        return np.array(labels)
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (other := spellings.setdefault(label.strip().casefold(), label)) != label:
+            warn(f"target {column.name!r}: {quote(other)} and {quote(label)} count as two classes; unify them if not")
+            break
+    if spoilt and len(labels) > 2:
+        warn(f"target {spoilt}")
+    return np.array(labels, object)
+
+
+def task_of(name: str, classes: NDArray[Any] | None, y: NDArray[Any], asked: Task | None) -> Task:
+    if y.min() == y.max():
+        only = y[0] if classes is None else classes[y[0]]
+        raise InputError(f"target {name!r} is constant: every row holds {quote(only)}, so there is nothing to learn")
+    if classes is None:
+        return "regression"
+    if asked == "binary" and len(classes) > 2:
+        raise InputError(
+            f"--task binary needs two classes, but target {name!r} has {len(classes)}: {list_some(classes.tolist())}"
+        )
+    return asked or ("binary" if len(classes) == 2 else "multiclass")
+
+
+def positive_class(label: Any, task: Task, classes: NDArray[Any] | None, y: NDArray[Any]) -> int | None:
+    """The index of the class asked for; by default the one that says yes, or else the rarer."""
+    if task != "binary" or classes is None:
+        if label is not None:
+            raise InputError(f"--positive applies to two classes only, and this task is {task}")
+        return None
+    matcher = cells.Matcher(classes.tolist())
+    if label is None:
+        affirmative = [code for word in _AFFIRMATIVE if (code := matcher.code(word)) is not None]
+        return affirmative[0] if affirmative and classes.tolist() != [1, 2] else int(y.mean() <= 0.5)
+    if (code := matcher.code(label)) is None:
+        raise InputError(f"--positive {quote(label)} is not one of the classes, {list_some(classes.tolist())}")
+    return code

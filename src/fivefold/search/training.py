@@ -1,0 +1,230 @@
+"""`train`: read, pose the problem, set a test part aside, search, test the winner, and refit it."""
+
+import logging
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base.catalog import Task
+from fivefold.base.columns import Table, list_some, quote
+from fivefold.base.schema import warn_user
+from fivefold.core import deadline
+from fivefold.core.errors import InputError
+from fivefold.core.threads import usable_cores
+from fivefold.data import examples
+from fivefold.data.reading import as_table
+from fivefold.model.scoring import Scores, Warn, read_truth, read_weights, score
+from fivefold.model.trained import Model
+from fivefold.search import options
+from fivefold.search.candidates import BASELINE
+from fivefold.search.fitting import fit_baseline
+from fivefold.search.problem import Problem, Rows, pose_problem
+from fivefold.search.refitting import Fitted, refit
+from fivefold.search.splits import Grouped, Ordered, Splitter, Stratified, sample
+from fivefold.search.trials import Search
+
+_log = logging.getLogger(__name__)
+
+DEFAULT_SECONDS = 60
+DEFAULT_HOLDOUT = 0.2
+
+_SHORTEST_SEARCH = 1.0  # seconds, however long the reading took
+# Cells times outputs that the search takes on for each second that it has; a larger table is sampled.
+_CELLS_A_SECOND = 500_000
+_FEWEST_SAMPLED_ROWS = 2000
+_SCORED_OUTPUTS_A_SECOND = 5_000_000
+
+
+class _TestPart(NamedTuple):
+    X: NDArray[np.float64]
+    y: NDArray[Any]
+    weights: NDArray[np.float64]
+
+
+def train(
+    data: Any,
+    target: str | None = None,
+    *,
+    time: float | None = None,
+    trials: int | None = None,
+    task: Task | None = None,
+    metric: str | None = None,
+    models: str | Iterable[str] | None = None,
+    folds: int = 5,
+    holdout: float | None = None,
+    test: Any = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    ignore: str | Iterable[str] = (),
+    weight: str | None = None,
+    positive: Any = None,
+    seed: int = 0,
+    encoding: str | None = None,
+    separator: str | None = None,
+) -> Model:
+    """Find and fit a model that predicts the column `target` of `data` from its other columns.
+
+    `data` and `test` are each a path, a frame, or a bundled example such as `"iris"`. The search takes up to `time`
+    seconds (60 unless `trials` is given) or `trials` trials. The options are those of `fivefold train`. Progress goes
+    to the logger `fivefold`; anything that the user should know is a `FivefoldWarning`, kept in `model.warnings`.
+    """
+    started = deadline.now()
+    options.check_numbers(time, trials, folds, holdout, seed)
+    options.check_task(task, metric)
+    if test is not None and holdout is not None:
+        raise InputError("give --holdout or --test, not both")
+    if group is not None and order_by is not None:
+        raise InputError("give --group or --order-by, not both")
+    seconds = time or (DEFAULT_SECONDS if trials is None else math.inf)
+    holdout = 0 if test is not None else DEFAULT_HOLDOUT if holdout is None else holdout
+    notes: list[str] = []  # held back until every check has passed, so that a refusal stands alone
+
+    table = as_table(data, encoding, separator, typed=True, warn=notes.append)
+    target = _target_name(target, data, table)
+    for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
+        if name == target:
+            raise InputError(f"{flag} cannot be the target, {target!r}")
+    if group is not None:
+        table.select([group], "group")
+    ignored = [*([ignore] if isinstance(ignore, str) else map(str, ignore or ())), *([] if group is None else [group])]
+    problem = pose_problem(
+        table,
+        target=target,
+        task=task,
+        metric=metric,
+        positive=positive,
+        weight=weight,
+        ignore=ignored,
+        warn=notes.append,
+    )
+    learners = options.choose_learners(models, problem.task)
+    strata = np.zeros(len(problem.y), np.intp) if problem.classes is None else problem.y
+    splitter = _splitter(table, problem, strata, group, order_by, seed)
+    del table
+    training, held_out = splitter.hold_out(problem.rows, holdout)
+    if test is None:
+        test_part = _TestPart(problem.X[held_out], problem.y[held_out], problem.weights[held_out])
+    else:
+        test_table = as_table(test, encoding, separator, warn=notes.append)
+        test_part = _read_test_part(test_table, problem, target, weight, notes.append)
+    if holdout and not len(held_out):
+        notes.append("there is too little data to hold a test part out, so there is no test score")
+    _note_rare_classes(problem, training, folds, notes.append)
+
+    for learner in learners:
+        learner.load()  # now, so that no trial is charged for the imports
+    scoring_seconds = len(test_part.y) * problem.n_outputs / _SCORED_OUTPUTS_A_SECOND
+    end = max(started + 0.97 * seconds - scoring_seconds, deadline.now() + _SHORTEST_SEARCH)
+    searched = sample(training, _affordable_rows(problem, end - deadline.now()), strata, seed)
+    splits = splitter.folds(searched, folds)
+    if not splits:
+        raise InputError(f"target {target!r} has no class with two rows, so nothing can be validated; add rows")
+    _announce(problem, target, inferred=task is None)
+    for note in notes:
+        warn_user(note)
+    announced = len(notes)
+    of_all = "" if len(searched) == len(training) else f" sampled from {len(training):,}"
+    _log.info(
+        f"Searching on {len(searched):,} rows{of_all} in {len(splits)} folds; {len(test_part.y):,} rows to test on"
+    )
+
+    search = Search(problem, splits, seed, end, len(problem.rows) + (len(training) if len(held_out) else 0))
+    search.run(learners, trials)
+    tested, kept = refit(search, training, strata, seed, end)
+    scores = _test(tested, problem, training, test_part)
+    _note_outcome(search, tested, kept, len(training), notes.append)
+    for note in notes[announced:]:
+        warn_user(note)
+    return Model(
+        task=problem.task,
+        target=target,
+        metric=problem.metric.name,
+        positive=_positive_label(problem),
+        rows=len(problem.rows),
+        leaderboard=[trial.as_row() for trial in search.ranked()],
+        test=scores,
+        warnings=notes,
+        _classes=problem.classes,
+        _weight=weight,
+        _schema=problem.schema,
+        _predictor=kept.predictor,
+        _baseline=fit_baseline(problem, problem.rows),
+    )
+
+
+def _target_name(target: Any, data: Any, table: Table) -> str:
+    if target is None and examples.is_example(data):
+        return examples.TARGETS[data]
+    if target is None:
+        raise InputError(f"name the column to predict with --target; the data has {list_some(table.names, 12)}")
+    if not isinstance(target, str | int):
+        raise InputError(f"target must be the name of a column of the data, not a {type(target).__name__}")
+    return str(target)
+
+
+def _splitter(
+    table: Table, problem: Problem, strata: NDArray[np.integer], group: str | None, order_by: str | None, seed: int
+) -> Splitter:
+    if group is not None:
+        return Grouped(table.select([group])[0], seed)
+    if order_by is not None:
+        return Ordered(table.select([order_by], "--order-by column")[0], problem.rows)
+    return Stratified(strata, seed)
+
+
+def _read_test_part(table: Table, problem: Problem, target: str, weight: str | None, warn: Warn) -> _TestPart:
+    def warn_of_test(message: str) -> None:
+        warn(f"in the test data, {message}")
+
+    try:
+        y, usable = read_truth(table.select([target], "target")[0], problem.classes, warn_of_test)
+        weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
+        X = problem.schema.encode(table, inf_as_missing=True, warn=warn_of_test)
+    except InputError as error:
+        raise InputError(f"--test: {error}") from None
+    return _TestPart(X[weights > 0], y[weights > 0], weights[weights > 0])
+
+
+def _note_rare_classes(problem: Problem, training: Rows, folds: int, warn: Warn) -> None:
+    if problem.classes is None:
+        return
+    rare = problem.classes[np.bincount(problem.y[training], minlength=problem.n_outputs) < folds].tolist()
+    if rare:
+        subject = f"classes {list_some(rare, 10)} have" if len(rare) > 1 else f"class {quote(rare[0])} has"
+        warn(f"{subject} too few rows for {folds} folds: kept in the model, but the scores say little of rare classes")
+
+
+def _affordable_rows(problem: Problem, seconds: float) -> int:
+    rows = _CELLS_A_SECOND * seconds / (problem.X.shape[1] * (problem.n_outputs if problem.n_outputs > 2 else 1))
+    return int(min(max(rows, _FEWEST_SAMPLED_ROWS), len(problem.rows)))
+
+
+def _positive_label(problem: Problem) -> Any:
+    return None if problem.classes is None or problem.positive is None else problem.classes.tolist()[problem.positive]
+
+
+def _announce(problem: Problem, target: str, inferred: bool) -> None:
+    classes = "" if problem.classes is None else f" with classes {list_some(problem.classes.tolist())}"
+    origin = " (inferred; --task overrides)" if inferred else ""
+    columns = f"{problem.X.shape[1]:,} column{'s' * (problem.X.shape[1] > 1)}"
+    _log.info(f"Task: {problem.task}{origin}, predicting {target!r}{classes} from {columns}")
+
+
+def _test(tested: Fitted, problem: Problem, training: Rows, part: _TestPart) -> Scores:
+    if not len(part.y):
+        return {}
+    outputs = tested.predictor.predict(part.X, usable_cores())
+    return score(problem.task, part.y, outputs, fit_baseline(problem, training).outputs, part.weights, problem.positive)
+
+
+def _note_outcome(search: Search, tested: Fitted, kept: Fitted, n_training: int, warn: Warn) -> None:
+    n_rows = len(search.problem.rows)
+    if search.best.candidate is BASELINE:
+        warn("no learner beat the baseline in cross-validation, so the model predicts the same for every row")
+    if kept.n_rows < n_rows:
+        warn(f"there was time to learn from only {kept.n_rows:,} of the {n_rows:,} rows; raise --time to use them all")
+    if tested is not kept and tested.n_rows < n_training / 2:
+        warn(f"to save time, the test scores are of a fit on {tested.n_rows:,} rows, and probably understate the model")

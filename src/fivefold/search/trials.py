@@ -1,0 +1,181 @@
+"""The search: cross-validate one candidate after another, and leave time to refit the best."""
+
+import logging
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fivefold.base.catalog import Learner
+from fivefold.core import deadline
+from fivefold.core.errors import InputError
+from fivefold.core.step import Predictor
+from fivefold.core.threads import usable_cores
+from fivefold.metrics.intervals import Floats, UndefinedError
+from fivefold.metrics.registry import Metric, metrics_for
+from fivefold.search.candidates import BASELINE, Candidate, propose
+from fivefold.search.fitting import fit
+from fivefold.search.problem import Problem
+from fivefold.search.splits import Split
+
+_log = logging.getLogger(__name__)
+
+_PATIENCE = 100  # trials without a new best, after which more time is unlikely to help
+_QUIET_SECONDS = 5  # the longest gap between lines of progress, trials allowing
+_LARGEST_SHARE = 0.3  # of the search's time, for any one trial
+_REFIT_MARGIN = 1.25
+
+
+@dataclass
+class Trial:
+    candidate: Candidate
+    seconds: float
+    score: float | None = None
+    loss: tuple[float, float] = (math.inf, math.inf)  # by the metric, then by the task's default to break ties
+    error: str | None = None
+    seconds_per_row: float = 0.0
+
+    def as_row(self) -> dict[str, Any]:
+        return {
+            "name": self.candidate.name,
+            "score": self.score,
+            "seconds": round(self.seconds, 3),
+            "error": self.error,
+            "parameters": dict(self.candidate.parameters),
+        }
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class Search:
+    """`end` is on the clock of `core.deadline`. `refit_rows` is how many rows the final fits will take together."""
+
+    def __init__(self, problem: Problem, folds: list[Split], seed: int, end: float, refit_rows: int) -> None:
+        self.problem = problem
+        self.folds = folds
+        self.trials: list[Trial] = []
+        self.fold_predictor: Predictor | None = None  # the best trial's, from the first fold
+        self._seed = seed
+        self._end = end
+        self._refit_rows = refit_rows
+        self._seconds = end - deadline.now()
+        self._last_line = deadline.now()
+
+    def run(self, learners: list[Learner], most_trials: int | None) -> None:
+        for candidate in propose(learners, self._ranking, self._seed):
+            if self.trials and not self._has_time_for(candidate):
+                if self._seconds_left(self.best) <= 0 or self._tried(candidate):
+                    break
+                continue
+            try:
+                self._try(candidate)
+            except _OutOfTimeError:
+                continue
+            if len(self.trials) == most_trials:
+                break
+            if most_trials is None and len(self.trials) - self.trials.index(self.best) > _PATIENCE:
+                _log.info(f"Stopping early: no better score in {_PATIENCE} trials")
+                break
+        if self.best.error:
+            raise InputError(f"no learner could fit this table; {self.best.candidate.name} said: {self.best.error}")
+        if untried := [learner.name for learner in learners if learner.name not in self._names()]:
+            limit = "trials" if len(self.trials) == most_trials else "time"
+            _log.info(f"Not tried, for want of {limit}: {', '.join(untried)}")
+        # Last, because the first trial settles how many folds there is time for.
+        self._try(BASELINE)
+
+    @property
+    def best(self) -> Trial:
+        return self.ranked()[0]
+
+    def ranked(self) -> list[Trial]:
+        return sorted(self.trials, key=lambda trial: (trial.error is not None, trial.loss))
+
+    def _ranking(self) -> list[str]:
+        return list(dict.fromkeys(trial.candidate.name for trial in self.ranked() if not trial.error))
+
+    def _names(self) -> set[str]:
+        return {trial.candidate.name for trial in self.trials}
+
+    def _tried(self, candidate: Candidate) -> list[Trial]:
+        return [trial for trial in self.trials if trial.candidate.name == candidate.name and not trial.error]
+
+    def _seconds_left(self, winner: Trial) -> float:
+        """For more trials, if this one is to be refitted. A costly refit gets half the time, and fewer rows."""
+        refit = min(_REFIT_MARGIN * winner.seconds_per_row * self._refit_rows, self._seconds / 2)
+        return self._end - deadline.now() - refit
+
+    def _has_time_for(self, candidate: Candidate) -> bool:
+        """Judged by the learner's quickest trial so far."""
+        return self._seconds_left(self.best) > min((trial.seconds for trial in self._tried(candidate)), default=0)
+
+    def _try(self, candidate: Candidate) -> None:
+        started = deadline.now()
+        predictor = None
+        try:
+            predictor, outputs = self._cross_validate(candidate)
+            score, loss = self._judge(outputs, self.problem.metric)
+            _, tie_break = self._judge(outputs, next(iter(metrics_for(self.problem.task).values())))
+            seconds = deadline.now() - started
+            per_row = seconds / sum(len(fold.fit) for fold in self.folds)
+            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row)
+        except _OutOfTimeError:
+            raise
+        except Exception as error:  # one learner's failure must not cost the user the others' work
+            reason = " ".join(str(error).split())
+            trial = Trial(candidate, deadline.now() - started, error=f"{type(error).__name__}: {reason}"[:300])
+        is_news = candidate.name not in self._names()
+        self.trials.append(trial)
+        if trial is self.best:
+            self.fold_predictor = predictor
+        if is_news or trial is self.best or deadline.now() - self._last_line > _QUIET_SECONDS:
+            self._report(trial)
+
+    def _cross_validate(self, candidate: Candidate) -> tuple[Predictor, Floats]:
+        """The first fold's predictor, and the outputs for every fold's held-out rows."""
+        is_first = not self._ranking()
+        started = deadline.now()
+        allowed = _LARGEST_SHARE * self._seconds
+        if not is_first:
+            allowed = min(allowed, self._seconds_left(self.best))
+        outputs = []
+        first_predictor = None
+        for done, fold in enumerate(self.folds, 1):
+            # The first trial may spend all on one fold. Later ones must share their time among the same folds.
+            with deadline.within(allowed if is_first else allowed / len(self.folds)):
+                predictor = fit(candidate, self.problem, fold.fit, self._seed)
+            outputs.append(predictor.predict(self.problem.X[fold.held_out], usable_cores()))
+            first_predictor = first_predictor or predictor
+            spent = deadline.now() - started
+            if done == len(self.folds) or candidate is BASELINE:
+                continue
+            if is_first and spent + spent / done > allowed:
+                _log.info(f"There is time for {done} of the {len(self.folds)} folds")
+                self.folds = self.folds[:done]
+                break
+            if not is_first and spent / done * (len(self.folds) - done) > self._seconds_left(self.best):
+                raise _OutOfTimeError
+        assert first_predictor is not None
+        if not np.isfinite(joined := np.concatenate(outputs)).all():
+            raise FloatingPointError("some predictions are not finite")
+        return first_predictor, joined
+
+    def _judge(self, outputs: Floats, metric: Metric) -> tuple[float | None, float]:
+        """The score over all the folds' rows together, and the same as a loss."""
+        problem, rows = self.problem, np.concatenate([fold.held_out for fold in self.folds])
+        try:
+            score = metric.estimate(problem.y[rows], outputs, problem.weights[rows], problem.positive).value
+        except UndefinedError:
+            return None, math.inf
+        return score, -score if metric.higher_is_better else score
+
+    def _report(self, trial: Trial) -> None:
+        self._last_line = deadline.now()
+        score = "undefined" if trial.score is None else f"{trial.score:.5g}"
+        outcome = f"failed: {trial.error}" if trial.error else f"{self.problem.metric.name} {score}"
+        number = "" if trial.candidate is BASELINE else len(self.trials)
+        mark = "  best so far" if trial is self.best and not trial.error else ""
+        _log.info(f"{number:>5}  {trial.candidate.name:<12} {outcome}  ({trial.seconds:.2f} s){mark}")

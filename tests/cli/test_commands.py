@@ -1,0 +1,120 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+import fivefold as ff
+from fivefold.base import catalog
+from fivefold.cli import main
+
+ROWS = [f"{i:05},{i % 23},{'[/b]' if i % 3 else '=x'},{'=1+1' if i % 23 > 11 else '-3'}\n" for i in range(120)]
+DATA = "id,[red]x,kind,y\n" + "".join(ROWS)
+QUICK = "--trials 1 --folds 2"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds `data.csv`; give its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    Path("data.csv").write_text(DATA)
+    return lambda command: (main(command.split()), *capsys.readouterr())
+
+
+@pytest.fixture
+def trained(run):
+    status, out, _ = run(f"train data.csv --target y {QUICK} --json")
+    assert status == 0
+    return json.loads(out)
+
+
+def test_train_as_json(trained):
+    assert (trained["task"], trained["metric"], trained["rows"]) == ("binary", "log_loss", 120)
+    assert trained["seconds"] > 0 and ff.load(trained["model"]).leaderboard == trained["leaderboard"]
+    assert [warning.split(":")[0] for warning in trained["warnings"]] == ["column 'id' is unused"]
+    assert all({"name", "score", "seconds", "error"} <= row.keys() for row in trained["leaderboard"])
+    for metric in ("roc_auc", "accuracy", "log_loss"):
+        assert trained["test"][metric]["low"] <= trained["test"][metric]["value"] <= trained["test"][metric]["high"]
+
+
+def test_train_as_text(run):
+    status, out, err = run(
+        f"train data.csv --target [red]x {QUICK} --ignore id --ignore kind --task regression --out m"
+    )
+    assert status == 0 and "Task: regression, predicting '[red]x' from 1 column" in err
+    assert all(part in out for part in ("'[red]x' (regression)", "baseline", "95% interval", "Saved the model as m"))
+
+
+def test_an_example_needs_no_target_and_is_saved_here(run):
+    assert run(f"train iris {QUICK}")[0] == 0
+    assert run("predict iris.ffm iris")[1].startswith("prediction,p_setosa,p_versicolor,p_virginica\nsetosa,")
+
+
+def test_predict_keeps_cells_as_written_and_in_order(run, trained):
+    status, out, _ = run("predict data.ffm data.csv --keep kind --keep id")
+    header, *rows = csv.reader(io.StringIO(out))
+    assert status == 0 and header == ["kind", "id", "prediction", "p_-3", "p_=1+1"]
+    assert [row[1] for row in rows] == [f"{i:05}" for i in range(120)]
+    assert (rows[0][0], rows[0][2], rows[1][0], rows[22][2]) == ("'=x", "-3", "[/b]", "'=1+1")
+    assert [[float(cell) for cell in row[3:]] for row in rows] == ff.load("data.ffm").predict_proba("data.csv").tolist()
+    assert run("predict data.ffm data.csv --keep kind --keep id --out p.csv")[:2] == (0, "")
+    assert Path("p.csv").read_text() == out
+
+
+def test_evaluate_says_what_is_undefined(run, trained):
+    Path("few.csv").write_text("y,kind,[red]x\n-3,new,1\n-3,=x,2\n,=x,3\n")
+    status, out, err = run("evaluate data.ffm few.csv --json")
+    result = json.loads(out)
+    assert status == 0 and result["test"]["accuracy"]["value"] == 1 and result["test"]["roc_auc"]["value"] is None
+    assert len(result["warnings"]) == 2 and all(warning in err for warning in result["warnings"])
+    assert "the rows hold only one class" in run("evaluate data.ffm few.csv")[1]
+
+
+def test_algorithms(run):
+    estimators = {learner.estimator for learner in catalog.learners()}
+    assert {row["estimator"] for row in json.loads(run("algorithms --json")[1])["algorithms"]} == estimators
+    assert estimators <= set(run("algorithms")[1].split())
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("train absent.csv --target y", "'absent.csv'"),
+        ("train absent/data.csv --target y", "'absent/data.csv'"),
+        ("train . --target y", "'.'"),
+        ("train data.csv --target Kind --json", "did you mean 'kind'"),
+        ("train constant.csv --target y", "'y' is constant"),
+        ("train empty.csv --target y", "is empty"),
+        ("train header.csv --target y", "is empty"),
+        ("train data.csv --target y --out absent/m.ffm", "no folder 'absent'"),
+        ("train data.csv --target y --out data.csv", "an input"),
+        ("train data.csv --target y --test absent.csv", "'absent.csv'"),
+        ("train data.csv --target y --time soon", "--time"),
+        ("train data.csv --tagret y", "--target"),
+        ("trian data.csv", "train"),
+        ("predict data.ffm constant.csv --out p.csv", "'[red]x'"),
+        ("predict data.ffm word.csv --out p.csv", "row 2: 'ten' is not a number"),
+        ("predict data.ffm data.csv --keep ID", "did you mean 'id'"),
+        ("predict data.ffm again.csv --keep prediction", "cannot keep column 'prediction'"),
+        ("predict data.ffm data.csv --out p.xlsx", "must end in"),
+        ("predict absent.ffm data.csv", "'absent.ffm'"),
+        ("predict cut.ffm data.csv --out p.csv", "'cut.ffm' is not a model file, or is damaged"),
+        ("predict data.csv data.ffm", "'data.csv' is not a model file"),
+        ("predict ridge.ffm data.csv", "holds a Ridge"),
+        ("evaluate data.ffm word.csv", "target 'y' is not in the data"),
+        ("evaluate data.ffm header.csv", "no rows"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(run, trained, command, named):
+    Path("constant.csv").write_text("kind,y\n" + "a,1\nb,1\n" * 9)
+    Path("word.csv").write_text("[red]x,kind,prediction\n1,=x,1\nten,=x,1\n")
+    Path("again.csv").write_text("[red]x,kind,prediction\n1,=x,1\n")
+    Path("empty.csv").touch()
+    Path("header.csv").write_text("kind,y\n")
+    Path("cut.ffm").write_bytes(Path("data.ffm").read_bytes()[:-100])
+    ff.save(ff.Ridge().fit([[0], [1]], [0, 1]), "ridge.ffm")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, out, err = run(command)
+    assert (status, out) == (2, "") and named in err and len(err.splitlines()) == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,0 +1,45 @@
+"""Train, then predict rows that the command never saw, and judge the predictions without our own metrics."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+TABLES = [
+    "adult", "ames", "bike_share", "california_housing", "diamonds", "eucalyptus",
+    "letter", "mammography", "soybean", "telco_churn", "titanic",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_model_beats_the_baseline_on_new_rows(fivefold, shared_data, tmp_path, name):
+    about = next(
+        entry for entry in json.loads((shared_data / "tables/index.json").read_text()) if entry["name"] == name
+    )
+    target = about["target"]
+    table = pd.read_csv(shared_data / "tables" / about["file"], dtype=str, keep_default_na=False)
+    new = table.sample(frac=0.25, random_state=0)
+    known = table.drop(new.index)
+    known.to_csv(tmp_path / "known.csv", index=False)
+    new.drop(columns=target).to_csv(tmp_path / "new.csv", index=False)
+
+    result = json.loads(fivefold("train", "known.csv", "--target", target, "--time", 4, "--json").stdout)
+    assert result["task"] == about["task"] and not any(row["error"] for row in result["leaderboard"])
+    fivefold("predict", result["model"], "new.csv", "--out", "predicted.csv")
+
+    predicted = pd.read_csv(tmp_path / "predicted.csv")
+    if about["task"] == "regression":
+        truth = new[target].to_numpy(float)
+        loss = np.mean((predicted["prediction"] - truth) ** 2)
+        baseline = np.mean((known[target].astype(float).mean() - truth) ** 2)
+    else:
+        loss = -np.mean([np.log(predicted.at[row, f"p_{label}"]) for row, label in enumerate(new[target])])
+        baseline = -np.log(new[target].map(known[target].value_counts(normalize=True))).mean()
+    assert len(predicted) == len(new) and loss < 0.9 * baseline
+
+
+def test_a_table_of_text_alone_gets_a_clear_message(fivefold, shared_data, tmp_path):
+    result = fivefold("train", shared_data / "tables/sms_spam.csv.gz", "--target", "type", "--out", "m.ffm", status=2)
+    (line,) = result.stderr.splitlines()
+    assert "'text' is unused: free text is not supported" in line and not list(tmp_path.iterdir())

@@ -1,0 +1,177 @@
+import io
+import json
+import mmap
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.pipeline import make_pipeline
+
+import fivefold as ff
+from fivefold import InputError
+from fivefold.model.archive import Archive, write_archive
+from fivefold.model.codec import Decoder, Encoder
+
+FIXTURES = Path(__file__).parent / "fixtures"
+MODEL = next(FIXTURES.glob("model-binary-*.ffm"))
+ROWS = json.loads(MODEL.with_suffix(".json").read_text())["rows"]
+X = pd.DataFrame({"年龄": [1.0, 2, 3, 4], "b": [0.0, 1, 1, 0]})
+
+
+def through_a_file(value, path):
+    encoder = Encoder()
+    manifest = json.dumps(encoder.encode(value), allow_nan=False)
+    with path.open("wb") as file:
+        write_archive(file, manifest.encode(), encoder.arrays)
+    with path.open("rb") as file:
+        return Decoder(Archive(file).array).decode(json.loads(manifest))
+
+
+def edited(source, path, edit):
+    """A copy with valid checksums, after `edit` has changed the members."""
+    with zipfile.ZipFile(source) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    edit(members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def replacing(old, new):
+    def edit(members):
+        assert old.encode() in members["model.json"]
+        members["model.json"] = members["model.json"].replace(old.encode(), new.encode())
+
+    return edit
+
+
+def as_npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [None, True, 2**70, 0.1, -np.inf, np.nan, "中\udcff", (1, [2])],
+        {"type": "array", 1: {(2, 3): None}, True: 0},
+        [np.float32(0.1), np.int8(3), np.bool_(True), np.str_("a"), np.float64(2), np.datetime64("2024-01-31")],
+        np.asfortranarray(np.arange(6.0).reshape(2, 3)),
+        np.arange(10)[::3],
+        np.empty((0, 3), np.float32),
+        np.array(["是", "no"]),
+        np.array([["a", None], [1, 2.5]], object),
+        np.zeros(2, [("feature", "i4"), ("threshold", "f8")]),
+    ],
+)
+def test_values_come_back_in_their_own_type(value, tmp_path):
+    assert repr(through_a_file(value, tmp_path / "v")) == repr(value)
+
+
+def test_a_generator_goes_on_where_it_was(tmp_path):
+    generator = np.random.RandomState(3)
+    generator.normal()
+    assert_array_equal(through_a_file(generator, tmp_path / "v").normal(size=3), generator.normal(size=3))
+
+
+def test_arrays_are_aligned_and_mapped_and_any_zip_reader_takes_them(tmp_path):
+    arrays = [np.arange(length, dtype=np.uint8) for length in range(1, 70)]
+    for array, loaded in zip(arrays, through_a_file(arrays, tmp_path / "v"), strict=True):
+        assert loaded.ctypes.data % 64 == 0 and isinstance(loaded.base.base.obj, mmap.mmap)
+        loaded += 1
+        assert_array_equal(loaded, array + 1)
+    with np.load(tmp_path / "v") as archive:
+        assert_array_equal(archive["68"], arrays[68])
+
+
+def test_an_estimator_comes_back_whole_and_outlives_its_file(tmp_path):
+    estimator = ff.LogisticRegression(C=3.0, class_weight={"是": 2}).fit(X, pd.Series(["是", "否", "是", "否"]))
+    ff.save(estimator, tmp_path / "m.ffm")
+    loaded = ff.load(tmp_path / "m.ffm")
+    ff.save(ff.Ridge().fit(X, X["b"]), tmp_path / "m.ffm")
+    assert type(loaded) is ff.LogisticRegression and loaded.get_params() == estimator.get_params()
+    assert vars(loaded).keys() == vars(estimator).keys()
+    for copy in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert_array_equal(copy.predict_proba(X), estimator.predict_proba(X))
+        assert_array_equal(copy.predict(X), estimator.predict(X), strict=True)
+
+
+def test_saving_again_gives_the_same_bytes(tmp_path):
+    ff.save(ff.load(MODEL), tmp_path / "a.ffm")
+    ff.save(ff.load(tmp_path / "a.ffm"), tmp_path / "b.ffm")
+    assert (tmp_path / "a.ffm").read_bytes() == (tmp_path / "b.ffm").read_bytes()
+
+
+def test_what_cannot_be_saved_leaves_no_file(tmp_path):
+    class Ridge(ff.Ridge):
+        pass
+
+    odd = ff.Ridge().fit(X, X["b"])
+    odd.note = print
+    for value, cause in [
+        (ff.Ridge(), "not fitted"),
+        (Ridge().fit(X, X["b"]), "cannot save a Ridge"),
+        (make_pipeline(ff.Ridge()), "cannot save a Pipeline"),
+        (odd, "cannot hold a builtin"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            ff.save(value, tmp_path / "m.ffm")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_changed_byte_or_a_cut_is_refused_or_harmless(tmp_path):
+    content, expected = MODEL.read_bytes(), ff.load(MODEL).predict_proba(ROWS)
+    random, refused = np.random.default_rng(0), 0
+    for attempt, position in enumerate(random.integers(len(content), size=400)):
+        changed = content[:position] + bytes([content[position] ^ 1 << attempt % 8]) + content[position + 1 :]
+        path = tmp_path / f"{attempt}.ffm"
+        path.write_bytes(content[:position] if attempt % 10 == 0 else changed)
+        try:
+            assert_array_equal(ff.load(path).predict_proba(ROWS), expected)
+        except InputError as refusal:
+            assert path.name in str(refusal) and "\n" not in str(refusal)
+            refused += 1
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (replacing('"fivefold", "version": 1', '"fivefold", "version": 2'), "newer fivefold.*version 2 of the format"),
+        (replacing('"encoding", "version": 1', '"encoding", "version": 9'), "newer fivefold.*version 9 of 'encoding'"),
+        (replacing('"kind": "encoding"', '"kind": "collections:Counter"'), "newer fivefold.*'collections:Counter'"),
+        (replacing('"n_inputs": 3', '"n_inputs": 1'), "damaged: its encoding step has a column out of range"),
+        (replacing('"task": "binary"', '"task": "regression"'), "damaged: its model step"),
+        (replacing('"fields"', '"field"'), "damaged"),
+        (replacing('"fivefold"', '"other"'), "not a model file"),
+        (lambda members: members.pop("0.npy"), "damaged: it lacks '0.npy'"),
+        (lambda members: members.update({"0.npy": as_npy(np.array([{}]))}), "damaged"),
+        (lambda members: members.update({"0.npy": members["0.npy"][:-1]}), "damaged"),
+    ],
+)
+def test_a_newer_or_inconsistent_file_gets_one_line(tmp_path, edit, cause):
+    with pytest.raises(InputError, match=cause):
+        ff.load(edited(MODEL, tmp_path / "m.ffm", edit))
+
+
+@pytest.mark.parametrize("source", sorted(FIXTURES.glob("*-multiclass-*.ffm")), ids=lambda path: path.stem)
+def test_no_array_of_the_wrong_size_gets_through_to_a_prediction(tmp_path, source):
+    rows = json.loads(source.with_suffix(".json").read_text())["rows"]
+    expected = ff.load(source).predict_proba(rows)
+    with np.load(source) as archive:
+        arrays = {f"{name}.npy": archive[name] for name in archive if name != "model.json"}
+    refused = 0
+    for name, array in arrays.items():
+        shorter = {name: as_npy(np.atleast_1d(array)[:-1])}
+        try:
+            model = ff.load(edited(source, tmp_path / name, lambda members, new=shorter: members.update(new)))
+        except InputError:
+            refused += 1
+        else:
+            assert_array_equal(model.predict_proba(rows), expected)
+    assert refused

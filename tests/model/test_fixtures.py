@@ -1,0 +1,32 @@
+"""Files that earlier releases wrote must load and predict the same for ever."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import fivefold as ff
+from fivefold.base import catalog
+from fivefold.model.codec import step_class, step_kinds
+
+FOLDER = Path(__file__).parent / "fixtures"
+FILES = sorted(FOLDER.glob("*.ffm"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_kept_file_predicts_what_it_did(path):
+    model, expected = ff.load(path), json.loads(path.with_suffix(".json").read_text())
+    if expected["predict_proba"] is None:
+        assert_allclose(model.predict(expected["rows"]), expected["predict"], rtol=1e-9, atol=1e-12)
+    else:
+        assert_allclose(model.predict_proba(expected["rows"]), expected["predict_proba"], rtol=1e-9, atol=1e-12)
+        assert model.predict(expected["rows"]).tolist() == expected["predict"]
+
+
+def test_every_kind_and_version_has_a_file():
+    kinds_in = runpy.run_path(str(FOLDER / "make.py"))["kinds_in"]
+    current = {(kind, step_class(kind).version) for kind in step_kinds()}
+    current |= {(learner.estimator, learner.version) for learner in catalog.learners()}
+    assert not current.difference(*map(kinds_in, FILES)), "run: python tests/model/fixtures/make.py"
