@@ -420,3 +420,20 @@ def exp(x: Any) -> Any:
     ):
         series = multiply_add(series, r, coefficient)
     return view(view(series, np.int64) + (view(shifted, np.int64) << 52), np.float64)
+
+
+_SQRT_HALF_BITS = int(np.sqrt(np.float64(0.5)).view(np.int64))
+
+
+@inline
+def log(x: Any) -> Any:
+    """The logarithm of float64 lanes that are positive, finite and not subnormal, to 2 units in the last place."""
+    # x = m 2**k with m between sqrt(1/2) and sqrt(2), and ln m = 2 atanh((m - 1) / (m + 1)).
+    k = (view(x, np.int64) - _SQRT_HALF_BITS) >> 52
+    m = view(view(x, np.int64) - (k << 52), np.float64)
+    s = (m - 1.0) / (m + 1.0)
+    square = s * s
+    series = multiply_add(square, 2 / 19, 2 / 17)
+    for coefficient in (2 / 15, 2 / 13, 2 / 11, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2.0):
+        series = multiply_add(series, square, coefficient)
+    return multiply_add(to_float64(k), 0.6931471805599453, series * s)

@@ -190,6 +190,20 @@ def reinterpret(_context: Any, span: Any, dtype: Any) -> Any:
     return result(span, dtype), emit
 
 
+@intrinsic(prefer_literal=True)
+def on_stack(_context: Any, length: Any, dtype: Any) -> Any:
+    """An uninitialised span of a small constant length, which lasts until the kernel returns."""
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+    result = Span(dtype.instance_type)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_value_type(result.dtype), size=length.literal_value)
+        return _pack(context, builder, result, data, ir.IntType(64)(length.literal_value))
+
+    return result(length, dtype), emit
+
+
 @unbox(Span)
 def _unbox(span: Span, array: Any, unboxer: Any) -> Any:
     """Borrow an array's memory. `Kernel.__call__` has checked its type and layout."""

@@ -1,0 +1,169 @@
+"""The fitted form of every tree model: a sum of trees, and a link from the sum to a prediction."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core.kernel import kernel
+from fivefold.core.spans import Float64Matrix
+from fivefold.core.step import Predictor
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.trees.lanes import LanePlan, plan_lanes
+from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, Nodes, extent, some_trees
+from fivefold.engines.trees.walk import add_by_walking, find_leaves
+
+_FEWEST_ROWS_FOR_LANES = 512  # below this, making the plan costs more than it saves
+_FEWEST_WALKS_FOR_THREADS = 2**15
+_CELLS_A_BLOCK = 2**18
+
+
+@dataclass
+class TreeEnsemble(Predictor):
+    """Scores are `baseline` plus the values of the leaves reached; trees take the scores' columns in turn."""
+
+    kind: ClassVar[str] = "trees"
+    version: ClassVar[int] = 1
+
+    roots: NDArray[np.int32]  # these seven are described in `Nodes`
+    feature: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    rule: NDArray[np.uint8]
+    left: NDArray[np.int32]
+    set_starts: NDArray[np.int64]
+    set_levels: NDArray[np.float64]
+    cover: NDArray[np.float64]  # how much of the training data reached each node
+    values: NDArray[np.float64]
+    baseline: NDArray[np.float64]
+    link: str  # "sum", "mean", "logistic" (one score for two classes) or "softmax"
+    n_features: int
+
+    @property
+    def n_inputs(self) -> int:
+        return self.n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return 2 if self.link == "logistic" else len(self.baseline)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(*(getattr(self, name) for name in Nodes._fields))
+
+    @cached_property
+    def _lane_plan(self) -> LanePlan | None:
+        return plan_lanes(self.nodes, self.values)
+
+    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        return self.apply_link(self.scores(X, n_threads))
+
+    def scores(self, X: NDArray[np.floating], n_threads: int = 1) -> NDArray[np.float64]:
+        self._require_width(X)
+        scores = np.empty((len(X), len(self.baseline)))
+        if len(X) < _FEWEST_ROWS_FOR_LANES:
+            add_by_walking(X, self.nodes, self.values, self.baseline, scores)
+            return scores
+        plan = self._lane_plan
+
+        def score_block(rows: slice) -> None:
+            if plan:
+                scores[rows] = plan.sums(X[rows], self.baseline)
+            else:
+                add_by_walking(X[rows], self.nodes, self.values, self.baseline, scores[rows])
+
+        self._for_blocks(score_block, len(X), n_threads)
+        return scores
+
+    def apply_link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Predictions from scores, which may be overwritten."""
+        if self.link in ("logistic", "softmax"):
+            probabilities = np.empty((len(scores), self.n_outputs))
+            _to_probabilities(scores, probabilities)
+            return probabilities
+        if self.link == "mean":
+            scores /= len(self.roots)
+        return scores
+
+    def leaves(self, X: NDArray[np.floating], n_threads: int = 1) -> NDArray[np.int32]:
+        """The node that each row ends at in each tree, counted from the tree's root."""
+        self._require_width(X)
+        leaves = np.empty((len(X), len(self.roots)), np.int32)
+        self._for_blocks(lambda rows: find_leaves(X[rows], self.nodes, leaves[rows]), len(X), n_threads)
+        return leaves
+
+    def part(self, first: int, stop: int) -> "TreeEnsemble":
+        """The trees from `first` up to `stop`, with the same baseline and link."""
+        cover = self.cover[extent(self.nodes, first, stop)]
+        nodes = some_trees(self.nodes, first, stop)
+        return TreeEnsemble(*nodes, cover, self.values, self.baseline, self.link, self.n_features)
+
+    def _require_width(self, X: NDArray[np.floating]) -> None:
+        if X.shape[1] != self.n_features:
+            raise ValueError(f"these trees take {self.n_features} columns, not {X.shape[1]}")
+
+    def _for_blocks(self, work: Any, n_rows: int, n_threads: int) -> None:
+        n_threads = n_threads if n_rows * len(self.roots) >= _FEWEST_WALKS_FOR_THREADS else 1
+        size = min(max(512, _CELLS_A_BLOCK // self.n_features), 8192, n_rows // n_threads + 1)
+        parallel_map(work, blocks(n_rows, size), n_threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, so that a pickle is the same before and after use."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def check(self) -> None:
+        self.require_array("feature", np.int32, (None,))
+        n_nodes = len(self.feature)
+        by_node = {"threshold": np.float64, "rule": np.uint8, "left": np.int32, "cover": np.float64}
+        others = {"roots": np.int32, "set_starts": np.int64, "set_levels": np.float64, "baseline": np.float64}
+        for name, dtype in (by_node | others).items():
+            self.require_array(name, dtype, (n_nodes if name in by_node else None,))
+        self.require_array("values", np.float64, (None, None))
+        self.require(type(self.n_features) is int and self.n_features > 0, "a bad number of features")
+        self.require(self.link in ("sum", "mean", "logistic", "softmax"), "an unknown link")
+        n_scores = len(self.baseline)
+        self.require(n_scores and self.values.shape[1] in (1, n_scores), "values that do not fit its baseline")
+        self.require(self.link != "logistic" or n_scores == 1, "too many scores")
+        self.require(np.all((self.feature >= LEAF) & (self.feature < self.n_features)), "a feature out of range")
+        rows = self.left[self.feature == LEAF]
+        self.require(np.all((rows >= 0) & (rows < len(self.values))), "a leaf without a value")
+        self._check_shape_of_trees()
+        self._check_tests()
+
+    def _check_shape_of_trees(self) -> None:
+        n_nodes, inner = len(self.feature), np.flatnonzero(self.feature != LEAF)
+        sizes = np.diff(self.roots.astype(np.int64), append=n_nodes)
+        self.require(len(sizes) and self.roots[0] == 0 and sizes.min() > 0, "roots out of order")
+        left, tree_ends = self.left[inner].astype(np.int64), np.repeat(self.roots + sizes, sizes)[inner]
+        self.require(np.all((left > inner) & (left + 1 < tree_ends)), "a child out of place")
+        parents = np.bincount(np.concatenate([self.roots, left, left + 1]), minlength=n_nodes)
+        self.require(np.all(parents == 1), "nodes that do not form trees")
+
+    def _check_tests(self) -> None:
+        starts, sets = self.set_starts, self.threshold[self.rule == CATEGORY_SET]
+        self.require(self.rule.max() <= CATEGORY_SET, "an unknown rule")
+        in_order = len(starts) and starts[0] == 0 and np.all(starts[1:] > starts[:-1])
+        self.require(in_order and starts[-1] == len(self.set_levels), "malformed category sets")
+        self.require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
+        self.require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
+
+
+@kernel
+def _to_probabilities(scores: Float64Matrix, probabilities: Float64Matrix) -> None:
+    """The softmax of each row; a single score is the log odds of the second of two classes."""
+    for row in range(len(scores)):
+        score, probability = scores[row], probabilities[row]
+        if len(score) == 1:
+            odds, likelier = math.exp(-abs(score[0])), int(score[0] > 0)
+            probability[likelier], probability[1 - likelier] = 1 / (1 + odds), odds / (1 + odds)
+            continue
+        highest, total = -math.inf, 0.0
+        for column in range(len(score)):
+            highest = max(highest, score[column])
+        for column in range(len(score)):
+            probability[column] = math.exp(score[column] - highest)
+            total += probability[column]
+        for column in range(len(score)):
+            probability[column] /= total

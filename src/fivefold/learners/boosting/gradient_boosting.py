@@ -1,0 +1,254 @@
+"""Gradient boosting: a sum of small trees, each a damped Newton step on the loss of those before it.
+
+Minimises the weighted sum of loss(y, F(x)) plus l2/2 times each tree's squared leaf values (Friedman, 2001; Chen and
+Guestrin, 2016), growing leaf by leaf on binned features (Ke et al., 2017). A tree costs about rows x features x the log
+of its leaves. Departures: gradients are summed in fixed point, so the model does not depend on the threads; a step in
+log odds is bounded; early stopping keeps the best round, not the last.
+"""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base.estimator import Classifier, Regressor, TrainingData
+from fivefold.base.parameters import FLAG, NONE, one_of, real, seed_from, whole
+from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
+from fivefold.core.errors import InputError
+from fivefold.core.threads import thread_count
+from fivefold.engines.trees.binning import bin_matrix
+from fivefold.engines.trees.ensemble import TreeEnsemble
+from fivefold.engines.trees.gradient.grow import Limits
+from fivefold.engines.trees.gradient.grower import Grower, flatten
+from fivefold.engines.trees.gradient.search import CATEGORY_ROWS
+from fivefold.learners.boosting import losses
+from fivefold.learners.boosting.rounds import History, boost
+
+_ROWS_FOR_EARLY_STOPPING = 10_000
+
+
+class _GradientBoosting(TreeEstimator):
+    _rules: ClassVar = {
+        "learning_rate": real(0, ends="()"),
+        "n_estimators": whole(1),
+        "max_leaf_nodes": whole(2) | NONE,
+        "max_depth": whole(1) | NONE,
+        "min_samples_split": ROW_COUNT,
+        "min_samples_leaf": ROW_COUNT,
+        "l2_regularization": real(0),
+        "subsample": real(0, 1, "(]"),
+        "max_features": MAX_FEATURES,
+        "max_bins": whole(2, 255),
+        "early_stopping": one_of("auto") | FLAG,
+        "validation_fraction": real(0, 1, "()") | whole(1),
+        "n_iter_no_change": whole(1) | NONE,
+        "tol": real(0),
+    }
+    _predictor: TreeEnsemble
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        data = self._training_data(X, y, sample_weight)
+        seed, n_threads, n_rows = seed_from(self.random_state), thread_count(self.n_jobs), len(data.y)
+        weights, mean_weight = self._signed_weights(data, seed)
+        loss = self._make_loss(data.y, weights)
+        limits = self._limits(n_rows, mean_weight)
+        rarest = min(CATEGORY_ROWS, limits.min_rows)
+        binned = bin_matrix(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest)
+
+        grower = Grower(binned, weights, n_rows, limits, n_threads)
+        self.do_early_stopping_ = bool(weights.min() < 0)
+        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled)
+
+        self._record(history, loss)
+        flat = flatten(history.trees[: self.n_estimators_ * len(loss.baseline)], binned)
+        values = flat.values * loss.unit
+        if not np.isfinite(values).all():
+            raise InputError(f"boosting diverged with learning_rate={self.learning_rate}; use a smaller one")
+        self.feature_importances_ = flat.gains / (flat.gains.sum() or 1.0)
+        self._predictor = TreeEnsemble(*flat.nodes, flat.cover, values, loss.baseline, loss.link, self.n_features_in_)
+        return self
+
+    def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
+        raise NotImplementedError
+
+    def _signed_weights(self, data: TrainingData, seed: int) -> tuple[NDArray[np.float32], float]:
+        """Weights scaled to a mean of 1 and negative in the held-out rows; and the mean that they had."""
+        if data.weights is None:
+            weights, mean = losses.padded(np.ones(len(data.y), np.uint8), np.float32), 1.0
+        else:
+            relative = data.weights / data.weights.max()
+            share = relative.sum() / np.count_nonzero(relative)
+            weights, mean = losses.padded(relative / share, np.float32), share * data.weights.max()
+        wanted = len(data.y) > _ROWS_FOR_EARLY_STOPPING if self.early_stopping == "auto" else self.early_stopping
+        if wanted and self.n_iter_no_change is not None:
+            weights[self._held_out_rows(data.y, weights, seed)] *= -1
+        return weights, mean
+
+    def _held_out_rows(self, y: NDArray[Any], weights: NDArray[np.float32], seed: int) -> NDArray[np.int32]:
+        """A random share of each class, which leaves every class at least one row to fit."""
+        rows = np.flatnonzero(weights).astype(np.int32)
+        np.random.default_rng(seed).shuffle(rows)
+        n_wanted = min(row_count(self.validation_fraction, len(rows)), len(rows) - 1)
+        first_of_class = np.zeros(1, np.intp)
+        if isinstance(self, Classifier):
+            labels = y[rows].astype(np.min_scalar_type(len(self.classes_)))
+            rows, sizes = rows[np.argsort(labels, kind="stable")], np.bincount(labels)
+            first_of_class = np.cumsum(sizes) - sizes
+        places = np.arange(1, n_wanted + 1) * len(rows) // max(n_wanted, 1) - 1
+        return rows[places[~np.isin(places, first_of_class)]]
+
+    def _limits(self, n_rows: int, mean_weight: float) -> Limits:
+        return Limits(
+            max_leaves=limit(self.max_leaf_nodes),
+            max_depth=limit(self.max_depth),
+            min_rows_to_split=row_count(self.min_samples_split, n_rows),
+            min_rows=row_count(self.min_samples_leaf, n_rows),
+            l2=min(self.l2_regularization / mean_weight, 1e30),
+            features_a_node=feature_count(self.max_features, self.n_features_in_),
+            n_features=self.n_features_in_,
+            row_fraction=float(self.subsample),
+        )
+
+    def _has_stalled(self, held_out: list[float]) -> bool:
+        """Whether none of the last rounds beat the one before them, by `tol` times the loss at the start."""
+        if not self.do_early_stopping_ or len(held_out) <= self.n_iter_no_change:
+            return False
+        reference, *recent = held_out[-self.n_iter_no_change - 1 :]
+        return not min(recent) < reference - self.tol * held_out[0]
+
+    def _record(self, history: History, loss: losses.Loss) -> None:
+        def mean(sums: list[float], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.array(sums) / abs(loss.weights.sum(where=rows, dtype=np.float64)) * loss.loss_unit
+
+        self.n_iter_ = self.n_estimators_ = len(history.fitted_losses) - 1
+        self.n_trees_per_iteration_ = len(loss.baseline)
+        self.train_score_ = mean(history.fitted_losses[1:], loss.weights > 0)
+        self.validation_score_ = mean(history.held_out_losses[1:] if self.do_early_stopping_ else [], loss.weights < 0)
+        if self.do_early_stopping_:
+            self.n_estimators_ = int(np.argmin(history.held_out_losses[1:])) + 1
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The leaf of each row in each tree: (rows, rounds), and for a classifier (rows, rounds, trees a round)."""
+        X = self._prediction_data(X)
+        leaves = self._predictor.leaves(X, self._threads_for(X))
+        return leaves.reshape(len(X), -1, len(self._predictor.baseline)) if isinstance(self, Classifier) else leaves
+
+    def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        X, model = self._prediction_data(X), self._predictor
+        scores, n_outputs = np.tile(model.baseline, (len(X), 1)), len(model.baseline)
+        for first in range(0, len(model.roots), n_outputs):
+            one_round = model.part(first, first + n_outputs)
+            scores = scores + model.values[one_round.left[one_round.leaves(X) + one_round.roots], 0]
+            yield scores.copy()
+
+
+class GradientBoostingClassifier(_GradientBoosting, Classifier):
+    """Gradient-boosted trees for two or more classes, on the log loss. See docs/trees.md for the parameters."""
+
+    _rules: ClassVar = {"loss": one_of("log_loss")}
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 20,
+        l2_regularization: float = 0.0,
+        subsample: float = 1.0,
+        max_features: int | float | str | None = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        early_stopping: bool | str = "auto",
+        validation_fraction: int | float = 0.1,
+        n_iter_no_change: int | None = 10,
+        tol: float = 1e-7,
+        class_weight: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> TrainingData:
+        data = super()._training_data(X, y, sample_weight, **options)
+        if len(self.classes_) < 2:
+            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; boosting needs two or more")
+        return data._replace(weights=self._with_class_weight(data.y, data.weights))
+
+    def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
+        return losses.LogLoss(y, len(self.classes_), weights)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The log odds of the second class; or, for more than two, each class's score before the softmax."""
+        X = self._prediction_data(X)
+        return _squeezed(self._predictor.scores(X, self._threads_for(X)))
+
+    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """`decision_function` after each round."""
+        return map(_squeezed, self._staged_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """`predict_proba` after each round."""
+        return (self._predictor.apply_link(scores) for scores in self._staged_scores(X))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """`predict` after each round."""
+        return (self.classes_[p.argmax(axis=1)] for p in self.staged_predict_proba(X))
+
+
+class GradientBoostingRegressor(_GradientBoosting, Regressor):
+    """Gradient-boosted trees for a number. See docs/trees.md for the parameters."""
+
+    _rules: ClassVar = {
+        "loss": one_of("squared_error", "absolute_error", "huber", "quantile"),
+        "alpha": real(0, 1, "()"),
+        "quantile": real(0, 1, "()") | NONE,
+    }
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        alpha: float = 0.9,
+        quantile: float | None = None,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 20,
+        l2_regularization: float = 0.0,
+        subsample: float = 1.0,
+        max_features: int | float | str | None = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        early_stopping: bool | str = "auto",
+        validation_fraction: int | float = 0.1,
+        n_iter_no_change: int | None = 10,
+        tol: float = 1e-7,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
+        if self.loss == "squared_error":
+            return losses.SquaredError(y, weights)
+        if self.loss == "absolute_error":
+            return losses.Pinball(y, weights, 0.5, factor=2.0)
+        if self.loss == "huber":
+            return losses.Huber(y, weights, self.alpha)
+        return losses.Pinball(y, weights, self.quantile or self.alpha)
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """`predict` after each round."""
+        return map(_squeezed, self._staged_scores(X))
+
+
+def _squeezed(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,0 +1,131 @@
+"""The kernels of the losses: each row's gradient and hessian, and the sums of the loss.
+
+Rows are padded to a multiple of eight. A row's weight is positive if it is fitted, negative if it is held out for early
+stopping, and zero otherwise. Sums are taken a stripe at a time and then in order, so they do not depend on the threads.
+Each kernel returns the sums of the gradients' sizes, of the hessians, of the fitted loss and of the held-out loss.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fivefold.core.kernel import inline, kernel
+from fivefold.core.simd import convert, exp, interleave, load, log, splat, store, total, where
+from fivefold.core.spans import Float32s, Float64Matrix, Float64s, Int32s
+from fivefold.core.team import Member, wait_for_team
+from fivefold.engines.trees.gradient.grow import STRIPE
+
+LANES = 8
+SQUARED, PINBALL, HUBER = range(3)
+
+
+class Sheet(NamedTuple):
+    """What a loss reads and writes besides the scores."""
+
+    shard: Member  # among those who share the rows
+    weights: Float32s
+    gradients: Float32s  # with the hessians, side by side
+    stripe_sums: Float64Matrix
+
+
+@inline
+def _no_sums() -> Any:
+    zero = splat(0.0, LANES)
+    return zero, zero, zero, zero
+
+
+@inline
+def _record(sheet: Sheet, row: int, gradient: Any, hessian: Any, loss: Any, sums: Any) -> Any:
+    weight = convert(load(sheet.weights, row, LANES), np.float64)
+    fitted = max(weight, 0.0)
+    gradient, hessian = gradient * fitted, hessian * fitted
+    store(sheet.gradients, 2 * row, interleave(convert(gradient, np.float32), convert(hessian, np.float32)))
+    size = max(gradient, 0.0 - gradient)
+    return sums[0] + size, sums[1] + hessian, sums[2] + loss * fitted, sums[3] + loss * (fitted - weight)
+
+
+@inline
+def _close_stripe(sheet: Sheet, first: int, sums: Any) -> None:
+    for column in range(4):
+        sheet.stripe_sums[first // STRIPE, column] = total(sums[column])
+
+
+@inline
+def _totals(sheet: Sheet) -> tuple[float, float, float, float]:
+    wait_for_team(sheet.shard)
+    gradient = hessian = fitted = held_out = 0.0
+    for stripe in range(len(sheet.stripe_sums)):
+        sums = sheet.stripe_sums[stripe]
+        gradient, hessian, fitted, held_out = (
+            gradient + sums[0],
+            hessian + sums[1],
+            fitted + sums[2],
+            held_out + sums[3],
+        )
+    return gradient, hessian, fitted, held_out
+
+
+@kernel
+def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Int32s) -> tuple[float, float, float, float]:
+    """Of log(1 + exp(-s)), where s is the score with the sign of the row's class."""
+    for first in range(sheet.shard.rank * STRIPE, len(scores), sheet.shard.size * STRIPE):
+        sums = _no_sums()
+        for row in range(first, min(first + STRIPE, len(scores)), LANES):
+            sign = convert(load(labels, row, LANES) * 2 - 1, np.float64)
+            margin = load(scores, row, LANES) * sign
+            odds = exp(min(margin, 0.0 - margin))
+            likelier = 1.0 / (1.0 + odds)
+            wrong = where(margin > 0.0, odds * likelier, likelier)
+            loss = log(1.0 + odds) - min(margin, 0.0)
+            sums = _record(sheet, row, 0.0 - sign * wrong, odds * likelier * likelier, loss, sums)
+        _close_stripe(sheet, first, sums)
+    return _totals(sheet)
+
+
+@kernel
+def softmax_gradients(
+    sheet: Sheet, scores: Float64Matrix, labels: Int32s, normalisers: Float64s, label: int
+) -> tuple[float, float, float, float]:
+    """For one class. Class 0 begins a round: it alone renews each row's log sum exp, and sums the loss.
+
+    The hessian p (1 - p) is raised by K / (K - 1), since all classes step at once (Friedman, 2001, section 4.6).
+    """
+    damping, n_rows = len(scores) / (len(scores) - 1), scores.shape[1]
+    for first in range(sheet.shard.rank * STRIPE, n_rows, sheet.shard.size * STRIPE):
+        sums = _no_sums()
+        for row in range(first, min(first + STRIPE, n_rows), LANES):
+            own_labels, loss = load(labels, row, LANES), splat(0.0, LANES)
+            if label == 0:
+                highest, mass, own_score = load(scores[0], row, LANES), loss, loss
+                for other in range(1, len(scores)):
+                    highest = max(highest, load(scores[other], row, LANES))
+                for other in range(len(scores)):
+                    mass += exp(load(scores[other], row, LANES) - highest)
+                    own_score = where(own_labels == other, load(scores[other], row, LANES), own_score)
+                normaliser = highest + log(mass)
+                store(normalisers, row, normaliser)
+                loss = normaliser - own_score
+            p = exp(load(scores[label], row, LANES) - load(normalisers, row, LANES))
+            gradient = where(own_labels == label, p - 1.0, p)
+            sums = _record(sheet, row, gradient, max(p * (1.0 - p), 0.0) * damping, loss, sums)
+        _close_stripe(sheet, first, sums)
+    return _totals(sheet)
+
+
+@kernel
+def error_gradients(sheet: Sheet, errors: Float64s, kind: int, shape: float) -> tuple[float, float, float, float]:
+    """Of a loss of the errors, prediction less target. `shape` is the pinball's quantile, or Huber's delta."""
+    for first in range(sheet.shard.rank * STRIPE, len(errors), sheet.shard.size * STRIPE):
+        sums = _no_sums()
+        for row in range(first, min(first + STRIPE, len(errors)), LANES):
+            error = gradient = load(errors, row, LANES)
+            if kind == PINBALL:
+                gradient = where(error > 0.0, 1.0 - shape, where(error < 0.0, -shape, splat(0.0, LANES)))
+                loss = gradient * error
+            elif kind == HUBER:
+                gradient, loss = min(max(error, -shape), shape), max(error, 0.0 - error)
+            else:
+                loss = error * error * 0.5
+            sums = _record(sheet, row, gradient, splat(1.0, LANES), loss, sums)
+        _close_stripe(sheet, first, sums)
+    return _totals(sheet)
