@@ -13,7 +13,7 @@ from fivefold.core.spans import Float64Matrix
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.lanes import LanePlan, plan_lanes
-from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, Nodes, extent, some_trees
+from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, Nodes, extent, join, some_trees
 from fivefold.engines.trees.walk import add_by_walking, find_leaves
 
 _FEWEST_ROWS_FOR_LANES = 512  # below this, making the plan costs more than it saves
@@ -148,6 +148,14 @@ class TreeEnsemble(Predictor):
         self.require(in_order and starts[-1] == len(self.set_levels), "malformed category sets")
         self.require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
         self.require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
+
+
+def mean_of_both(first: TreeEnsemble, second: TreeEnsemble) -> TreeEnsemble:
+    """One forest of the trees of two."""
+    left = second.left + (second.feature == LEAF) * np.int32(len(first.values))
+    nodes = join([first.nodes, second.nodes._replace(left=left)])
+    cover, values = np.append(first.cover, second.cover), np.concatenate([first.values, second.values])
+    return TreeEnsemble(*nodes, cover, values, first.baseline, "mean", first.n_features)
 
 
 @kernel

@@ -1,0 +1,111 @@
+"""Putting a node's rows, or its bins, in the order of one feature."""
+
+from typing import Any
+
+import numpy as np
+
+from fivefold.core.kernel import inline, subkernel
+from fivefold.core.simd import bit_length, bitmask, clear, copy, count_ones, load, lowest_one, splat, store
+from fivefold.core.spans import Int32s, Int64s, on_stack
+from fivefold.engines.trees.binning import code_at, column_of
+from fivefold.engines.trees.cart.problem import COUNT, WEIGHT, WIDE_SUMS, DEVIANCE, Problem, Scratch
+
+LOW_HALF = 2**32 - 1
+FEW_KEYS = 32
+_DIGIT_BITS = 11
+_COUNTERS = 2**_DIGIT_BITS
+
+
+@subkernel
+def sort_keys(keys: Int64s, spare: Int64s) -> None:
+    """Sort keys whose low halves are distinct; those of one code keep their order, or fall in that of the low halves."""
+    n_keys = len(keys)
+    if n_keys <= FEW_KEYS:
+        # A key's place is the number of smaller keys, which a few vector comparisons count with no branch.
+        padded = on_stack(FEW_KEYS, np.int64)
+        store(padded, 0, splat(2**63 - 1, FEW_KEYS))
+        for index in range(n_keys):
+            padded[index] = keys[index]
+        for index in range(n_keys):
+            key = padded[index]
+            place = count_ones(bitmask(load(padded, 0, 8) < key))
+            for first in range(8, n_keys, 8):
+                place += count_ones(bitmask(load(padded, first, 8) < key))
+            keys[place] = key
+        return
+    lowest = highest = keys[0] >> 32
+    for index in range(n_keys):
+        lowest, highest = min(lowest, keys[index] >> 32), max(highest, keys[index] >> 32)
+    # A radix sort from the lowest digit, with digits no larger than the number of keys can pay for.
+    n_bits, counters = bit_length(highest - lowest), on_stack(_COUNTERS, np.int32)
+    n_passes = -(-n_bits // min(_DIGIT_BITS, bit_length(n_keys)))
+    digit_bits, origin = -(-n_bits // max(n_passes, 1)), lowest << 32
+    source, target, mask = keys, spare[:n_keys], (1 << digit_bits) - 1
+    for number in range(n_passes):
+        shift, before = 32 + number * digit_bits, 0
+        clear(counters[: mask + 1])
+        for index in range(n_keys):
+            counters[((source[index] - origin) >> shift) & mask] += 1
+        for digit in range(mask + 1):
+            counters[digit], before = before, before + counters[digit]
+        for index in range(n_keys):
+            key = source[index]
+            digit = ((key - origin) >> shift) & mask
+            place = counters[digit]
+            target[place], counters[digit] = key, place + 1
+        source, target = target, source
+    if n_passes & 1:
+        copy(source, keys)
+
+
+@inline
+def add_wide(problem: Problem, rows: Int32s, place: int, statistics: Any) -> None:
+    """Add a row to wide statistics. Squared errors are taken from the node's first row, so that offsets cancel."""
+    weight, target = problem.weights[rows[place]], problem.targets[rows[place]]
+    statistics[COUNT] += 1
+    statistics[WEIGHT] += weight
+    if problem.one_hot:
+        statistics[WIDE_SUMS + int(target[0])] += weight
+        return
+    for output in range(problem.n_sums):
+        origin = 0.0 if problem.criterion == DEVIANCE else problem.targets[rows[0], output]
+        statistics[WIDE_SUMS + output] += weight * (target[output] - origin)
+
+
+@subkernel
+def keys_of_rows(problem: Problem, scratch: Scratch, rows: Int32s, feature: int) -> None:
+    column = column_of(problem.binned, feature)
+    for place in range(len(rows)):
+        scratch.keys[place] = (code_at(column, rows[place]) << 32) | place
+    sort_keys(scratch.keys[: len(rows)], scratch.spare_keys)
+
+
+@subkernel
+def keys_of_bins(problem: Problem, scratch: Scratch, rows: Int32s, feature: int, keys: Int64s) -> int:
+    """Add the rows to the histogram, write a key for each bin that they occupy, and return the number of those."""
+    column, histogram, marks = column_of(problem.binned, feature), scratch.histogram, scratch.marks
+    if problem.width == 4:
+        for place in range(len(rows)):
+            code = code_at(column, rows[place])
+            store(histogram, 4 * code, load(histogram, 4 * code, 4) + load(scratch.entries, 4 * place, 4))
+            marks[code] = 1
+    else:
+        for place in range(len(rows)):
+            code = code_at(column, rows[place])
+            add_wide(problem, rows, place, histogram[problem.width * code :])
+            marks[code] = 1
+    n_keys = 0
+    for first in range(0, problem.binned.offsets[feature + 1] - problem.binned.offsets[feature], 64):
+        occupied = bitmask(load(marks, first, 64) != 0)
+        store(marks, first, splat(np.uint8(0), 64))
+        while occupied:
+            code = first + lowest_one(occupied)
+            keys[n_keys], n_keys, occupied = (code << 32) | code, n_keys + 1, occupied & (occupied - 1)
+    return n_keys
+
+
+@inline
+def clear_bins(problem: Problem, scratch: Scratch, keys: Int64s) -> None:
+    for offset in range(0, problem.width, 4):
+        for index in range(len(keys)):
+            store(scratch.histogram, problem.width * (keys[index] & LOW_HALF) + offset, splat(0.0, 4))
