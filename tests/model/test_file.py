@@ -59,7 +59,7 @@ def as_npy(array):
     "value",
     [
         [None, True, 2**70, 0.1, -np.inf, np.nan, "中\udcff", (1, [2])],
-        {"type": "array", 1: {(2, 3): None}, True: 0},
+        {"type": "array", 1: {(2, 3): None}, None: 0},
         [np.float32(0.1), np.int8(3), np.bool_(True), np.str_("a"), np.float64(2), np.datetime64("2024-01-31")],
         np.asfortranarray(np.arange(6.0).reshape(2, 3)),
         np.arange(10)[::3],

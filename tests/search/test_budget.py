@@ -60,12 +60,12 @@ def test_a_learner_that_cannot_stop_is_given_fewer_rows(clock, offer):
 
     def spend(X):
         sizes.append(len(X))
-        clock[0] += len(X) / 2000
+        clock[0] += len(X) / 7000
 
     offer(slow=spend)
     rows = table(20_000)
-    model = ff.train(rows | {f"c{j}": np.roll(rows["x"], j + 1) for j in range(499)}, "y", time=4)
-    assert clock[0] <= 4 * 1.1 + 2 and sizes[0] < sizes[-1] < 20_000
+    model = ff.train(rows | {f"c{j}": np.roll(rows["x"], j + 1) for j in range(499)}, "y", time=3)
+    assert clock[0] <= 3 * 1.1 + 2 and sizes[0] < sizes[-1] < 20_000
     assert any(f"only {sizes[-1]:,} of the 20,000 rows" in warning for warning in model.warnings)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from fivefold.base.cells import MISSING_MARKS, as_number, as_text
@@ -23,15 +24,14 @@ def type_columns(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _typed(cells: pl.Series) -> pl.Series:
-    # The first cells are enough to rule out most text, and plain numbers need no tidying.
-    first = _tidied(cells.head(100))
-    if first.count() and _as_numbers(first) is None and _as_dates(first) is None:
-        return cells
-    if (typed := _as_numbers(cells)) is not None:
+    if (typed := _as_numbers(cells)) is not None:  # plain numbers need no tidying
         return typed
-    tidy = _tidied(cells)
-    typed = _as_numbers(tidy)
-    typed = _as_dates(tidy) if typed is None else typed
+    for part in (cells.head(100), cells):  # the first cells are enough to rule out most text
+        tidy = _tidied(part)
+        typed = _as_numbers(tidy)
+        typed = _as_dates(tidy) if typed is None else typed
+        if typed is None and tidy.count():
+            break
     return cells if typed is None else typed
 
 
@@ -41,18 +41,17 @@ def _tidied(cells: pl.Series) -> pl.Series:
 
 
 def _as_numbers(cells: pl.Series) -> pl.Series | None:
-    if not cells.count():
-        return None
+    """Casts and NumPy where they will do: each polars expression has a fixed cost, which a wide table multiplies."""
     numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.count() < cells.count():
+    values = numbers.to_numpy()
+    if not np.isnan(values).sum() == cells.null_count() < len(cells):
         return None
-    if not (numbers == numbers.floor()).all() or cells.str.contains(r"[^\d+-]").any():
-        numbers = numbers.fill_nan(None)
-        if not numbers.count():
-            return None
-        # `nan` among whole numbers is a missing mark like any other, and must not turn them into floats.
-        return numbers if numbers.count() == cells.count() else _as_numbers(cells.clone().set(numbers.is_null(), None))
-    return None if cells.str.contains(_CODE).any() else numbers.cast(pl.Int64)
+    if (np.floor(values) < values).any():
+        return numbers
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count():
+        return None if cells.str.contains(_CODE).any() else whole
+    return numbers if cells.str.contains(r"[^\d+-]").any() else None  # digits alone: too many for 64 bits
 
 
 def _as_dates(cells: pl.Series) -> pl.Series | None:

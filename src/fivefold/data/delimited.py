@@ -54,11 +54,14 @@ def _split_regular(text: str, separator: str) -> pl.DataFrame | None:
         grid = pl.read_csv(text.encode(), separator=separator, has_header=False, infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
-    if not grid[:, -1].has_nulls():
-        return grid
-    # polars pads a short line with nulls and says nothing; the count of separators gives it away.
-    quoted = sum(column.str.count_matches(separator, literal=True).sum() for column in grid) if '"' in text else 0
-    return grid if text.count(separator) - quoted == grid.height * (grid.width - 1) else None
+    if grid.to_series(-1).has_nulls():
+        # polars pads a short line with nulls and says nothing; the count of separators gives it away.
+        quoted = (
+            sum(grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)) if '"' in text else 0
+        )
+        if text.count(separator) - quoted != grid.height * (grid.width - 1):
+            return None
+    return grid.select(pl.all().replace("", None)) if '""' in text else grid
 
 
 def _split_by_line(text: str, separator: str) -> pl.DataFrame:
@@ -75,7 +78,10 @@ def _split_by_line(text: str, separator: str) -> pl.DataFrame:
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line} cannot be split into cells ({error}); check its quotation marks") from None
-    return pl.DataFrame([pl.Series(str(index), cells) for index, cells in enumerate(zip(*rows, strict=True))])
+    columns = enumerate(zip(*rows, strict=True))
+    return pl.DataFrame(
+        [pl.Series(str(index), [cell or None for cell in cells], pl.String) for index, cells in columns]
+    )
 
 
 def _uneven(line: int, row: list[str], earlier: list[list[str]], separator: str) -> InputError:
@@ -95,7 +101,6 @@ def _with_header(grid: pl.DataFrame) -> pl.DataFrame:
         raise InputError("it has no cells")
     columns = []
     for position, (name, cells) in enumerate(zip(grid.row(0), grid[1:], strict=True), 1):
-        cells = cells.replace("", None)
         if name and name.strip():
             columns.append(cells.alias(name))
         elif cells.null_count() < len(cells):

@@ -47,10 +47,10 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
     both = len(training) + len(problem.rows)
     if len(training) < len(problem.rows) and affordable_rows() >= both:
         tested = fitted(training, seconds_left() * len(training) / both)
-    # Linear estimates run high, as fixed costs shrink with size; and a learner that runs over stops at the deadline.
+    # Take every row if that is nearly affordable: the estimate runs high, and learners stop at the deadline.
     size = len(problem.rows)
-    if size > 2 * tested.n_rows:
-        size = int(min(size, 1.5 * affordable_rows()))
+    if size > max(2 * tested.n_rows, 1.15 * affordable_rows()):
+        size = int(affordable_rows())
     if size <= tested.n_rows:
         return tested, tested
     kept = fitted(sample(problem.rows, size, strata, seed), seconds_left())

@@ -32,8 +32,9 @@ DEFAULT_SECONDS = 60
 DEFAULT_HOLDOUT = 0.2
 
 _SHORTEST_SEARCH = 1.0  # seconds, however long the reading took
-# Cells times outputs that the search takes on for each second that it has; a larger table is sampled.
-_CELLS_A_SECOND = 500_000
+# The size of a trial, as cells times outputs times folds, that the search takes on for each second that it has.
+_CELLS_A_SECOND = 1_500_000
+_FEWEST_ROWS_AN_OUTPUT = 200
 _FEWEST_SAMPLED_ROWS = 2000
 _SCORED_OUTPUTS_A_SECOND = 5_000_000
 
@@ -118,17 +119,18 @@ def train(
         learner.load()  # now, so that no trial is charged for the imports
     scoring_seconds = len(test_part.y) * problem.n_outputs / _SCORED_OUTPUTS_A_SECOND
     end = max(started + 0.97 * seconds - scoring_seconds, deadline.now() + _SHORTEST_SEARCH)
-    searched = sample(training, _affordable_rows(problem, end - deadline.now()), strata, seed)
-    splits = splitter.folds(searched, folds)
+    n_searched, n_folds = _affordable(problem, len(training), folds, end - deadline.now())
+    searched = sample(training, n_searched, strata, seed)
+    splits = splitter.folds(searched, folds)[:n_folds]
     if not splits:
         raise InputError(f"target {target!r} has no class with two rows, so nothing can be validated; add rows")
     _announce(problem, target, inferred=task is None)
     for note in notes:
         warn_user(note)
     announced = len(notes)
-    of_all = "" if len(searched) == len(training) else f" sampled from {len(training):,}"
     _log.info(
-        f"Searching on {len(searched):,} rows{of_all} in {len(splits)} folds; {len(test_part.y):,} rows to test on"
+        f"Searching on {len(searched):,} of {len(problem.rows):,} rows, with {len(splits)} of {folds} folds; "
+        f"{len(test_part.y):,} rows are for the test"
     )
 
     search = Search(problem, splits, seed, end, len(problem.rows) + (len(training) if len(held_out) else 0))
@@ -197,9 +199,11 @@ def _note_rare_classes(problem: Problem, training: Rows, folds: int, warn: Warn)
         warn(f"{subject} too few rows for {folds} folds: kept in the model, but the scores say little of rare classes")
 
 
-def _affordable_rows(problem: Problem, seconds: float) -> int:
+def _affordable(problem: Problem, n_rows: int, folds: int, seconds: float) -> tuple[int, int]:
+    """The rows and folds to search on. A large table gives up folds first, since each is precise enough alone."""
     rows = _CELLS_A_SECOND * seconds / (problem.X.shape[1] * (problem.n_outputs if problem.n_outputs > 2 else 1))
-    return int(min(max(rows, _FEWEST_SAMPLED_ROWS), len(problem.rows)))
+    rows = max(rows, _FEWEST_SAMPLED_ROWS, _FEWEST_ROWS_AN_OUTPUT * problem.n_outputs)
+    return int(min(rows, n_rows)), int(np.clip(rows / n_rows, 1, folds))
 
 
 def _positive_label(problem: Problem) -> Any:
