@@ -18,7 +18,10 @@ def _target_array(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
         raise InputError("fit requires y to be passed, but the target y is None")
     if sparse.issparse(y):
         raise InputError("y must be dense, not a sparse matrix")
-    y = np.asarray(y)
+    try:
+        y = np.asarray(y)
+    except ValueError:
+        raise InputError("the rows of y differ in length") from None
     if y.dtype.kind == "c":
         raise InputError("Complex data not supported in y")
     if y.ndim == 2 and y.shape[1] == 1 and not multi_output:
