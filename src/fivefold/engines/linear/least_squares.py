@@ -161,7 +161,7 @@ class LeastSquares:
         return self.design.residual_sums(np.zeros((1, self.design.width)), weights, padded(y))[1][0]
 
     def _unshifted(self, coefficients: Array) -> Array:
-        result = self.design.unshifted(coefficients)
+        result = np.ascontiguousarray(self.design.unshifted(coefficients))
         result[:, -1] += self.y_shift
         return result
 

@@ -20,9 +20,9 @@ from fivefold.engines.linear.rows import CHUNK, Rows, Scratch, add_chunk, score_
 from fivefold.engines.optimize.conjugate_gradient import Operator
 from fivefold.engines.optimize.newton import Expansion
 
-# A row that is confidently wrong has a slope but next to no curvature, which would send Newton's step to infinity.
+# A floor for the Hessian only: confident rows have next to no curvature, which would make Newton's step endless.
 _LEAST_PROBABILITY = 1e-12
-_LEAST_LOG_ODDS = -200.0  # keeps products of probabilities clear of denormal numbers, which are slow
+_LEAST_LOG_ODDS = -200.0  # keeps the gradient's terms clear of denormal numbers, which are slow
 
 
 class LogLoss:
@@ -139,7 +139,7 @@ def _sweep_sigmoid(
         odds = simd.exp(max(min(margin, 0.0 - margin), _LEAST_LOG_ODDS))  # of the less likely class: at most 1
         likelier = 1.0 / (1.0 + odds)
         wrong = simd.where(margin > 0.0, odds * likelier, likelier)
-        simd.store(variances[0], first, weight * max(odds, wrong * _LEAST_PROBABILITY) * likelier * likelier)
+        simd.store(variances[0], first, weight * max(odds, _LEAST_PROBABILITY) * likelier * likelier)
         simd.store(scratch.scores[0], 0, (0.0 - sign) * weight * wrong)
         add_chunk(rows, first, scratch, gradient)
         shortfall = max(0.0 - margin, 0.0)
@@ -177,10 +177,8 @@ def _sweep_softmax(
         weight, label = simd.load(weights, first, CHUNK), simd.load(labels, first, CHUNK)
         for output in range(len(scores)):
             probability = simd.load(probabilities[output], first, CHUNK) / total
-            is_label = label == output
-            simd.store(scores[output], 0, weight * simd.where(is_label, probability - 1.0, probability))
-            floored = simd.where(is_label, max(probability, _LEAST_PROBABILITY), probability)
-            simd.store(probabilities[output], first, floored)
+            simd.store(scores[output], 0, weight * simd.where(label == output, probability - 1.0, probability))
+            simd.store(probabilities[output], first, max(probability, _LEAST_PROBABILITY))
         add_chunk(rows, first, scratch, gradient)
     return loss
 

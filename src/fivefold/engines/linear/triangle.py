@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.blas import one_blas_thread
 from fivefold.engines.linear.design import Array, Design
 from fivefold.engines.linear.gram import gram
 from fivefold.engines.optimize import cholesky
@@ -63,7 +64,8 @@ def by_cholesky(moments: Moments, alpha: float, worst_condition: float) -> Trian
 
 
 def _qr_triangle(matrix: Array) -> Array:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    with one_blas_thread():  # on a worker thread too
+        return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def by_householder(design: Design, Y: Array, weights: Array | None) -> Triangle:

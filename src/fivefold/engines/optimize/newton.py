@@ -20,6 +20,7 @@ _MOST_INNER_STEPS = 300
 _MOST_HALVINGS = 50
 _SUFFICIENT_FALL = 1e-4  # Armijo's fraction of the predicted fall
 _ROUNDING = 1e-14  # of the objective
+_SHORT_STEP = 1e-4  # a squared decrement, as a fraction of the objective, that leaves the Hessian much as it was
 _FEWEST_NEW_COLUMNS = 100
 _LARGEST_MATRIX = 1200
 
@@ -64,10 +65,18 @@ def minimize(expand: Callable[[Array], Expansion], start: Array, l1: float, tol:
         return expansion.value + l1 * np.abs(point[:, :-1]).sum()
 
     point, here, previous = start, expand(start), np.inf
+    precondition = None
     for n_steps in range(1, limit + 1):
         if not np.isfinite(here.gradient).all():
             raise FloatingPointError
-        step = _l1_step(point, here, l1) if l1 else _smooth_step(here, tol)
+        if l1:
+            step = _l1_step(point, here, l1)
+        else:
+            if precondition is None or previous > _SHORT_STEP * here.value:
+                precondition = here.curvature.preconditioner()
+            elif np.vdot(here.gradient, precondition(here.gradient)) <= (tol / 30) ** 2:
+                return Minimum(point, n_steps - 1, True)
+            step = _smooth_step(here, precondition, tol)
         decrement = step.unexplored - step.slope
         if not np.isfinite(decrement):
             raise FloatingPointError
@@ -91,15 +100,12 @@ def minimize(expand: Callable[[Array], Expansion], start: Array, l1: float, tol:
     return Minimum(point, limit, False)
 
 
-def _smooth_step(here: Expansion, tol: float) -> _Step:
+def _smooth_step(here: Expansion, precondition: Operator, tol: float) -> _Step:
     def target(first: float) -> float:
         # A fraction that shrinks with the gradient makes convergence faster than linear.
         return max(first * min(0.05, np.sqrt(abs(first))), (tol / 10) ** 2)
 
-    curvature = here.curvature
-    solved = conjugate_gradient.solve(
-        curvature.times, curvature.preconditioner(), -here.gradient, target, _MOST_INNER_STEPS
-    )
+    solved = conjugate_gradient.solve(here.curvature.times, precondition, -here.gradient, target, _MOST_INNER_STEPS)
     return _Step(solved.x, float(np.vdot(here.gradient, solved.x)), solved.remainder)
 
 

@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 from fivefold.base.parameters import real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.linear import triangle
+from fivefold.engines.linear.compensated import exact_product, exact_residual_sums
 from fivefold.engines.linear.design import Array, padded
-from fivefold.engines.linear.exact_residuals import exact_residual_sums
 from fivefold.engines.linear.least_squares import LeastSquares
+from fivefold.engines.optimize import cholesky
 from fivefold.learners.linear.model import LeastSquaresModel
 from fivefold.learners.linear.summary import Summary, Uncertainty
 
 _SMALL = 2**16  # cells of X, times targets: so few that the most accurate method costs only milliseconds
 _WORST_CONDITION = 1e6  # of the Gram matrix, which leaves the standard errors ten digits
 _EXACT_REFINEMENTS = 3
+_MOST_POLISHING_WORK = 2**20
 
 
 class LinearRegression(LeastSquaresModel):
@@ -85,6 +87,7 @@ class LinearRegression(LeastSquaresModel):
     def _solve(self, problem: LeastSquares, reduced: triangle.Triangle, Y: Array) -> Array:
         inverse = problem.invert(reduced)
         coefficients = problem.with_intercepts((inverse.matrix @ reduced.Z).T, reduced.x_means, reduced.y_means)
+        inverse = _polished(problem, reduced, inverse)
         residual_squares = [
             _refine(problem, reduced, inverse, coefficients[target], _residuals_of(problem, Y, target))
             for target in range(Y.shape[1])
@@ -128,6 +131,17 @@ def _reduce(problem: LeastSquares) -> triangle.Triangle | None:
         except FloatingPointError:  # perhaps only the squares overflow, and QR takes none
             pass
     return triangle.by_householder(*data) if problem.affords_dense else None
+
+
+def _polished(problem: LeastSquares, reduced: triangle.Triangle, inverse: triangle.Inverse) -> triangle.Inverse:
+    """R⁻¹ rid of the factorisation's rounding, for the standard errors: X R⁻¹ should be orthonormal, so make it so."""
+    design = problem.design
+    if inverse.rank < design.n_columns or design.n_rows * design.n_columns**2 > _MOST_POLISHING_WORK:
+        return inverse
+    Q = exact_product(design, design.shift + reduced.x_means, inverse.matrix)
+    Q -= np.average(Q, axis=0, weights=problem.weights) * design.has_intercept
+    excess = cholesky.well_conditioned_factor(Q.T * problem.padded_weights()[: len(Q)] @ Q, _WORST_CONDITION)
+    return inverse if excess is None else inverse._replace(matrix=inverse.matrix @ np.linalg.inv(excess))
 
 
 def _residuals_of(problem: LeastSquares, Y: Array, target: int) -> Callable[[Array], tuple[float, Array]]:

@@ -1,4 +1,4 @@
-"""Least-squares residuals in twice the precision, by error-free sums and products (Ogita, Rump and Oishi, 2005).
+"""Residuals and products in twice the precision, by error-free sums and products (Ogita, Rump and Oishi, 2005).
 
 Refining a solution against these removes the solver's own rounding error, and leaves only that of the data.
 """
@@ -19,6 +19,13 @@ def exact_residual_sums(design: Design, coefficients: Array, weights: Array, y: 
     sums[-1] *= design.has_intercept
     errors[-1] *= design.has_intercept
     return squares, sums + errors
+
+
+def exact_product(design: Design, centre: Array, matrix: Array) -> Array:
+    """(X - centre) @ matrix, rounded only once however much its terms cancel."""
+    product = np.empty((design.n_rows, matrix.shape[1]))
+    _multiply(design.dense_rows(slice(None)), centre, np.ascontiguousarray(matrix.T), product)
+    return product
 
 
 @inline
@@ -44,6 +51,19 @@ def _two_product(a: Any, b: Any) -> Any:
     b_high, b_low = _halves(b)
     product = a * b
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+@kernel
+def _multiply(X: Float64Matrix, centre: Float64s, factors: Float64Matrix, products: Float64Matrix) -> None:
+    for row in range(len(X)):
+        for output in range(len(factors)):
+            total = tail = 0.0
+            for column in range(X.shape[1]):
+                cell, cell_tail = _two_sum(X[row, column], -centre[column])
+                product, lost_in_product = _two_product(cell, factors[output, column])
+                total, lost_in_sum = _two_sum(total, product)
+                tail += lost_in_product + lost_in_sum + cell_tail * factors[output, column]
+            products[row, output] = total + tail
 
 
 @kernel
