@@ -1,0 +1,67 @@
+"""scikit-learn's estimator checks, on every estimator in the catalog with its default arguments."""
+
+from unittest import SkipTest
+
+import pytest
+from sklearn.utils._test_common.instance_generator import PER_ESTIMATOR_XFAIL_CHECKS
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import fivefold
+from fivefold.base import catalog
+
+every_learner = pytest.mark.parametrize("learner", catalog.learners(), ids=lambda learner: learner.estimator)
+
+
+def name_of(check):
+    return name_of(check.func) if hasattr(check, "func") else check.__name__
+
+
+CHECKS = [
+    pytest.param(estimator, check, id=f"{learner.estimator}-{name_of(check)}")
+    for learner in catalog.learners()
+    for estimator, check in estimator_checks_generator(learner.load()())
+    if name_of(check) not in learner.exemptions
+]
+
+
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
+def test_scikit_learn_check(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips itself
+    try:
+        check(estimator)
+    except SkipTest as skip:
+        pytest.fail(f"the check did not run: {skip}")
+
+
+@every_learner
+def test_exempt_only_where_scikit_learn_is(learner):
+    counterparts = (learner.estimator, f"Hist{learner.estimator}")
+    theirs = {
+        check
+        for kind, checks in PER_ESTIMATOR_XFAIL_CHECKS.items()
+        if kind.__name__ in counterparts
+        for check in checks
+    }
+    assert {name for name in learner.exemptions if name.startswith("check_")} <= theirs
+    assert all(learner.exemptions.values())
+
+
+@every_learner
+def test_entry_describes_its_estimator(learner):
+    assert getattr(fivefold, learner.estimator) is learner.load()
+    estimator = learner.load()()
+    assert hasattr(estimator, "predict_proba") == (learner.tasks != catalog.REGRESSION)
+    assert ("categorical_features" in estimator.get_params()) == ("categories" in learner.inputs)
+
+    extremes = [
+        {name: value}
+        for name, values in learner.space.items()
+        for value in ((values.low, values.high) if isinstance(values, catalog.Range) else values)
+    ]
+    for settings in (*learner.portfolio, *extremes):
+        learner.load()(**settings)._check_parameters()
+
+
+def test_a_name_picks_one_estimator_for_each_task():
+    pairs = [(learner.name, task) for learner in catalog.learners() for task in learner.tasks]
+    assert len(set(pairs)) == len(pairs)
