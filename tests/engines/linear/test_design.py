@@ -39,7 +39,7 @@ def assert_close(actual, expected):
 
 def test_gram(case):
     design, A, weights, random = case
-    extra, chosen = random.standard_normal((len(A), 2)), random.integers(len(A), size=90)
+    extra, chosen = random.standard_normal((len(A), 2)), random.choice(np.flatnonzero(weights), 90)
     both = np.hstack([A, extra])
     assert_close(gram(design, weights, extra), both.T * weights @ both)
     assert_close(gram(design, None, chosen=chosen), A[chosen].T @ A[chosen])

@@ -98,12 +98,22 @@ def test_dependent_columns_get_the_shortest_solution(n_rows):
         lambda X: X * 1e-200,
     ],
 )
-def test_rank_survives_rounding_and_units(spoil):
-    X, y, _ = plane(100, 3)
+@pytest.mark.parametrize("n_rows", [100, 30_000])
+def test_rank_survives_rounding_and_units(spoil, n_rows):
+    X, y, _ = plane(n_rows, 3)
     dependent = spoil(np.column_stack([X, X[:, 0] + X[:, 1]]))
     model = LinearRegression().fit(dependent, y)
     assert model.rank_ == 3
     assert_allclose(model.predict(dependent), LinearRegression().fit(X, y).predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("difference", [1e-2, 1e-4, 1e-7, 1e-10])
+def test_nearly_dependent_columns_are_told_apart_in_large_data(difference):
+    X, y, _ = plane(30_000, 3)
+    close = np.column_stack([X[:, :2], X[:, 1] + difference * X[:, 2], X[:, 0]])
+    model = LinearRegression().fit(close, y)
+    assert model.rank_ == 3
+    assert_allclose(model.predict(close), LinearRegression().fit(X, y).predict(X), atol=1e-14 / difference)
 
 
 @pytest.mark.parametrize("n_rows", [30, 30_000])
@@ -167,7 +177,16 @@ def test_a_large_sparse_matrix_is_solved_as_by_lsqr(shape):
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
 
 
+@pytest.mark.parametrize("n_rows", [50, 40_000])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_column_that_varies_only_in_rows_of_no_weight_is_constant(n_rows, container):
+    X, y, weights = plane(n_rows, 3)
+    X[:, 0], X[:5, 0], weights[:5] = 0.3, 0, 0
+    model = LinearRegression().fit(container(X), y, weights)
+    assert_allclose(model.coef_, [0, *LinearRegression().fit(X[:, 1:], y, weights).coef_], atol=1e-12)
+
+
 def test_threads_change_no_bit_of_a_qr():
     X, y, _ = plane(20_000, 30)
-    X[:, 0] = X[:, 1]
+    X[:, 0] = X[:, 1] + 1e-6 * X[:, 0]
     assert_array_equal(*(LinearRegression(n_jobs=n_jobs).fit(X, y).coef_ for n_jobs in (1, 2)))

@@ -55,6 +55,15 @@ def test_shifting_columns_and_target_moves_only_the_intercept(shape, container):
     )
 
 
+@pytest.mark.parametrize("alpha", [1e-2, 1e-5, 1e-7])
+def test_dependent_columns_and_a_small_penalty_keep_their_digits(alpha):
+    X, y, _ = data(2000, 6)
+    X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
+    model = Ridge(alpha).fit(X, y)
+    assert model.solver_ == "cholesky"
+    assert_allclose(model.coef_, linear_model.Ridge(alpha, solver="svd").fit(X, y).coef_, rtol=1e-7)
+
+
 def test_rows_of_no_weight_do_no_harm_however_far_away():
     X, y, _ = data(200, 4)
     kept = np.arange(200) % 10 == 3

@@ -67,7 +67,7 @@ class Design:
 
     @classmethod
     def of(cls, X: Any, weights: Array | None, has_intercept: bool, n_threads: int) -> "Design":
-        """From a C-ordered or CSR matrix, which is not copied."""
+        """From a C-ordered or CSR matrix, which is not copied. Rows of no weight here must have none in any sum."""
         shift = _typical_values(X, weights) if has_intercept else np.zeros(X.shape[1])
         return cls(X, shift, has_intercept, n_threads)
 
@@ -123,10 +123,11 @@ def _typical_values(X: Any, weights: Array | None) -> Array:
     sample = X[evenly if weights is None else spread_sample(weights, _ROWS_FOR_SHIFT)]
     if isinstance(X, np.ndarray):
         return np.sort(sample, axis=0)[_ROWS_FOR_SHIFT // 2].astype(np.float64)
-    # Only a column stored in every row can be shifted and stay sparse; and only such a column can lie far from zero.
+    # Only a column stored in every row that counts can be shifted and stay sparse, and only it can lie far from zero.
     shift = np.zeros(n_columns)
     if np.bincount(sample.indices, minlength=1).max() == _ROWS_FOR_SHIFT:
-        full = np.flatnonzero(np.bincount(X.indices) == n_rows)
+        counted = X if weights is None or weights.all() else X[weights > 0]
+        full = np.flatnonzero(np.bincount(counted.indices) == counted.shape[0])
         shift[full] = np.sort(sample[:, full].toarray(), axis=0)[_ROWS_FOR_SHIFT // 2]
     return shift
 

@@ -20,7 +20,10 @@ from fivefold.engines.optimize import cholesky, conjugate_gradient, l1_quadratic
 _WIDEST_SPARSE_GRAM = 2000
 _MOST_DENSIFIED_WORK = 4e9
 _MOST_DENSIFIED_CELLS = 2**23
-_WORST_CONDITION = 1e8  # of the normal equations, which then keep half of the sixteen digits
+# Equations lose as many of their sixteen digits as their condition number has. Each refinement gains the rest again.
+_WORST_UNREFINED = 1e7
+_WORST_REFINED = 1e12
+_REFINEMENTS = 2
 
 
 class Iterated(NamedTuple):
@@ -70,10 +73,14 @@ class LeastSquares:
         moments = triangle.centred_moments(self.design, self.Y, self.weights)
         slopes = np.empty((len(alphas), self.design.n_columns))
         for alpha, targets in _groups(alphas):
-            reduced = triangle.by_cholesky(moments, alpha, _WORST_CONDITION)
-            if reduced is None:
+            R, condition = cholesky.factor_and_condition(moments.xx + alpha * np.eye(len(moments.xx)))
+            if condition > _WORST_REFINED:
                 return None
-            slopes[targets] = linalg.solve_triangular(reduced.R, reduced.Z[:, targets]).T
+            slopes[targets] = linalg.cho_solve((R, False), moments.xy[:, targets]).T
+            if condition > _WORST_UNREFINED:
+                for target in np.flatnonzero(targets).repeat(_REFINEMENTS).tolist():
+                    downhill = self._downhill(slopes[target], moments, target) - alpha * slopes[target]
+                    slopes[target] += linalg.cho_solve((R, False), downhill)
         return self.with_intercepts(slopes, moments.x_means, moments.y_means)
 
     def by_dual_equations(self, alphas: Array) -> Array | None:
@@ -88,8 +95,8 @@ class LeastSquares:
         products = gram(Design.of(columns, None, False, design.n_threads), None)[:-1, :-1]
         slopes = np.empty((len(alphas), design.n_columns))
         for alpha, targets in _groups(alphas):
-            R = cholesky.well_conditioned_factor(products + alpha * np.eye(len(products)), _WORST_CONDITION)
-            if R is None:
+            R, condition = cholesky.factor_and_condition(products + alpha * np.eye(len(products)))
+            if condition > _WORST_UNREFINED:
                 return None
             slopes[targets] = (columns @ linalg.cho_solve((R, False), Y[:, targets])).T
         return self.with_intercepts(slopes, x_means, y_means)
@@ -150,6 +157,12 @@ class LeastSquares:
             solutions.append(l1_quadratic.minimize_with_products(times, squares + penalties, problem, tol**2, limit))
         n_steps = np.array([n_steps for _, n_steps in solutions], np.int32)
         return Iterated(self._unshifted(np.array([x for x, _ in solutions])), n_steps, bool(n_steps.max() < limit))
+
+    def _downhill(self, slopes: Array, moments: triangle.Moments, target: int) -> Array:
+        """Xᵀr for the centred columns, from the rows themselves."""
+        coefficients = np.append(slopes, moments.y_means[target] - slopes @ moments.x_means)
+        _, (sums,) = self.design.residual_sums(coefficients[None], self.padded_weights(), padded(self.Y[:, target]))
+        return sums[:-1] - moments.x_means * sums[-1]
 
     def _penalties(self, alpha: float) -> Array:
         return np.append(np.full(self.design.n_columns, alpha), 0)

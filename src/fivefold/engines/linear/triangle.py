@@ -12,13 +12,14 @@ from scipy import linalg
 
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.blas import one_blas_thread
-from fivefold.engines.linear.design import Array, Design
+from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.engines.linear.gram import gram
 from fivefold.engines.optimize import cholesky
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _CELLS_OF_A_BLOCK = 2**17
 _BLOCKS_AT_ONCE = 16
+_WORST_CONDITION = 1e6  # of the Gram matrix, which leaves the standard errors ten digits
 _NEVER_NOISE = 1e-4  # a singular value of the scaled columns above this always counts towards the rank
 
 
@@ -55,12 +56,41 @@ def centred_moments(design: Design, Y: Array, weights: Array | None) -> Moments:
     return Moments(centred[:, :n_columns], centred[:, design.width :], means[:n_columns], means[design.width :])
 
 
-def by_cholesky(moments: Moments, alpha: float, worst_condition: float) -> Triangle | None:
-    """With the penalty alpha ‖β‖² included; `None` if it would be inaccurate."""
-    R = cholesky.well_conditioned_factor(moments.xx + alpha * np.eye(len(moments.xx)), worst_condition)
-    if R is None:
-        return None
+def by_gram(design: Design, Y: Array, weights: Array | None) -> Triangle | None:
+    """`None` if the Gram matrix has lost too many digits."""
+    moments = centred_moments(design, Y, weights)
+    R, condition = cholesky.factor_and_condition(moments.xx)
+    if condition > _WORST_CONDITION:
+        return _without_null_space(design, moments, weights)
     return Triangle(R, linalg.solve_triangular(R, moments.xy, trans="T"), moments.x_means, moments.y_means)
+
+
+def _without_null_space(design: Design, moments: Moments, weights: Array | None) -> Triangle | None:
+    """For columns that are well conditioned but for exact dependences, as those of one-hot categories are."""
+    lengths = np.sqrt(moments.xx.diagonal().clip(0))
+    scales = np.where(lengths > 0, lengths, 1)
+    values, vectors = np.linalg.eigh(moments.xx / scales / scales[:, None])
+    kept = values > values[-1] / _WORST_CONDITION
+    if not kept.any():
+        return None
+    # The Gram matrix cannot tell a singular value of 1e-8 from 0, but the rows can: try them on a mix of the suspects.
+    mix = vectors[:, ~kept] @ np.random.default_rng(0).uniform(1, 2, np.count_nonzero(~kept)) / scales
+    mix[lengths == 0] = 1e200  # harmless if the column is constant, and telling if its squares only underflowed
+    probe = np.append(mix, -mix @ moments.x_means)[None]
+    squares, _ = design.residual_sums(
+        probe, padded(np.ones(design.n_rows) if weights is None else weights), np.empty(0)
+    )
+    if not np.sqrt(squares) <= _rounding(design.n_rows, design.n_columns) * np.sqrt(values[-1]):
+        return None
+    roots, basis = np.sqrt(values[kept, None]), vectors[:, kept].T
+    whole = np.zeros((design.n_columns, design.n_columns + moments.xy.shape[1]))
+    whole[: len(roots)] = _qr_triangle(np.hstack([roots * basis * lengths, basis / scales @ moments.xy / roots]))
+    return Triangle(whole[:, : design.n_columns], whole[:, design.n_columns :], moments.x_means, moments.y_means)
+
+
+def _rounding(n_rows: int, n_columns: int) -> float:
+    """The fraction of the largest singular value below which a factorisation cannot tell another from zero."""
+    return 4 * _EPSILON * max(n_columns, np.sqrt(n_rows))
 
 
 def _qr_triangle(matrix: Array) -> Array:
@@ -113,7 +143,7 @@ def invert(R: Array, noise: Array, n_rows: int) -> Inverse:
     scaled = R / lengths
     if linalg.lapack.dtrcon(scaled)[0] < _NEVER_NOISE:
         U, singular, Vt = linalg.svd(scaled, lapack_driver="gesvd" if len(R) < 100 else "gesdd")
-        ours = 4 * _EPSILON * max(len(R), np.sqrt(n_rows)) * singular[0]
+        ours = _rounding(n_rows, len(R)) * singular[0]
         theirs = np.minimum(np.linalg.norm(Vt * (noise / lengths), axis=1), _NEVER_NOISE)
         kept = singular > np.maximum(ours, theirs)
         if not kept.all():
@@ -134,6 +164,6 @@ def _shortest(some: Array, null_space: Array, lengths: Array, error: float) -> I
 def invert_wide(R: Array, alpha: float) -> Inverse:
     """For more columns than rows, in memory no greater than R's; with the penalty alpha ‖β‖²."""
     U, singular, Vt = np.linalg.svd(R, full_matrices=False)
-    kept = singular > 4 * _EPSILON * R.shape[1] * singular.max(initial=0)
+    kept = singular > _rounding(*R.shape) * singular.max(initial=0)
     matrix = Vt[kept].T / (singular[kept] + alpha / singular[kept]) @ U[:, kept].T
     return Inverse(matrix, int(kept.sum()), np.square(Vt[kept]).sum(axis=0) > 1 - 1e-12)

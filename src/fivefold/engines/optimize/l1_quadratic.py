@@ -1,24 +1,23 @@
 """Minimise gᵀ(x - x₀) + ½ (x - x₀)ᵀ H (x - x₀) + Σ tⱼ |xⱼ|, with some xⱼ held non-negative.
 
 This is the lasso, non-negative least squares, and one step of Newton's method under an L1 penalty. Given H as a matrix,
-coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds which xⱼ are zero and a Cholesky solve finishes the
-rest, so correlated columns do not make it crawl. Given only products by H, it is FISTA (Beck and Teboulle, 2009) with
-restarts (O'Donoghue and Candès, 2015).
+coordinate descent (Friedman, Hastie and Tibshirani, 2010) proposes which xⱼ are zero and an active-set method
+(Lawson and Hanson, 1974) finishes the rest, so correlated columns do not make it crawl. Given only products by H, it
+is FISTA (Beck and Teboulle, 2009) with restarts (O'Donoghue and Candès, 2015).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fivefold.core import deadline
+from fivefold.core import deadline, simd
 from fivefold.core.kernel import kernel
 from fivefold.core.spans import Float64Matrix, Float64s
 from fivefold.engines.optimize import cholesky
 from fivefold.engines.optimize.conjugate_gradient import Array, Operator
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 50
 _SWEEPS_A_ROUND = 30
-_SOLVES_A_ROUND = 10
 
 
 class Problem(NamedTuple):
@@ -35,11 +34,7 @@ def minimize_with_matrix(hessian: Array, problem: Problem, precision: float) -> 
     x, gradient, gained = problem.start.copy(), problem.gradient.copy(), 0.0
     for _ in range(_MOST_ROUNDS):
         gain = _descend_coordinates(hessian, problem, x, gradient, _SWEEPS_A_ROUND)
-        for _ in range(_SOLVES_A_ROUND):
-            more, blocked = _solve_nonzeros(hessian, problem, x, gradient)
-            gain += more
-            if not blocked or deadline.expired():
-                break
+        gain += _solve_nonzeros(hessian, problem, x, gradient)
         gained += gain
         if not gain > precision * gained or deadline.expired():
             break
@@ -68,30 +63,51 @@ def _descend_coordinates(
     return gain
 
 
-def _solve_nonzeros(hessian: Array, problem: Problem, x: Array, gradient: Array) -> tuple[float, bool]:
-    """Move the non-zero xⱼ towards their joint optimum, stopping any that would change sign at zero.
+def _solve_nonzeros(hessian: Array, problem: Problem, x: Array, gradient: Array) -> float:
+    """Move the non-zero xⱼ to their joint optimum, leaving at zero any that would change sign on the way.
 
-    Updates `x` and `gradient`. Returns the fall in the objective, and whether a zero blocked the way.
+    Updates `x` and `gradient`, and returns the fall in the objective.
     """
     free = np.flatnonzero((x != 0) & (hessian.diagonal() > 0))
     if not len(free):
-        return 0.0, False
-    block, here = hessian[np.ix_(free, free)], x[free]
-    slope = gradient[free] + problem.thresholds[free] * np.sign(here)
-    step = -cholesky.damped_solver(block)(slope)
+        return 0.0
+    block, signs = hessian[np.ix_(free, free)], np.sign(x[free])
+    slope = gradient[free] + problem.thresholds[free] * signs
+    factor, scales = cholesky.damped_factor(block)
     has_kink = (problem.thresholds[free] > 0) | (problem.floors[free] == 0)
-    reach = np.divide(-here, step, np.full(len(free), np.inf), where=has_kink & (here * step < 0))
-    # Going as far as the first zero always gains. Going further zeroes several at once, and may gain more.
-    first = min(reach.min(), 1.0)
-    lengths = np.geomspace(first, 1, 8)[:, None] if 0 < first < 1 else np.array([[first]])
-    moves = np.where(reach <= lengths, -here, lengths * step)
-    gains = -np.sum(moves * (slope + 0.5 * moves @ block), axis=1)
-    best = gains.argmax()
-    if not gains[best] > 0:
-        return 0.0, False
-    x[free] += moves[best]
-    gradient += moves[best] @ hessian[free]
-    return gains[best], first < 1
+    end = x[free] / scales
+    _walk(factor, slope * scales, signs * has_kink, end, np.empty(len(free)))
+    move = end * scales - x[free]
+    gain = -float(move @ (slope + 0.5 * (block @ move)))
+    if not gain > 0:
+        return 0.0
+    x[free] += move
+    gradient += move @ hessian[free]
+    return gain
+
+
+@kernel
+def _walk(factor: Float64Matrix, slope: Float64s, signs: Float64s, x: Float64s, step: Float64s) -> None:
+    """Take Newton's step as far as the first xⱼ that would lose a non-zero sign, drop that one, and repeat.
+
+    `factor` is the Hessian's, as `cholesky.damped_factor` gives it. All the arrays are overwritten.
+    """
+    while True:
+        simd.copy(slope, step)
+        cholesky.solve_in_place(factor, step)
+        length, blocker = 1.0, -1
+        for j in range(len(x)):
+            if signs[j] * step[j] > 0 and x[j] / step[j] < length:
+                length, blocker = max(x[j] / step[j], 0.0), j
+        for j in range(len(x)):
+            x[j] -= length * step[j]
+            slope[j] *= 1 - length
+            if signs[j] * x[j] < 0:  # by rounding
+                x[j] = 0.0
+        if blocker < 0:
+            return
+        x[blocker] = slope[blocker] = signs[blocker] = 0.0
+        cholesky.drop_variable(factor, blocker, step)
 
 
 def minimize_with_products(

@@ -22,7 +22,6 @@ from fivefold.learners.linear.model import LeastSquaresModel
 from fivefold.learners.linear.summary import Summary, Uncertainty
 
 _SMALL = 2**16  # cells of X, times targets: so few that the most accurate method costs only milliseconds
-_WORST_CONDITION = 1e6  # of the Gram matrix, which leaves the standard errors ten digits
 _EXACT_REFINEMENTS = 3
 _MOST_POLISHING_WORK = 2**20
 
@@ -126,7 +125,7 @@ def _reduce(problem: LeastSquares) -> triangle.Triangle | None:
     data = problem.design, problem.Y, problem.weights
     if problem.affords_gram and not problem.is_wide and not _is_small(problem):
         try:
-            if reduced := triangle.by_cholesky(triangle.centred_moments(*data), 0.0, _WORST_CONDITION):
+            if reduced := triangle.by_gram(*data):
                 return reduced
         except FloatingPointError:  # perhaps only the squares overflow, and QR takes none
             pass
@@ -140,8 +139,8 @@ def _polished(problem: LeastSquares, reduced: triangle.Triangle, inverse: triang
         return inverse
     Q = exact_product(design, design.shift + reduced.x_means, inverse.matrix)
     Q -= np.average(Q, axis=0, weights=problem.weights) * design.has_intercept
-    excess = cholesky.well_conditioned_factor(Q.T * problem.padded_weights()[: len(Q)] @ Q, _WORST_CONDITION)
-    return inverse if excess is None else inverse._replace(matrix=inverse.matrix @ np.linalg.inv(excess))
+    excess, condition = cholesky.factor_and_condition(Q.T * problem.padded_weights()[: len(Q)] @ Q)
+    return inverse._replace(matrix=inverse.matrix @ np.linalg.inv(excess)) if np.isfinite(condition) else inverse
 
 
 def _residuals_of(problem: LeastSquares, Y: Array, target: int) -> Callable[[Array], tuple[float, Array]]:

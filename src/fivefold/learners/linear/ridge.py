@@ -1,7 +1,7 @@
 """Ridge regression (Hoerl and Kennard, 1970): minimise Σ w (y - x·β - b)² + alpha ‖β‖².
 
 Cholesky on the Gram matrix of the columns, or of the rows if they are fewer: max(n, p) min(n, p)² / 2 multiplications.
-QR takes over where that would lose more than half of the digits, and conjugate gradients where X is sparse and wide.
+QR takes over where that would lose too many digits, and conjugate gradients where X is sparse and wide.
 Unlike scikit-learn's, the method follows from the data, whatever `solver` says.
 """
 
