@@ -65,7 +65,7 @@ def test_codes_stay_text_and_na_is_missing_only_among_numbers(read):
     ("cells", "expected"),
     [
         (["1", "nan", "+3"], [1, None, 3]),
-        (["1.0", "2", "?"], [1.0, 2.0, None]),
+        (["1.0", "2", "#DIV/0!"], [1.0, 2.0, None]),
         (["1", "inf", "1e3"], [1.0, np.inf, 1000.0]),
         (["0", "0.5", ".5"], [0.0, 0.5, 0.5]),
         (["1" * 25, "2"], ["1" * 25, "2"]),

@@ -23,6 +23,7 @@ def fivefold(command, tmp_path):
             env=os.environ | environment,
             capture_output=True,
             encoding="utf-8",
+            timeout=300,  # a hang should fail, not stall the run
         )
         assert result.returncode == status and "Traceback" not in result.stderr, result.stderr
         return result

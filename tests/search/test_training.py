@@ -104,6 +104,11 @@ def test_unusable_columns_are_named_and_not_needed_later(customers):
     assert_array_equal(model.predict_proba(customers), train(customers).predict_proba(customers))
 
 
+def test_a_spoilt_number_column_is_not_called_an_id(customers):
+    (warning,) = train(customers.with_columns(pl.format("${}", "spend").alias("spend"))).warnings
+    assert "'spend' looks like numbers" in warning and "unused" in warning
+
+
 def test_a_seed_repeats_whatever_holds_the_table(customers, tmp_path):
     customers.write_csv(tmp_path / "c.csv")
     customers.write_parquet(tmp_path / "c.parquet")

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 # Missing among numbers only: among words, `NA` may be Namibia and `none` an answer.
-MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", "."})
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING_MARKS = frozenset({"", "na", "n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", *_SPREADSHEET_ERRORS})
 TRUTH_VALUES = {"true": True, "false": False}
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,6})?|inf|infinity)", re.ASCII)

@@ -29,6 +29,9 @@ def choose_inputs(columns: Sequence[Column], warn: Warn) -> Schema:
     for column in columns:
         role = role_of(column)
         spoilt = spoilt_numbers(column) if role in ("category", "id") and column.kind == "category" else None
+        if spoilt and role == "id":
+            notes.append(f"{spoilt}; until then it is unused")
+            continue
         if spoilt:
             notes.append(spoilt)
         if role == "number" and counts_the_rows(column):
