@@ -43,8 +43,9 @@ def spread_sample(weights: Array, count: int) -> NDArray[np.int64]:
 
 
 def shards(n_rows: int, work: float, n_sums: int) -> list[slice]:
-    """Ranges of whole chunks, each worth a thread and worth its own `n_sums` partial sums."""
-    count = min(work / max(_WORK_OF_A_SHARD, 8 * n_sums), _MOST_SHARDS, max(2, _MOST_PARTIAL_SUMS / n_sums))
+    """Ranges of whole chunks, each worth a thread and its own `n_sums` partial sums; larger once there are four."""
+    worthwhile = work / max(_WORK_OF_A_SHARD, 8 * n_sums)
+    count = min(worthwhile, 4 + worthwhile / 8, _MOST_SHARDS, max(2, _MOST_PARTIAL_SUMS / n_sums))
     count = 2 ** int(math.log2(max(1, count)))  # which most numbers of threads share evenly
     return blocks(n_rows, round_up(-(-n_rows // count), CHUNK))
 

@@ -6,12 +6,13 @@ With one output the loss is Σ w log(1 + exp(∓s)) for scores s = B a; with one
 import math
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import simd
-from fivefold.core.kernel import kernel
+from fivefold.core.kernel import inline, kernel
 from fivefold.core.spans import Float64Matrix, Float64s, Int32s
 from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.engines.linear.gram import gram
@@ -117,6 +118,16 @@ class _SoftmaxCurvature:
         return self.weights * self.probabilities * np.maximum(1 - self.probabilities, _LEAST_PROBABILITY)
 
 
+@inline
+def _log1p(x: Any) -> Any:
+    """log(1 + x) on lanes from 0 to 1, as 2 (z + z³/3 + z⁵/5 + ...) with z = x / (2 + x) ≤ 1/3."""
+    z = x / (2.0 + x)
+    series = simd.splat(0.0, CHUNK)
+    for term in range(16, -1, -1):
+        series = simd.multiply_add(series, z * z, 2 / (2 * term + 1))
+    return z * series
+
+
 @kernel
 def _sweep_sigmoid(
     rows: Rows,
@@ -130,7 +141,7 @@ def _sweep_sigmoid(
     variances: Float64Matrix,
 ) -> float:
     """Returns the loss, adds to `gradient`, and overwrites the one row of `variances`."""
-    loss = 0.0
+    losses = simd.splat(0.0, CHUNK)
     for first in range(start, stop, CHUNK):
         score_chunk(rows, first, coefficients, scratch)
         weight = simd.load(weights, first, CHUNK)
@@ -142,10 +153,8 @@ def _sweep_sigmoid(
         simd.store(variances[0], first, weight * max(odds, _LEAST_PROBABILITY) * likelier * likelier)
         simd.store(scratch.scores[0], 0, (0.0 - sign) * weight * wrong)
         add_chunk(rows, first, scratch, gradient)
-        shortfall = max(0.0 - margin, 0.0)
-        for lane in range(CHUNK):
-            loss += weights[first + lane] * (simd.lane(shortfall, lane) - math.log(simd.lane(likelier, lane)))
-    return loss
+        losses += weight * (max(0.0 - margin, 0.0) + _log1p(odds))
+    return simd.total(losses)
 
 
 @kernel

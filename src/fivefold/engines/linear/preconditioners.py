@@ -8,7 +8,8 @@ from fivefold.engines.optimize import cholesky
 from fivefold.engines.optimize.conjugate_gradient import Operator
 
 _FEWEST_ROWS = 2048
-_ROWS_A_COLUMN = 16  # leaves the sampled matrix within a factor of about two of the whole
+# With k rows a column, the sampled matrix differs from the whole by about the fraction 2 / √k.
+_FEWEST_ROWS_A_COLUMN, _MOST_ROWS_A_COLUMN = 16, 512
 _PASSES_WORTH_PAYING = 40
 _NEGLIGIBLE_WORK = 2**21
 _MOST_ENTRIES = 2**25
@@ -18,7 +19,8 @@ def best_inverse(design: Design, weights: Array, penalties: Array, n_outputs: in
     """For one of `n_outputs` outputs: from the Gram matrix of some rows if that is affordable, else its diagonal."""
     one_pass = 2 * design.n_values
     cost_of_a_row = gram_cost(design, 1)
-    n_rows = min(design.n_rows, max(_FEWEST_ROWS, _ROWS_A_COLUMN * design.width, int(one_pass / 2 / cost_of_a_row)))
+    affordable = min(int(one_pass / 2 / cost_of_a_row), _MOST_ROWS_A_COLUMN * design.width)
+    n_rows = min(design.n_rows, max(_FEWEST_ROWS, _FEWEST_ROWS_A_COLUMN * design.width, affordable))
     cost = n_rows * cost_of_a_row + design.width**3 / 12
     if cost > _PASSES_WORTH_PAYING * one_pass + _NEGLIGIBLE_WORK or n_outputs * design.width**2 > _MOST_ENTRIES:
         return diagonal_inverse(design, weights, penalties)
