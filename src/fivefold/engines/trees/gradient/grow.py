@@ -159,6 +159,7 @@ def grow_tree(
         floats[GAIN] *= units.hessian / units.gradient / units.gradient
         floats[STEP] = -nodes[node, GRADIENT] / units.gradient / max(hessian / units.hessian + limits.l2, _MIN_HESSIAN)
         nodes[node, COUNT] = nodes[node, HESSIAN] & count_mask
+    wait_for_team(team)  # or the next tree's first proposals could overwrite some that are still being read
     return n_nodes, n_listed
 
 
