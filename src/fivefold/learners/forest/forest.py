@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fivefold.base import targets
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, NONE, Rule, instance_of, one_of, real, seed_from, whole
+from fivefold.base.tree_parameters import feature_count
 from fivefold.core import deadline
 from fivefold.core.errors import FivefoldWarning, InputError
 from fivefold.core.threads import parallel_map, thread_count
@@ -25,6 +26,8 @@ from fivefold.learners.tree.cart_estimator import CLASS_CRITERIA, VALUE_CRITERIA
 from fivefold.learners.tree.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _FEWEST_CELLS_FOR_THREADS = 1000  # smaller trees take less time in kernels than in Python
+_BY_NODE = ("_node_rows", "_node_impurity", "_node_medians")
+_FITTED_ALIKE = ("_schema", "classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_")
 
 
 class Forest(CartEstimator):
@@ -43,11 +46,20 @@ class Forest(CartEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         earlier = dict(vars(self)) if self.warm_start and self.__sklearn_is_fitted__() else {}
-        data = self._weighted(self._training_data(X, y, sample_weight))
+        try:
+            self._add_trees(self._weighted(self._training_data(X, y, sample_weight)), earlier)
+        except BaseException:
+            if earlier:  # bad input or Ctrl-C must not cost the trees already grown
+                self.__dict__ = earlier
+            raise
+        return self
+
+    def _add_trees(self, data: TrainingData, earlier: Mapping[str, Any]) -> None:
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise InputError("oob_score and max_samples need bootstrap=True")
-        n_earlier, n_threads = self._count_earlier_trees(earlier), thread_count(self.n_jobs)
+        n_threads = thread_count(self.n_jobs)
         cart = self._pose(data, self.max_bins, self._random_cuts, n_threads)
+        n_earlier = self._count_earlier_trees(earlier)
         seeds = np.random.default_rng(seed_from(self.random_state)).integers(2**32, size=self.n_estimators)[n_earlier:]
 
         def grow(index: int) -> CartTree | None:
@@ -69,7 +81,6 @@ class Forest(CartEstimator):
         self.feature_importances_ = importances / (importances.sum() or 1.0)
         if self.oob_score:
             self._score_out_of_bag(data, n_threads)
-        return self
 
     def _weighted(self, data: TrainingData) -> TrainingData:
         return data
@@ -99,7 +110,7 @@ class Forest(CartEstimator):
         scored = counts > 0
         if not scored.all():
             message = f"{np.count_nonzero(~scored):,} rows are in every tree's sample, so oob_score_ leaves them out"
-            warnings.warn(f"{message}; use more trees", FivefoldWarning, stacklevel=3)
+            warnings.warn(f"{message}; use more trees", FivefoldWarning, stacklevel=4)
         with np.errstate(invalid="ignore"):
             y, predictions = self._keep_out_of_bag(data.y, sums / counts[:, None])
         score = self.oob_score if callable(self.oob_score) else self._default_score
@@ -116,49 +127,42 @@ class Forest(CartEstimator):
     def _count_earlier_trees(self, earlier: Mapping[str, Any]) -> int:
         if not earlier:
             return 0
-        n_trees, alike = len(earlier["_tree_seeds"]), ("n_features_in_", "feature_names_in_", "classes_")
+        n_trees, alike = len(earlier["_tree_seeds"]), ("n_features_in_", "feature_names_in_", "classes_", "n_outputs_")
         same_data = all(np.array_equal(earlier.get(name, ()), vars(self).get(name, ())) for name in alike)
         if n_trees > self.n_estimators or not same_data or earlier["_schema"] != self._schema:
-            vars(self).update(earlier)
             raise InputError(
-                f"warm_start needs the same columns, categories and classes, and n_estimators >= {n_trees}"
+                f"warm_start needs the same columns, categories and targets, and n_estimators >= {n_trees}"
             )
+        if (self.criterion == "absolute_error") != (len(earlier["_node_medians"]) > 0):
+            raise InputError("warm_start cannot change the criterion to or from 'absolute_error'")
         return n_trees
 
     def _put_earlier_trees_first(self, earlier: Mapping[str, Any]) -> None:
         grew = len(self._tree_seeds) > 0
-        for name in ("_node_rows", "_node_impurity", "_node_medians", "_tree_seeds", "_tree_importances"):
+        for name in (*_BY_NODE, "_tree_seeds", "_tree_importances"):
             setattr(self, name, np.concatenate([earlier[name], getattr(self, name)]) if grew else earlier[name])
         self._predictor = mean_of_both(earlier["_predictor"], self._predictor) if grew else earlier["_predictor"]
 
     @property
+    def estimator_(self) -> Any:
+        """An unfitted tree with the forest's parameters."""
+        self._require_fitted()
+        tree = self._tree_class(splitter="random" if self._random_cuts else "best")
+        shared = (tree.get_params().keys() & self.get_params().keys()) - {"class_weight", "random_state"}
+        return tree.set_params(**{name: getattr(self, name) for name in shared})
+
+    @property
     def estimators_(self) -> list[Any]:
         """The trees as estimators of their own, made anew on each use."""
-        self._require_fitted()
-        template = self._tree_class(splitter="random" if self._random_cuts else "best")
-        names = {
-            *vars(template),
-            "_schema",
-            "classes_",
-            "n_classes_",
-            "n_outputs_",
-            "n_features_in_",
-            "feature_names_in_",
-        }
-        shared = vars(template) | {
-            name: value for name, value in vars(self).items() if name in names - {"class_weight"}
-        }
+        shared = vars(self.estimator_) | {name: vars(self)[name] for name in _FITTED_ALIKE if name in vars(self)}
+        shared["max_features_"] = feature_count(self.max_features, self.n_features_in_)
         trees = [self._tree_class() for _ in self._tree_seeds]
         for index, tree in enumerate(trees):
             own = extent(self._predictor.nodes, index, index + 1)
             vars(tree).update(shared, random_state=int(self._tree_seeds[index]))
-            vars(tree).update(
-                {name: vars(self)[name][own] for name in ("_node_rows", "_node_impurity", "_node_medians")}
-            )
-            tree.feature_importances_, tree._predictor = (
-                self._tree_importances[index],
-                self._predictor.part(index, index + 1),
-            )
+            vars(tree).update({name: vars(self)[name][own] for name in _BY_NODE})
+            tree.feature_importances_ = self._tree_importances[index]
+            tree._predictor = self._predictor.part(index, index + 1)
         return trees
 
     def apply(self, X: Any) -> NDArray[np.intp]:

@@ -95,7 +95,8 @@ def _conditions(tree: TreeStructure, node: int, name: Any) -> tuple[str, str]:
         return f"{name} in {{{listed}}}", f"{name} not in {{{listed}}}"
     if tree.threshold[node] == np.inf:
         return f"{name} is present", f"{name} is missing"
-    threshold = f"{tree.threshold[node]:.12g}"
+    # Twelve digits hide the rounding of a midpoint, but would merge neighbouring timestamps.
+    threshold = format(float(tree.threshold[node]), ".12g" if abs(tree.threshold[node]) < 1e10 else "")
     left, right = f"{name} <= {threshold}", f"{name} > {threshold}"
     # Missing values follow the heavier side unless training showed otherwise, and only then is it worth saying.
     weights = tree.weighted_n_node_samples
