@@ -7,6 +7,7 @@ log odds is bounded; early stopping keeps the best round, not the last.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,6 +45,7 @@ class _GradientBoosting(TreeEstimator):
         "validation_fraction": real(0, 1, "()") | whole(1),
         "n_iter_no_change": whole(1) | NONE,
         "tol": real(0),
+        "verbose": whole(0) | FLAG,
     }
     _predictor: TreeEnsemble
 
@@ -58,13 +60,15 @@ class _GradientBoosting(TreeEstimator):
 
         grower = Grower(binned, weights, n_rows, limits, n_threads)
         self.do_early_stopping_ = bool(weights.min() < 0)
-        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled)
+        report = partial(self._print_round, loss) if self.verbose else None
+        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled, report)
 
         self._record(history, loss)
         flat = flatten(history.trees[: self.n_estimators_ * len(loss.baseline)], binned)
         values = flat.values * loss.unit
-        if not np.isfinite(values).all():
+        if not (np.isfinite(values).all() and np.isfinite(flat.gains).all()):
             raise InputError(f"boosting diverged with learning_rate={self.learning_rate}; use a smaller one")
+        self.max_features_, self.is_categorical_ = limits.features_a_node, data.categorical
         self.feature_importances_ = flat.gains / (flat.gains.sum() or 1.0)
         self._predictor = TreeEnsemble(*flat.nodes, flat.cover, values, loss.baseline, loss.link, self.n_features_in_)
         return self
@@ -111,21 +115,31 @@ class _GradientBoosting(TreeEstimator):
         )
 
     def _has_stalled(self, held_out: list[float]) -> bool:
-        """Whether none of the last rounds beat the one before them, by `tol` times the loss at the start."""
+        """Whether none of the last rounds beat the one before them, by `tol` times the fall in loss so far.
+
+        Not times the loss itself, which a few outliers can make as large as they like.
+        """
         if not self.do_early_stopping_ or len(held_out) <= self.n_iter_no_change:
             return False
         reference, *recent = held_out[-self.n_iter_no_change - 1 :]
-        return not min(recent) < reference - self.tol * held_out[0]
+        return not min(recent) < reference - self.tol * (held_out[0] - min(held_out))
+
+    def _print_round(self, loss: losses.Loss, history: History) -> None:
+        """Every tenth round; or with `verbose` above 1, each."""
+        done = len(history.fitted_losses) - 1
+        if done and (self.verbose > 1 or done % 10 == 0):
+            line = f"round {done}: loss {loss.means(history.fitted_losses[-1:], held_out=False)[0]:.6g}"
+            if self.do_early_stopping_:
+                line += f", held out {loss.means(history.held_out_losses[-1:], held_out=True)[0]:.6g}"
+            print(line, flush=True)
 
     def _record(self, history: History, loss: losses.Loss) -> None:
-        def mean(sums: list[float], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return np.array(sums) / abs(loss.weights.sum(where=rows, dtype=np.float64)) * loss.loss_unit
-
         self.n_iter_ = self.n_estimators_ = len(history.fitted_losses) - 1
         self.n_trees_per_iteration_ = len(loss.baseline)
-        self.train_score_ = mean(history.fitted_losses[1:], loss.weights > 0)
-        self.validation_score_ = mean(history.held_out_losses[1:] if self.do_early_stopping_ else [], loss.weights < 0)
+        self.train_score_ = loss.means(history.fitted_losses[1:], held_out=False)
+        self.validation_score_ = loss.means(
+            history.held_out_losses[1:] if self.do_early_stopping_ else [], held_out=True
+        )
         if self.do_early_stopping_:
             self.n_estimators_ = int(np.argmin(history.held_out_losses[1:])) + 1
 
@@ -170,6 +184,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
         tol: float = 1e-7,
         class_weight: Any = None,
         random_state: Any = None,
+        verbose: int = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -178,6 +193,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
         data = super()._training_data(X, y, sample_weight, **options)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; boosting needs two or more")
+        self.n_classes_ = len(self.classes_)
         return data._replace(weights=self._with_class_weight(data.y, data.weights))
 
     def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
@@ -232,6 +248,7 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor):
         n_iter_no_change: int | None = 10,
         tol: float = 1e-7,
         random_state: Any = None,
+        verbose: int = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

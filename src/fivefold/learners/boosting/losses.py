@@ -50,6 +50,12 @@ class Loss(ABC):
         own.sheet = Sheet(shard, own.weights, own._gradients, own._stripe_sums)
         return own
 
+    def means(self, sums: list[float], *, held_out: bool) -> NDArray[np.float64]:
+        """Sums of the loss over the fitted or the held-out rows, as means in the target's own units."""
+        weight = abs(self.weights.sum(where=self.weights < 0 if held_out else self.weights > 0, dtype=np.float64))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.array(sums) / weight * self.loss_unit
+
     @abstractmethod
     def write_gradients(self, output: int) -> Sums:
         """Fill the sheet for one of a round's trees. The losses returned hold for the first."""
@@ -89,7 +95,7 @@ class SquaredError(Loss):
         errors = padded(y, np.float64)
         errors[weights == 0] = y[np.argmax(weights > 0)]
         self.unit = math.ldexp(1.0, math.frexp(max(errors.max(), -errors.min()))[1] - 1)
-        self.loss_unit = self.unit * self.unit
+        self.loss_unit = 2 * self.unit * self.unit  # the kernel sums half the squares
         errors /= self.unit
         centre = self._centre(errors)
         self.baseline = np.array([centre * self.unit])

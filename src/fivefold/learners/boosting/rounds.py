@@ -19,7 +19,13 @@ class History:
 
 
 def boost(
-    grower: Grower, loss: Loss, n_rounds: int, rate: float, seed: int, has_stalled: Callable[[list[float]], bool]
+    grower: Grower,
+    loss: Loss,
+    n_rounds: int,
+    rate: float,
+    seed: int,
+    has_stalled: Callable[[list[float]], bool],
+    report: Callable[[History], None] | None = None,
 ) -> History:
     """Stop after `n_rounds`, at the deadline, or when `has_stalled` says so of the held-out losses."""
     histories, n_outputs = [History() for _ in range(grower.team_size)], len(loss.baseline)
@@ -34,6 +40,8 @@ def boost(
             gradient_sum, hessian_sum, fitted, held_out = own_loss.write_gradients(0)
             history.fitted_losses.append(fitted)
             history.held_out_losses.append(held_out)
+            if report and member.rank == 0:
+                report(history)
             if done == n_rounds or has_stalled(history.held_out_losses):
                 return
             last_took, round_began = deadline.now() - round_began, deadline.now()
