@@ -5,13 +5,14 @@ So it compiles once, whatever literals or read-only arrays it is given, and can 
 Kernels release the GIL, allocate nothing, divide by zero as NumPy does, and may call each other.
 """
 
+import gc
 import os
 import pkgutil
 import sys
 import time
 import typing
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property, update_wrapper
 from importlib import import_module
 from pathlib import Path
@@ -26,11 +27,13 @@ from numba.extending import typeof_impl
 
 from fivefold.core import deadline
 from fivefold.core.kernel_cache import CacheEntry, source_digest
+from fivefold.core.pipeline import CalleeCompiler, EntryCompiler
 from fivefold.core.spans import Span
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_CALLEE_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": CalleeCompiler}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _entry_points: list["Kernel"] = []
 
@@ -58,7 +61,7 @@ def subkernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small helper for kernels, compiled for whatever types it is given, SIMD vectors included."""
     source_digest(function.__code__.co_filename)
-    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, forceinline=True, **_CALLEE_OPTIONS))
 
 
 def compile_all(progress: Callable[[str, int, int], None] | None = None) -> None:
@@ -111,7 +114,10 @@ class Kernel:
         _say_once("compiling kernels for this machine, on first use only (`fivefold warmup` does it ahead)")
         started = time.monotonic()
         cpu_target.target_context.refresh()
-        compiled = numba.njit([signature], **_OPTIONS)(self.function).overloads[signature]
+        with _collector_paused():
+            compiled = numba.njit([signature], pipeline_class=EntryCompiler, **_OPTIONS)(self.function).overloads[
+                signature
+            ]
         if not entry.save(compiled):
             _say_once("cannot store compiled kernels; set FIVEFOLD_CACHE_DIR to a writable folder to compile only once")
         deadline.excuse(time.monotonic() - started)
@@ -120,12 +126,24 @@ class Kernel:
     @cached_property
     def as_callee(self) -> Any:
         """With its signatures fixed, callers cast their arguments instead of compiling it again."""
-        return numba.njit(self.signatures, no_cpython_wrapper=True, **_OPTIONS)(self.function)
+        return numba.njit(self.signatures, **_CALLEE_OPTIONS)(self.function)
 
 
 @typeof_impl.register(Kernel)
 def _type_of_kernel(callee: Kernel, _context: Any) -> Any:
     return types.Dispatcher(callee.as_callee)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

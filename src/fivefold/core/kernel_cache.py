@@ -23,7 +23,7 @@ from numba.core import serialize
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 
-_COMPILER_SOURCES = [Path(__file__).with_name(name) for name in ("kernel.py", "spans.py", "simd.py")]
+_COMPILER_SOURCES = [Path(__file__).with_name(name) for name in ("kernel.py", "pipeline.py", "spans.py", "simd.py")]
 _CHECKSUM_BYTES = 32
 
 

@@ -3,6 +3,9 @@
 A vector is an LLVM value of any number of lanes, which LLVM maps onto AVX-512, AVX2, SSE or NEON registers, so the
 same code is right on all of them. Arithmetic, bitwise and comparison operators work lane by lane, and a scalar operand
 takes the vector's type. Comparisons give masks, for `where` and `bitmask`. Lane counts are compile-time constants.
+
+Loads first: on many cloud machines a load waits until the address of every earlier store is known. A loop that stores
+to an address it has just loaded then runs one step at a time. Hot loops of that kind load several steps' worth first.
 """
 
 import operator
@@ -170,21 +173,6 @@ def load_rest(_context: Any, span: Any, start: Any, lanes: Any) -> Any:
     return vector(span, types.intp, lanes), emit
 
 
-@intrinsic
-def store_rest(_context: Any, span: Any, start: Any, vector: Any) -> Any:
-    """As `store`, but lanes past the span's end are dropped."""
-
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        value = arguments[2]
-        pointer = builder.bitcast(address(context, builder, arguments[0], arguments[1], 0), value.type.as_pointer())
-        inside = _lane_mask(
-            context, builder, builder.sub(builder.extract_value(arguments[0], 1), arguments[1]), vector.lanes
-        )
-        _call(builder, f"llvm.masked.store.{_suffix(vector)}.p0", ir.VoidType(), [value, pointer, _INT32(1), inside])
-
-    return (types.none(span, types.intp, vector), emit) if vector.dtype == span.dtype else None
-
-
 @intrinsic(prefer_literal=True)
 def splat(_context: Any, value: Any, lanes: Any) -> Any:
     """A vector with `value` in every lane."""
@@ -277,14 +265,29 @@ def view(_context: Any, vector: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def unzip(_context: Any, first: Any, second: Any) -> Any:
-    """The even lanes and the odd lanes of two vectors laid end to end."""
+def transpose_pairs(_context: Any, first: Any, second: Any) -> Any:
+    """From vectors a and b, the vectors (a0, b0, a2, b2, ...) and (a1, b1, a3, b3, ...)."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves = [_shuffle(builder, *arguments, range(parity, 2 * first.lanes, 2)) for parity in (0, 1)]  # type: ignore[call-arg]
+        evens = [index + side * first.lanes for index in range(0, first.lanes, 2) for side in (0, 1)]
+        halves = [_shuffle(builder, arguments[0], arguments[1], [at + odd for at in evens]) for odd in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(first, 2)(first, first), emit
+
+
+@intrinsic
+def _permute(_context: Any, vector: Any, picks: Any) -> Any:
+    """`vector[picks]`, for a vector of as many indices."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        result = arguments[0]
+        for place in map(_INT32, range(vector.lanes)):
+            picked = builder.extract_element(arguments[0], builder.extract_element(arguments[1], place))
+            result = builder.insert_element(result, picked, place)
+        return result
+
+    return vector(vector, picks), emit
 
 
 @intrinsic
@@ -298,19 +301,32 @@ def interleave(_context: Any, first: Any, second: Any) -> Any:
     return Vector(first.dtype, 2 * first.lanes)(first, first), emit
 
 
-@intrinsic
-def total(_context: Any, vector: Any) -> Any:
-    """The sum of the lanes (a power of two of them), added in halves so that every processor rounds alike."""
-    add = _instruction("fadd", "add", "add")
+def _fold(vector: Vector, operation: Callable[..., Any]) -> Any:
+    """Combine the lanes (a power of two of them) in halves, so that every processor rounds alike."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         value, half = arguments[0], vector.lanes // 2
         while half:
-            value = add(builder, vector, *(_shuffle(builder, value, value, range(at, at + half)) for at in (0, half)))
-            half //= 2
+            halves = (_shuffle(builder, value, value, range(at, at + half)) for at in (0, half))
+            value, half = operation(builder, vector, *halves), half // 2
         return builder.extract_element(value, _INT32(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def total(_context: Any, vector: Any) -> Any:
+    return _fold(vector, _instruction("fadd", "add", "add"))
+
+
+@intrinsic
+def smallest(_context: Any, vector: Any) -> Any:
+    return _fold(vector, _keep_left_if("<"))
+
+
+@intrinsic
+def largest(_context: Any, vector: Any) -> Any:
+    return _fold(vector, _keep_left_if(">"))
 
 
 @intrinsic
@@ -376,6 +392,17 @@ def copy(_context: Any, source: Any, destination: Any) -> Any:
         cgutils.raw_memmove(builder, target, data, length, source.dtype.bitwidth // 8)
 
     return (types.none(source, source), emit) if source == destination else None
+
+
+# For each mask of eight lanes, the lanes that are set and then the others, a byte each.
+_SET_LANES_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8).view("<i8")
+
+
+@inline
+def store_chosen(span: Any, start: int, items: Any, mask: int) -> int:
+    """Write those of eight 32-bit items that the bits choose, and return where they end. Overwrites eight places."""
+    store(span, start, _permute(items, convert(view(splat(_SET_LANES_FIRST[mask, 0], 1), np.uint8), np.int32)))
+    return start + count_ones(mask)
 
 
 # Adding 1.5 * 2**52 to a number below 2**51 leaves it, rounded to an integer, in the low bits of the sum.

@@ -5,6 +5,7 @@ and slices are not clipped. Against Numba's arrays, spans compile faster, index 
 for writable and read-only memory. Under NUMBA_BOUNDSCHECK=1 every access is checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -46,8 +47,16 @@ FloatMatrix = Annotated[NDArray[np.floating], Span(types.float32, 2), Span(types
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable[..., NDArray[Any]], shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    size = int(math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    memory = allocate(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

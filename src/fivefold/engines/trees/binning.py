@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import lane, load, view
-from fivefold.core.spans import Bytes, Float64s, Int64s
+from fivefold.core.spans import ByteMatrix, Bytes, Float64s, Int64s
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes
 
@@ -176,3 +176,18 @@ def _encode(X: NDArray[np.floating], binned: Binned, n_threads: int) -> None:
     if len(narrow):
         parallel_map(encode_rows, blocks(len(X), max(256, _CELLS_A_TASK // len(narrow))), n_threads)
     parallel_map(encode_wide, np.flatnonzero(binned.shifts).tolist(), n_threads)
+
+
+def copy_by_row(binned: Binned, features: NDArray[np.intp], by_row: NDArray[np.uint8], n_threads: int) -> None:
+    """Fill the first columns of `by_row` with the codes of features that fit a byte."""
+    pieces = blocks(len(by_row), 2 * _CELLS_A_TASK // (len(features) + 1) + 1)
+    parallel_map(lambda rows: _transpose(binned, binned.starts[features] + rows.start, by_row[rows]), pieces, n_threads)
+
+
+@kernel
+def _transpose(binned: Binned, columns: Int64s, by_row: ByteMatrix) -> None:
+    for first in range(0, len(by_row), 256):
+        for place in range(len(columns)):
+            codes = binned.codes[columns[place] :]
+            for row in range(first, min(first + 256, len(by_row))):
+                by_row[row, place] = codes[row]

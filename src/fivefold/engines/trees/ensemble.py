@@ -125,7 +125,8 @@ class TreeEnsemble(Predictor):
         self.require(self.link in ("sum", "mean", "logistic", "softmax"), "an unknown link")
         n_scores = len(self.baseline)
         self.require(n_scores and self.values.shape[1] in (1, n_scores), "values that do not fit its baseline")
-        self.require(self.link != "logistic" or n_scores == 1, "too many scores")
+        self.require(self.link != ("logistic" if n_scores > 1 else "softmax"), "scores that do not fit its link")
+        self.require(np.isfinite(self.values).all() and np.isfinite(self.baseline).all(), "a value that is not finite")
         self.require(np.all((self.feature >= LEAF) & (self.feature < self.n_features)), "a feature out of range")
         rows = self.left[self.feature == LEAF]
         self.require(np.all((rows >= 0) & (rows < len(self.values))), "a leaf without a value")
@@ -146,6 +147,9 @@ class TreeEnsemble(Predictor):
         self.require(self.rule.max() <= CATEGORY_SET, "an unknown rule")
         in_order = len(starts) and starts[0] == 0 and np.all(starts[1:] > starts[:-1])
         self.require(in_order and starts[-1] == len(self.set_levels), "malformed category sets")
+        rising = np.append(self.set_levels[1:] > self.set_levels[:-1], True)
+        rising[starts[1:] - 1] = True
+        self.require(rising.all(), "a category set out of order")
         self.require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
         self.require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
 

@@ -1,12 +1,14 @@
 """Sending a node's rows to its children."""
 
+import numpy as np
+
 from fivefold.core.kernel import subkernel
-from fivefold.core.simd import copy, prefetch
-from fivefold.core.spans import Bytes, Int32s
+from fivefold.core.simd import bitmask, copy, load, store_chosen
+from fivefold.core.spans import Bytes, Int32s, on_stack
 from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.nodes import CATEGORY_SET
 
-_ROWS_AHEAD = 64
+_ROWS_AT_ONCE = 512
 
 
 @subkernel
@@ -16,25 +18,30 @@ def partition(
     """Move the rows that go left to the front, keeping the order on each side; return how many they are.
 
     Codes up to `cut` go left, or for a category set the `listed` ones. `marks` has a zero for each code, and is left
-    so. Each row is written to both sides and one side advances, so there is no branch to mispredict.
+    so. Codes are read well before rows are moved: see "loads first" in `core.simd`.
     """
-    column, n_rows, n_right = column_of(binned, feature), len(rows), 0
-    if rule == CATEGORY_SET:
-        for index in range(len(listed)):
-            marks[listed[index]] = 1
-        for index in range(n_rows):
-            row = rows[index]
-            rows[index - n_right], spare[n_right] = row, row
-            n_right += 1 - marks[code_at(column, row)]
-        for index in range(len(listed)):
-            marks[listed[index]] = 0
-    else:
-        # MISSING_RIGHT is 1: taking it from code 0 wraps round to the highest code of all.
-        limit = cut - rule
-        for index in range(n_rows):
-            prefetch(column[0], rows[min(index + _ROWS_AHEAD, n_rows - 1)] << column[1])
-            row = rows[index]
-            rows[index - n_right], spare[n_right] = row, row
-            n_right += (code_at(column, row) - rule) & 0xFFFFFFFF > limit
-    copy(spare[:n_right], rows[n_rows - n_right :])
-    return n_rows - n_right
+    column, keys, n_left, n_right = column_of(binned, feature), on_stack(_ROWS_AT_ONCE, np.uint32), 0, 0
+    # MISSING_RIGHT is 1: taking it from code 0 wraps round to the highest key of all.
+    limit = 0 if rule == CATEGORY_SET else cut - rule
+    for index in range(len(listed)):
+        marks[listed[index]] = 1
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[first : min(first + _ROWS_AT_ONCE, len(rows))]
+        if rule == CATEGORY_SET:
+            for index in range(len(some)):
+                keys[index] = 1 - marks[code_at(column, some[index])]
+        else:
+            for index in range(len(some)):
+                keys[index] = code_at(column, some[index]) - rule
+        for index in range(0, len(some) - 7, 8):
+            eight, go_left = load(some, index, 8), bitmask(load(keys, index, 8) <= limit)
+            n_left = store_chosen(rows, n_left, eight, go_left)
+            n_right = store_chosen(spare, n_right, eight, 255 - go_left)
+        for index in range(len(some) & -8, len(some)):
+            row, goes_left = some[index], keys[index] <= limit
+            rows[n_left], spare[n_right] = row, row
+            n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
+    for index in range(len(listed)):
+        marks[listed[index]] = 0
+    copy(spare[:n_right], rows[n_left:])
+    return n_left

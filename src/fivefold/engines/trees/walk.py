@@ -1,17 +1,18 @@
 """Prediction by walking from the root: for deep trees and for few rows.
 
 A walk is a chain of dependent loads with a branch that cannot be predicted. So many walks take a step in turn, with no
-branch: over many rows of one tree, or many trees of one row.
+branch: many rows in one tree, or one row in many trees. Between steps, those that have ended are set aside.
 """
 
 import numpy as np
 
 from fivefold.core.kernel import inline, kernel, subkernel
-from fivefold.core.simd import where
+from fivefold.core.simd import bitmask, load, store_chosen, where
 from fivefold.core.spans import Float64Matrix, Float64s, FloatMatrix, Int32Matrix, Int32s, on_stack
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, MISSING_RIGHT, Nodes
 
 _WALKS = 256
+_ROOM = _WALKS + 8
 
 
 @inline
@@ -28,25 +29,41 @@ def _is_in_set(nodes: Nodes, number: int, value: float) -> bool:
 @subkernel
 def _walk(X: FloatMatrix, nodes: Nodes, first_row: int, n_rows: int, roots: Int32s, reached: Int32s) -> None:
     """Write the leaf of row `first_row + i` in tree t to `reached[t * n_rows + i]`."""
-    walks, rows, n_walking = on_stack(_WALKS, np.int32), on_stack(_WALKS, np.int64), 0
+    rows, walks, at, features = (
+        on_stack(_ROOM, np.int32),
+        on_stack(_ROOM, np.int32),
+        on_stack(_ROOM, np.int32),
+        on_stack(_ROOM, np.int32),
+    )
+    ended, ended_at, n_walking, n_ended = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), n_rows * len(roots), 0
     for tree in range(len(roots)):
         for index in range(n_rows):
             walk = tree * n_rows + index
-            reached[walk], rows[walk], walks[n_walking] = roots[tree], first_row + index, walk
-            n_walking += nodes.feature[roots[tree]] != LEAF
+            rows[walk], walks[walk], at[walk], features[walk] = index, walk, roots[tree], nodes.feature[roots[tree]]
     while n_walking:
-        n_stepping, n_walking = n_walking, 0
-        for index in range(n_stepping):
-            walk = walks[index]
-            node = reached[walk]
-            value, threshold, rule = X[rows[walk], nodes.feature[node]], nodes.threshold[node], nodes.rule[node]
+        n_before, n_walking = n_walking, 0
+        for first in range(0, n_before, 8):
+            own_walks, own_nodes, own_features = load(walks, first, 8), load(at, first, 8), load(features, first, 8)
+            in_use = (1 << min(8, n_before - first)) - 1
+            going_on = bitmask(own_features != LEAF) & in_use
+            store_chosen(ended, n_ended, own_walks, in_use - going_on)
+            n_ended = store_chosen(ended_at, n_ended, own_nodes, in_use - going_on)
+            store_chosen(walks, n_walking, own_walks, going_on)
+            store_chosen(at, n_walking, own_nodes, going_on)
+            n_walking = store_chosen(features, n_walking, own_features, going_on)
+        for index in range(n_walking):
+            node, value = at[index], X[first_row + rows[walks[index]], features[index]]
+            threshold, rule = nodes.threshold[node], nodes.rule[node]
             if rule == CATEGORY_SET:
                 goes_right = not _is_in_set(nodes, int(threshold), value)
+            elif value != value:
+                goes_right = rule == MISSING_RIGHT
             else:
-                goes_right = (value > threshold) | ((value != value) & (rule == MISSING_RIGHT))
+                goes_right = value > threshold
             child = nodes.left[node] + goes_right
-            reached[walk], walks[n_walking] = child, walk
-            n_walking += nodes.feature[child] != LEAF
+            at[index], features[index] = child, nodes.feature[child]
+    for index in range(n_ended):
+        reached[ended[index]] = ended_at[index]
 
 
 @kernel

@@ -61,7 +61,7 @@ class CartEstimator(TreeEstimator):
         )
         penalties = Penalties(self.min_weight_fraction_leaf, self.min_impurity_decrease, self.ccp_alpha)
         binned = bin_matrix(data.X, data.categorical, data.weights, max_bins, n_threads)
-        return Cart(binned, data.y, n_classes, self.criterion, limits, penalties)
+        return Cart(binned, data.y, n_classes, self.criterion, limits, penalties, on_bins=max_bins is not None)
 
     def _store(self, cart: Cart, trees: Sequence[CartTree]) -> None:
         self._node_rows = np.concatenate([tree.n_rows for tree in trees])

@@ -1,8 +1,6 @@
 """The criteria: a node's loss, and the best place to cut a list of keys.
 
-A sweep tries the cuts after `keys[first]` to `keys[last]` that fall between two codes, and returns the greatest fall
-in loss, the place, and the weight to its left. The place is -1 unless the fall is above `bar`. A later cut must win by
-a margin, so that rounding, which differs between a weight of 3 and three rows, never settles a tie.
+A later cut must win by a margin, so that rounding, which differs between a weight of 3 and three rows, settles no tie.
 """
 
 import math
@@ -21,9 +19,11 @@ from fivefold.engines.trees.cart.problem import (
     WEIGHT,
     WIDE_SUMS,
     Limits,
+    Node,
     Problem,
     Scratch,
 )
+from fivefold.engines.trees.nodes import MISSING_LEFT, MISSING_RIGHT
 
 _TINY = 1e-300
 
@@ -43,7 +43,7 @@ def summarise(problem: Problem, scratch: Scratch, rows: Int32s) -> tuple[float, 
     store(scratch.total, 0, sums)
     if problem.criterion != ABSOLUTE:
         squares = lane(sums, SQUARES)
-        return max(squares - lane(sums, SUM) ** 2 / lane(sums, WEIGHT), squares * 1e-16), 0.0
+        return max(squares - lane(sums, SUM) * lane(sums, SUM) / lane(sums, WEIGHT), squares * 1e-16), 0.0
     half, middle, below = lane(sums, WEIGHT) / 2, 0, scratch.entries[WEIGHT]
     while below < half * (1 - 1e-12):
         middle += 1
@@ -83,28 +83,79 @@ def _summarise_wide(problem: Problem, scratch: Scratch, rows: Int32s) -> float:
 
 
 @inline
-def _is_allowed(limits: Limits, node: Float64s, count: float, weight: float) -> bool:
+def is_allowed(limits: Limits, node: Float64s, count: float, weight: float) -> bool:
     enough_rows = min(count, node[COUNT] - count) >= limits.min_rows
     return enough_rows & (min(weight, node[WEIGHT] - weight) > limits.min_weight)
 
 
+@inline
+def heavier_side(scratch: Scratch, left_weight: float) -> int:
+    """The rule for a node with no missing values: any that come later go with most of the weight."""
+    return where(2 * left_weight <= scratch.total[WEIGHT] * (1 + 1e-12), MISSING_RIGHT, MISSING_LEFT)
+
+
+@inline
+def sweep(
+    problem: Problem, scratch: Scratch, limits: Limits, node: Node, keys: Int64s, by_bins: bool, only: int, bar: float
+) -> tuple[float, int, float]:
+    """Try every cut between two codes, or if cuts are random, the one after `keys[only]`.
+
+    Returns the greatest fall in loss, the place of the last key to its left, and the weight there. The place is -1
+    unless the fall is above `bar`. The keys are of the histogram or of the node's rows.
+    """
+    first, last = (only, only) if limits.random_cuts else (0, len(keys) - 2)
+    if problem.criterion == ABSOLUTE:
+        return _sweep_absolute(scratch, keys, first, last, node.loss, limits, bar, node.margin)
+    if problem.width > 4:
+        rows = node.rows[: 0 if by_bins else len(node.rows)]
+        return _sweep_wide(problem, scratch, rows, keys, first, last, limits, bar, node.margin)
+    table = scratch.histogram if by_bins else scratch.entries
+    return _sweep_squared(table, keys, first, last, scratch.total, limits, bar, node.margin)
+
+
+@inline
+def _entry(table: Float64s, keys: Int64s, index: int) -> Any:
+    return load(table, 4 * (keys[index] & LOW_HALF), 4)
+
+
 @subkernel
-def sweep_squared(
+def _sweep_squared(
     table: Float64s, keys: Int64s, first: int, last: int, node: Float64s, limits: Limits, bar: float, margin: float
 ) -> tuple[float, int, float]:
-    """For one column. The fall in squared error is (S_L - W_L S / W)² W / (W_L W_R)."""
-    left, mean, best = splat(0.0, 4), node[SUM] / node[WEIGHT], -1
+    """For one column. The fall in squared error is (S_L - W_L S / W)² W / (W_L W_R).
+
+    Most cuts fall below the bar, so they are screened four at a time, with no division.
+    """
+    left, whole, mean, best = splat(0.0, 4), node[WEIGHT], node[SUM] / node[WEIGHT], -1
     for index in range(first):
-        left += load(table, 4 * (keys[index] & LOW_HALF), 4)
-    best_weight, bar, margin = 0.0, bar / node[WEIGHT], margin / node[WEIGHT]
-    for index in range(first, last + 1):
-        left += load(table, 4 * (keys[index] & LOW_HALF), 4)
-        weight = lane(left, WEIGHT)
-        excess = lane(left, SUM) - weight * mean
-        if excess * excess > bar * (weight * (node[WEIGHT] - weight)):
-            if (keys[index] ^ keys[index + 1]) >> 32 and _is_allowed(limits, node, lane(left, COUNT), weight):
-                bar, best, best_weight = excess * excess / (weight * (node[WEIGHT] - weight)) + margin, index, weight
-    return (bar - margin) * node[WEIGHT], best, best_weight
+        left += _entry(table, keys, index)
+    best_weight, bar, margin, start = 0.0, bar / whole, margin / whole, first
+    while start <= last:
+        while start + 3 <= last:
+            a = left + _entry(table, keys, start)
+            b = a + _entry(table, keys, start + 1)
+            c = b + _entry(table, keys, start + 2)
+            d = c + _entry(table, keys, start + 3)
+            weights = interleave(pair(lane(a, WEIGHT), lane(c, WEIGHT)), pair(lane(b, WEIGHT), lane(d, WEIGHT)))
+            sums = interleave(pair(lane(a, SUM), lane(c, SUM)), pair(lane(b, SUM), lane(d, SUM)))
+            excesses = sums - weights * mean
+            if bitmask(excesses * excesses > (weights * (whole - weights)) * bar):
+                break
+            left, start = d, start + 4
+        for index in range(start, min(start + 4, last + 1)):
+            left += _entry(table, keys, index)
+            weight = lane(left, WEIGHT)
+            excess = lane(left, SUM) - weight * mean
+            gain = excess * excess / (weight * (whole - weight))
+            allowed = ((keys[index] ^ keys[index + 1]) > LOW_HALF) & is_allowed(limits, node, lane(left, COUNT), weight)
+            better = allowed & (gain > bar)
+            bar, best, best_weight = (
+                where(better, gain + margin, bar),
+                where(better, index, best),
+                where(better, weight, best_weight),
+            )
+        start += 4
+    return (bar - margin) * whole, best, best_weight
 
 
 @inline
@@ -114,7 +165,7 @@ def _own_deviance(sums: Any, weight: float) -> Any:
 
 
 @subkernel
-def sweep_wide(
+def _sweep_wide(
     problem: Problem,
     scratch: Scratch,
     rows: Int32s,
@@ -141,7 +192,7 @@ def sweep_wide(
         if (
             index < first
             or not (keys[index] ^ keys[index + 1]) >> 32
-            or not _is_allowed(limits, node, left[COUNT], weight)
+            or not is_allowed(limits, node, left[COUNT], weight)
         ):
             continue
         terms, emptied = splat(0.0, 4), 0
@@ -162,7 +213,7 @@ def sweep_wide(
 
 
 @subkernel
-def sweep_absolute(
+def _sweep_absolute(
     scratch: Scratch, keys: Int64s, first: int, last: int, loss: float, limits: Limits, bar: float, margin: float
 ) -> tuple[float, int, float]:
     """The keys are of rows, whose places rank their targets. So a Fenwick tree over places gives the median of the rows
@@ -193,6 +244,6 @@ def sweep_absolute(
             own_loss = lane(added, 1) - 2 * lane(below, 1) + median * (2 * lane(below, 0) - weight)
             if not from_left:
                 scratch.losses[cut] = own_loss
-            elif loss - own_loss - scratch.losses[cut] > bar and _is_allowed(limits, scratch.total, cut + 1.0, weight):
+            elif loss - own_loss - scratch.losses[cut] > bar and is_allowed(limits, scratch.total, cut + 1.0, weight):
                 bar, best, best_weight = loss - own_loss - scratch.losses[cut] + margin, cut, weight
     return bar - margin, best, best_weight

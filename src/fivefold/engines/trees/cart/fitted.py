@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.kernel import kernel
-from fivefold.core.spans import Float64Matrix, Float64s, Int32s, Int64s
-from fivefold.engines.trees.binning import Binned
+from fivefold.core.spans import Bytes, Float64Matrix, Float64s, Int32s, Int64Matrix, reinterpret
+from fivefold.engines.trees.binning import Binned, copy_by_row
 from fivefold.engines.trees.cart import grow
 from fivefold.engines.trees.cart.grower import grow_tree
 from fivefold.engines.trees.cart.problem import ABSOLUTE, DEVIANCE, SQUARED, WIDE_SUMS, Limits, Problem
@@ -57,7 +57,14 @@ class Cart:
     """
 
     def __init__(
-        self, binned: Binned, y: NDArray, n_classes: int, criterion: str, limits: Limits, penalties: Penalties
+        self,
+        binned: Binned,
+        y: NDArray,
+        n_classes: int,
+        criterion: str,
+        limits: Limits,
+        penalties: Penalties,
+        on_bins: bool,
     ) -> None:
         self.n_classes, self.limits, self._penalties = n_classes, limits, penalties
         targets, code = y.reshape(len(y), -1).astype(np.float64), CRITERIA[criterion]
@@ -67,7 +74,9 @@ class Cart:
         one_hot = n_classes > 2 or (n_classes > 0 and code == DEVIANCE)
         n_sums = n_classes if one_hot else targets.shape[1]
         width = 4 if n_sums == 1 and code != DEVIANCE else WIDE_SUMS + n_sums + -n_sums % 4
-        self._problem = Problem(binned, targets, np.empty(0), code, one_hot, n_sums, width)
+        by_row = np.empty(len(y) * len(binned.starts) * on_bins * (width == 4) + 3, np.uint8)
+        copy_by_row(binned, np.arange(len(binned.starts)), by_row[:-3].reshape(-1, len(binned.starts)), 1)
+        self._problem = Problem(binned, by_row, targets, np.empty(0), code, one_hot, n_sums, width, on_bins)
         if n_classes:
             self._impurity_unit = 1 / math.log(2) if code == DEVIANCE else 1.0 if one_hot else 2.0
         else:
@@ -98,37 +107,28 @@ class Cart:
         rows: NDArray[np.int32],
         weight_unit: float,
     ) -> CartTree:
-        fields = np.ascontiguousarray(table.T)
-        floats, is_inner = fields.view(np.float64), fields[grow.LEFT] != 0
-        left, leaves = fields[grow.LEFT].astype(np.int32), np.flatnonzero(~is_inner)
-        if self.n_classes:
-            left[leaves] = problem.targets[rows[fields[grow.START, leaves]], 0]
-            leaves = leaves[floats[grow.LOSS, leaves] > 0]
-        left[leaves] = self.n_classes + np.arange(len(leaves))
-        medians = floats[grow.MEDIAN, : len(table) * (problem.criterion == ABSOLUTE)] * self._unit
+        n_nodes, n_classes, n_features = len(table), self.n_classes, len(problem.binned.starts)
+        feature, left, n_rows, valued = np.empty((4, n_nodes), np.int32)
+        threshold, cover, impurity = np.empty((3, n_nodes))
+        rule, gains = np.empty(n_nodes, np.uint8), np.zeros(n_features)
+        columns = _Columns(feature, threshold, rule, left, cover, n_rows, impurity)
+        valued = valued[: _unpack(table, problem.targets, rows, n_classes, columns, gains, valued)]
+        medians = table[: n_nodes * (problem.criterion == ABSOLUTE), grow.MEDIAN].view(np.float64) * self._unit
         if len(medians):
-            values = medians[leaves, None]
+            values = medians[valued, None]
         else:
-            values = np.zeros((len(leaves), self.n_classes or problem.n_sums))
-            starts, stops = fields[grow.START, leaves], fields[grow.STOP, leaves]
-            _leaf_means(problem.targets, problem.weights, self.n_classes > 0, rows, starts, stops, values)
+            values = np.zeros((len(valued), n_classes or problem.n_sums))
+            _leaf_means(table, valued, problem.targets, problem.weights, n_classes > 0, rows, values)
             values *= self._unit
-        rule, threshold = (fields[grow.RULE] * is_inner).astype(np.uint8), np.where(is_inner, floats[grow.THRESHOLD], 0)
         sets = np.flatnonzero(rule == CATEGORY_SET)
-        threshold[sets], sizes = np.arange(len(sets)), fields[grow.N_LISTED, sets]
-        codes = listed[ranges(fields[grow.LISTED, sets], sizes)]
-        feature = np.where(is_inner, fields[grow.FEATURE], LEAF).astype(np.int32)
-        level_sets = category_sets(problem.binned, feature[sets], sizes, codes)
-        gains = np.bincount(feature + 1, floats[grow.GAIN], len(problem.binned.starts) + 1)[1:]
-        return CartTree(
-            Nodes(np.zeros(1, np.int32), feature, threshold, rule, left, *level_sets),
-            values,
-            cover=floats[grow.WEIGHT] * weight_unit,
-            n_rows=(fields[grow.STOP] - fields[grow.START]).astype(np.int32),
-            impurity=floats[grow.LOSS] / floats[grow.WEIGHT] * self._impurity_unit,
-            medians=medians,
-            importances=gains / (gains.sum() or 1.0),
+        threshold[sets], sizes = np.arange(len(sets)), table[sets, grow.N_LISTED]
+        level_sets = category_sets(
+            problem.binned, feature[sets], sizes, listed[ranges(table[sets, grow.LISTED], sizes)]
         )
+        cover *= weight_unit
+        impurity *= self._impurity_unit
+        nodes = Nodes(np.zeros(1, np.int32), feature, threshold, rule, left, *level_sets)
+        return CartTree(nodes, values, cover, n_rows, impurity, medians, gains / (gains.sum() or 1.0))
 
     def assemble(self, trees: Sequence[CartTree]) -> TreeEnsemble:
         """The mean of some trees. All leaves of one class share a row of values: most of a forest's leaves do."""
@@ -143,20 +143,61 @@ class Cart:
         return TreeEnsemble(*join(parts), cover, values, np.zeros(width), "mean", len(self._problem.binned.starts))
 
 
+class _Columns(NamedTuple):
+    feature: Int32s
+    threshold: Float64s
+    rule: Bytes
+    left: Int32s
+    cover: Float64s
+    n_rows: Int32s
+    impurity: Float64s
+
+
+@kernel
+def _unpack(
+    table: Int64Matrix,
+    targets: Float64Matrix,
+    rows: Int32s,
+    n_classes: int,
+    columns: _Columns,
+    gains: Float64s,
+    valued: Int32s,
+) -> int:
+    """Fill the columns and the gains by feature. Lists the leaves that need values of their own, and counts them."""
+    n_valued = 0
+    for number in range(len(table)):
+        node, floats = table[number], reinterpret(table[number], np.float64)
+        columns.cover[number], columns.impurity[number] = floats[grow.WEIGHT], floats[grow.LOSS] / floats[grow.WEIGHT]
+        columns.n_rows[number] = node[grow.STOP] - node[grow.START]
+        if node[grow.LEFT]:
+            columns.feature[number], columns.threshold[number] = node[grow.FEATURE], floats[grow.THRESHOLD]
+            columns.rule[number], columns.left[number] = node[grow.RULE], node[grow.LEFT]
+            below = reinterpret(table[node[grow.LEFT]], np.float64), reinterpret(table[node[grow.LEFT] + 1], np.float64)
+            gains[node[grow.FEATURE]] += max(floats[grow.LOSS] - below[0][grow.LOSS] - below[1][grow.LOSS], 0.0)
+            continue
+        columns.feature[number], columns.threshold[number], columns.rule[number] = LEAF, 0.0, 0
+        if n_classes and floats[grow.LOSS] == 0:
+            columns.left[number] = int(targets[rows[node[grow.START]], 0])
+        else:
+            columns.left[number], valued[n_valued], n_valued = n_classes + n_valued, number, n_valued + 1
+    return n_valued
+
+
 @kernel
 def _leaf_means(
+    table: Int64Matrix,
+    leaves: Int32s,
     targets: Float64Matrix,
     weights: Float64s,
     one_hot: bool,
     rows: Int32s,
-    starts: Int64s,
-    stops: Int64s,
     means: Float64Matrix,
 ) -> None:
     """Add up from each leaf's first target, so that equal targets give that very number. `means` starts as zeros."""
-    for leaf in range(len(starts)):
-        mean, origin, mass = means[leaf], targets[rows[starts[leaf]]], 0.0
-        for index in range(starts[leaf], stops[leaf]):
+    for leaf in range(len(leaves)):
+        start, stop = table[leaves[leaf], grow.START], table[leaves[leaf], grow.STOP]
+        mean, origin, mass = means[leaf], targets[rows[start]], 0.0
+        for index in range(start, stop):
             weight, target = weights[rows[index]], targets[rows[index]]
             mass += weight
             if one_hot:

@@ -9,8 +9,8 @@ from fivefold.core.spans import Float64Matrix, Int32s, Int64Matrix, reinterpret
 from fivefold.engines.trees import heap
 from fivefold.engines.trees.cart import problem as statistics
 from fivefold.engines.trees.cart.criteria import summarise
-from fivefold.engines.trees.cart.problem import DEVIANCE, Limits, Problem, Scratch
-from fivefold.engines.trees.cart.search import best_split
+from fivefold.engines.trees.cart.problem import DEVIANCE, Limits, Node, Problem, Scratch
+from fivefold.engines.trees.cart.search import best_split, threshold_of
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF
 from fivefold.engines.trees.partition import partition
 
@@ -53,10 +53,14 @@ def grow_branch(
                 return 0, OUT_OF_ROOM
             # A deviance is a difference of terms as large as the node's weight, and is rounded as they are.
             margin = 1e-11 * floats[LOSS] + 1e-14 * floats[WEIGHT] * (problem.criterion == DEVIANCE and problem.one_hot)
-            split = best_split(problem, scratch, own, limits, floats[LOSS], margin, node[SEED], listed[n_listed:])
+            split = best_split(problem, scratch, limits, Node(own, floats[LOSS], margin, node[SEED]), listed[n_listed:])
             if split.feature == LEAF or split.bar + margin < limits.min_gain:
                 continue
-            node[FEATURE], node[RULE], floats[THRESHOLD] = split.feature, split.rule, split.threshold
+            node[FEATURE], node[RULE], floats[THRESHOLD] = (
+                split.feature,
+                split.rule,
+                threshold_of(problem.binned, split),
+            )
             node[LISTED], node[N_LISTED] = n_listed, split.cut if split.rule == CATEGORY_SET else 0
             codes, n_listed = listed[n_listed : n_listed + node[N_LISTED]], n_listed + node[N_LISTED]
             node[MIDDLE] = node[START] + partition(

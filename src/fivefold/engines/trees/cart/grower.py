@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import deadline
-from fivefold.core.spans import aligned_zeros
+from fivefold.core.spans import aligned_empty, aligned_zeros
 from fivefold.core.threads import parallel_map
+from fivefold.engines.trees.cart.cuts import MAX_HISTOGRAM_CODES
 from fivefold.engines.trees.cart.grow import (
     LEFT,
     LISTED,
@@ -20,7 +21,6 @@ from fivefold.engines.trees.cart.grow import (
     grow_branch,
 )
 from fivefold.engines.trees.cart.problem import ABSOLUTE, Limits, Problem, Scratch
-from fivefold.engines.trees.cart.search import MAX_HISTOGRAM_CODES
 
 _CELLS_A_BRANCH = 2**18  # rows times features drawn: some hundredths of a second of work
 
@@ -85,7 +85,7 @@ def _grow(
         listed = np.empty(room, np.int32)
         n_nodes, n_listed = grow_branch(problem, scratch, limits, rows, nodes, listed, waiting, one_split)
         if n_listed != OUT_OF_ROOM:
-            return Branch(nodes[:n_nodes].copy(), listed[:n_listed].copy())
+            return Branch(nodes[:n_nodes], listed[:n_listed])
         room, rows[own] = 4 * room, rows_before
 
 
@@ -94,12 +94,14 @@ def _scratch(problem: Problem, n_rows: int) -> Scratch:
     n_levels = int(np.diff(binned.offsets).max(where=binned.categorical != 0, initial=0))
     n_codes, n_absolute = max(n_levels, MAX_HISTOGRAM_CODES), n_rows + 1 if problem.criterion == ABSOLUTE else 0
     return Scratch(
-        entries=np.empty(4 * n_rows if problem.width == 4 else 0),
+        entries=aligned_empty(4 * n_rows if problem.width == 4 else 0, np.float64),
         histogram=aligned_zeros(n_codes * problem.width, np.float64),
+        packed=np.empty(n_rows * problem.on_bins, np.int64),
+        packed_histogram=aligned_zeros(MAX_HISTOGRAM_CODES, np.int64),
         marks=np.zeros(n_codes + 64, np.uint8),
         keys=np.empty(2 * n_rows, np.int64),
         spare_keys=np.empty(n_rows, np.int64),
-        spare_rows=np.empty(n_rows, np.int32),
+        spare_rows=np.empty(n_rows + 8, np.int32),
         total=np.empty(problem.width),
         left=np.empty(problem.width),
         features=np.arange(len(binned.starts)),

@@ -18,12 +18,14 @@ COUNT, WEIGHT, SUM, SQUARES, WIDE_SUMS = range(5)
 
 class Problem(NamedTuple):
     binned: Binned
+    by_row: Bytes  # the byte codes again, row by row and padded; or none
     targets: Float64Matrix  # a row for each row of X
     weights: Float64s
     criterion: int
     one_hot: bool  # the single target is an index among `n_sums` classes
     n_sums: int
     width: int  # of a vector of statistics
+    on_bins: bool  # so the best split need not be told from one a millionth worse
 
 
 class Limits(NamedTuple):
@@ -42,6 +44,8 @@ class Scratch(NamedTuple):
 
     entries: Float64s  # the four lanes of each of the node's rows
     histogram: Float64s  # statistics by code; zero between uses
+    packed: Int64s  # the rows and the histogram of `quick`
+    packed_histogram: Int64s
     marks: Bytes  # by code; zero between uses
     keys: Int64s
     spare_keys: Int64s
@@ -53,3 +57,19 @@ class Scratch(NamedTuple):
     ranks: Int32s  # by code
     partial_sums: Float64s  # for the absolute error, as are these
     losses: Float64s
+
+
+class Node(NamedTuple):
+    rows: Int32s
+    loss: float
+    margin: float  # gains closer than this count as equal, and the first wins
+    seed: int
+
+
+class Split(NamedTuple):
+    bar: float  # what another split's gain must exceed: this one's, plus the margin
+    feature: int  # or LEAF
+    rule: int
+    cut: int  # the highest code that goes left; for a category set, the number of codes listed
+    following: int  # the lowest code that goes right, or 0 if only missing values do
+    drawn: float  # a threshold drawn at random, or NaN

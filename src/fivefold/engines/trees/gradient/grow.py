@@ -10,7 +10,7 @@ import numpy as np
 
 from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.random import below, draw, uniform
-from fivefold.core.simd import bitmask, clear, copy, load, store
+from fivefold.core.simd import bitmask, clear, convert, copy, load, splat, store, store_chosen, view
 from fivefold.core.spans import (
     Bytes,
     Float32s,
@@ -24,7 +24,8 @@ from fivefold.core.spans import (
 from fivefold.core.team import Member, wait_for_team
 from fivefold.engines.trees import heap
 from fivefold.engines.trees.binning import Binned
-from fivefold.engines.trees.gradient.histogram import NO_FEATURE, Layout, Units, add_rows, units_for
+from fivefold.engines.trees.fixed_point import Units, units_for
+from fivefold.engines.trees.gradient.histogram import NO_FEATURE, Batch, Layout, add_rows
 from fivefold.engines.trees.gradient.search import (
     CUT,
     FEATURE,
@@ -72,7 +73,7 @@ class Shared(NamedTuple):
 
     binned: Binned
     layout: Layout
-    weights: Float32s  # only rows of positive weight are fitted
+    weights: Float32s  # only rows of positive weight are fitted; padded with zeros to a multiple of eight
     histograms: Int64Matrix  # a slot for each leaf that may yet be split
     partials: Int64Matrix  # each member's histogram of its own rows; none if every member has all rows
     proposals: Int64Matrix  # [2 turns][member][2 nodes]: one turn's are read while the next turn's are written
@@ -90,6 +91,7 @@ class Growth(NamedTuple):
     rows: Int32s
     spare: Int32s
     marks: Bytes
+    batch: Batch
 
 
 @kernel
@@ -104,13 +106,13 @@ def grow_tree(
     seed: int,
 ) -> tuple[int, int]:
     """Fill `own.nodes` and `own.listed`, and return how many of each there are."""
-    units = units_for(gradient_sum, hessian_sum, len(shared.layout.by_row))
+    units = units_for(gradient_sum, hessian_sum, shared.layout.n_rows)
     nodes, count_mask = own.nodes, (1 << units.count_bits) - 1
     demands = Demands(
         limits.min_rows,
-        _MIN_HESSIAN * units.hessian,
-        limits.l2 * units.hessian,
-        _CATEGORY_SMOOTHING * units.hessian,
+        _MIN_HESSIAN * units.mass,
+        limits.l2 * units.mass,
+        _CATEGORY_SMOOTHING * units.mass,
         units.count_bits,
     )
     clear(nodes[0])
@@ -156,8 +158,8 @@ def grow_tree(
         built, derived, built_next, turn = built_next, _NO_NODE, _NO_NODE, turn + 1
     for node in range(n_nodes):
         floats, hessian = reinterpret(nodes[node], np.float64), nodes[node, HESSIAN] >> units.count_bits
-        floats[GAIN] *= units.hessian / units.gradient / units.gradient
-        floats[STEP] = -nodes[node, GRADIENT] / units.gradient / max(hessian / units.hessian + limits.l2, _MIN_HESSIAN)
+        floats[GAIN] *= units.mass / units.value / units.value
+        floats[STEP] = -nodes[node, GRADIENT] / units.value / max(hessian / units.mass + limits.l2, _MIN_HESSIAN)
         nodes[node, COUNT] = nodes[node, HESSIAN] & count_mask
     wait_for_team(team)  # or the next tree's first proposals could overwrite some that are still being read
     return n_nodes, n_listed
@@ -179,13 +181,15 @@ def _release(free_slots: Int32s, n_free: int, slot: int) -> int:
 @subkernel
 def _deal_rows(team: Member, shared: Shared, own: Growth, fraction: float, seed: int) -> tuple[int, int]:
     """List this member's rows, those to fit first. Returns their number, and the number of all."""
-    weights, by_rows = shared.weights, len(shared.partials) > 0
-    n_rows, n_fitted, n_idle = len(shared.layout.by_row), 0, 0
+    n_rows, by_rows, n_fitted, n_idle = shared.layout.n_rows, len(shared.partials) > 0, 0, 0
+    in_order = convert(view(splat(0x0706050403020100, 1), np.uint8), np.int32)
     for first in range(team.rank * STRIPE if by_rows else 0, n_rows, team.size * STRIPE if by_rows else STRIPE):
-        for row in range(first, min(first + STRIPE, n_rows)):
-            fitted = (weights[row] > 0) & (fraction == 1 or uniform(seed, row) < fraction)
-            own.rows[n_fitted], own.spare[n_idle] = row, row
-            n_fitted, n_idle = n_fitted + fitted, n_idle + 1 - fitted
+        for row in range(first, min(first + STRIPE, n_rows), 8):
+            fitted = bitmask(load(shared.weights, row, 8) > 0)
+            for place in range(8 if fraction < 1 else 0):
+                fitted &= ~(int(uniform(seed, row + place) >= fraction) << place)
+            n_fitted = store_chosen(own.rows, n_fitted, in_order + row, fitted)
+            n_idle = store_chosen(own.spare, n_idle, in_order + row, bitmask(in_order + row < n_rows) - fitted)
     copy(own.spare[:n_idle], own.rows[n_fitted:])
     return n_fitted, n_fitted + n_idle
 
@@ -200,7 +204,9 @@ def _add_up(
     target = shared.partials[team.rank] if by_rows else histogram
     first, stop = (0, len(layout.starts) - 1) if by_rows else (own.first_block, own.stop_block)
     clear(target[layout.starts[first] : layout.starts[stop]])
-    add_rows(shared.binned, layout, gradients, units, own.rows[node[START] : node[STOP]], first, stop, target)
+    add_rows(
+        shared.binned, layout, gradients, units, own.rows[node[START] : node[STOP]], first, stop, own.batch, target
+    )
     begin, end = layout.starts[own.first_block], layout.starts[own.stop_block]
     if by_rows:
         wait_for_team(team)

@@ -12,7 +12,7 @@ from fivefold.core.team import Member
 from fivefold.engines.trees.binning import Binned, cuts_between
 from fivefold.engines.trees.gradient import grow
 from fivefold.engines.trees.gradient.grow import COUNT, IDLE_STOP, LEFT, START, STEP, STRIPE, Limits
-from fivefold.engines.trees.gradient.histogram import lay_out
+from fivefold.engines.trees.gradient.histogram import lay_out, new_batch
 from fivefold.engines.trees.gradient.search import (
     CUT,
     FEATURE,
@@ -75,7 +75,7 @@ class Grower:
 
     def for_member(self, member: Member) -> "MemberGrower":
         n_stripes, max_leaves = -(-self.n_rows // STRIPE), self.limits.max_leaves
-        n_rows = -(-n_stripes // member.size) * STRIPE if self.shares_rows else self.n_rows
+        n_rows = -(-n_stripes // (member.size if self.shares_rows else 1)) * STRIPE
         own = grow.Growth(
             int(self._first_blocks[member.rank]),
             int(self._first_blocks[member.rank + 1]),
@@ -86,6 +86,7 @@ class Grower:
             rows=np.zeros(n_rows, np.int32),
             spare=np.zeros(n_rows, np.int32),
             marks=np.zeros(np.diff(self.shared.binned.offsets).max(), np.uint8),
+            batch=new_batch(),
         )
         return MemberGrower(member, self.shared, own, self.limits)
 

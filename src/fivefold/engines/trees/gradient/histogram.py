@@ -1,8 +1,4 @@
-"""Histograms of gradients: for each code of each feature, the sums over a node's rows.
-
-An entry is two int64: the gradient in fixed point, and the hessian in fixed point above the count of rows. One vector
-addition updates all three. Integers add exactly, so neither the order of rows nor their sharing among threads changes
-a sum, and a sibling's histogram is exactly its parent's less the other child's.
+"""Histograms of gradients: for each code of each feature, the sums over a node's rows, in fixed point.
 
 Features stand in blocks of four, as [code][feature][2], so that the search reads four features in one cache line.
 """
@@ -11,29 +7,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fivefold.core.kernel import inline, kernel, subkernel
-from fivefold.core.simd import bit_length, convert, lane, load, pair, prefetch, round_to_int64, splat, store, view
-from fivefold.core.spans import ByteMatrix, Float32s, Int32s, Int64s, aligned_zeros
-from fivefold.core.threads import blocks, parallel_map
-from fivefold.engines.trees.binning import Binned, code_at, column_of
+from fivefold.core.kernel import inline, subkernel
+from fivefold.core.simd import convert, load, prefetch, splat, store
+from fivefold.core.spans import Float32s, Int32s, Int64s, UInt32s, aligned_zeros
+from fivefold.engines.trees.binning import Binned, code_at, column_of, copy_by_row
+from fivefold.engines.trees.fixed_point import Units, to_entry
 
 NO_FEATURE = -1
-_BLOCKS_IN_CACHE = 16  # 256 kB of histogram, and one cache line of a row
-_ROWS_AHEAD = 16
+BATCH_ROWS = 2048
+_ROWS_AHEAD = 32
 
 
 class Layout(NamedTuple):
     features: Int64s  # four for each block, padded with NO_FEATURE
     starts: Int64s  # where each block begins in a histogram, and where the last ends
-    by_row: ByteMatrix  # the codes of the leading blocks, all those that fit bytes, row by row
+    n_narrow_blocks: int  # the leading ones, whose codes all fit bytes
+    by_row: UInt32s  # their codes row by row, a block in each item, and eight items of padding
+    n_rows: int
 
 
-class Units(NamedTuple):
-    """The fixed point of one tree."""
+class Batch(NamedTuple):
+    """Rows gathered for adding, with room to round their number up."""
 
-    gradient: float  # what 1.0 becomes
-    hessian: float
-    count_bits: int
+    entries: Int64s
+    codes: UInt32s  # of eight blocks
+
+
+def new_batch() -> Batch:
+    return Batch(aligned_zeros(2 * (BATCH_ROWS + 4), np.int64), aligned_zeros(8 * (BATCH_ROWS + 4), np.uint32))
 
 
 def lay_out(binned: Binned, n_rows: int, n_threads: int) -> Layout:
@@ -44,46 +45,16 @@ def lay_out(binned: Binned, n_rows: int, n_threads: int) -> Layout:
     features = np.append(order, np.full(-len(order) % 4, NO_FEATURE))
     by_block = np.append(order, np.full(-len(order) % 4, order[-1])).reshape(-1, 4)
     n_narrow = np.count_nonzero(binned.shifts[by_block].max(axis=1) == 0)
-    layout = Layout(
-        features,
-        np.append(0, np.cumsum(8 * sizes[by_block].max(axis=1))),
-        aligned_zeros((n_rows, 4 * n_narrow), np.uint8),
-    )
-    columns = binned.starts[order[: 4 * n_narrow]]
-    pieces = blocks(n_rows, 2**20 // len(features) + 1)
-    parallel_map(lambda rows: _transpose(binned, columns + rows.start, layout.by_row[rows]), pieces, n_threads)
-    return layout
-
-
-@kernel
-def _transpose(binned: Binned, columns: Int64s, by_row: ByteMatrix) -> None:
-    for first in range(0, len(by_row), 256):
-        for place in range(len(columns)):
-            codes = binned.codes[columns[place] :]
-            for row in range(first, min(first + 256, len(by_row))):
-                by_row[row, place] = codes[row]
+    words = aligned_zeros(n_rows * n_narrow + 8, np.uint32)
+    copy_by_row(binned, order[: 4 * n_narrow], words[:-8].view(np.uint8).reshape(n_rows, 4 * n_narrow), n_threads)
+    return Layout(features, np.append(0, np.cumsum(8 * sizes[by_block].max(axis=1))), int(n_narrow), words, n_rows)
 
 
 @inline
-def _power_of_two_below(value: float) -> float:
-    return lane(view(view(splat(value, 2), np.int64) & (0x7FF << 52), np.float64), 0)
-
-
-@inline
-def units_for(gradient_sum: float, hessian_sum: float, n_rows: int) -> Units:
-    """The finest fixed point in which no sum overflows, given the sums of the sizes of all gradients and hessians.
-
-    Scaling by the sum, not by the largest value times the rows, keeps the digits of ordinary rows beside outliers.
-    """
-    count_bits = bit_length(n_rows)
-    gradient = _power_of_two_below(2.0**50 / max(gradient_sum, 1e-30))
-    return Units(gradient, _power_of_two_below((1 << min(50, 62 - count_bits)) / max(hessian_sum, 1e-30)), count_bits)
-
-
-@inline
-def _entry(gradients: Float32s, row: int, units: Units) -> Any:
-    fixed = round_to_int64(convert(load(gradients, 2 * row, 2), np.float64) * pair(units.gradient, units.hessian))
-    return (fixed << pair(0, units.count_bits)) | pair(0, 1)
+def _add_row(block: Int64s, codes: int, entry: Any) -> None:
+    for place in range(4):
+        at = 8 * ((codes >> (8 * place)) & 255) + 2 * place
+        store(block, at, load(block, at, 2) + entry)
 
 
 @subkernel
@@ -95,27 +66,41 @@ def add_rows(
     rows: Int32s,
     first_block: int,
     stop_block: int,
+    batch: Batch,
     histogram: Int64s,
 ) -> None:
-    """Add rows to some blocks of a histogram. `gradients` holds each row's gradient and hessian side by side."""
-    n_narrow = layout.by_row.shape[1] // 4
-    for first in range(first_block, min(stop_block, n_narrow), _BLOCKS_IN_CACHE):
-        stop = min(first + _BLOCKS_IN_CACHE, stop_block, n_narrow)
-        for index in range(len(rows)):
-            coming = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
-            prefetch(layout.by_row[coming], 4 * first)
-            prefetch(layout.by_row[coming], 4 * stop - 1)
-            prefetch(gradients, 2 * coming)
-            entry, codes = _entry(gradients, rows[index], units), layout.by_row[rows[index]]
-            for block in range(first, stop):
-                entries = histogram[layout.starts[block] :]
-                for place in range(4):
-                    at = 8 * np.int64(codes[4 * block + place]) + 2 * place
-                    store(entries, at, load(entries, at, 2) + entry)
-    for place in range(4 * max(first_block, n_narrow), 4 * stop_block):
-        if layout.features[place] != NO_FEATURE:
-            column = column_of(binned, layout.features[place])
-            entries = histogram[layout.starts[place >> 2] + 2 * (place & 3) :]
-            for index in range(len(rows)):
-                at = 8 * code_at(column, rows[index])
-                store(entries, at, load(entries, at, 2) + _entry(gradients, rows[index], units))
+    """Add rows to some blocks of a histogram. `gradients` holds each row's gradient and hessian side by side.
+
+    A batch of rows is gathered and then added to one block at a time, which stays in the first-level cache. The codes
+    of four rows are read before any is added: see "loads first" in `core.simd`.
+    """
+    n_narrow, entries, codes = layout.n_narrow_blocks, batch.entries, batch.codes
+    for first_row in range(0, len(rows), BATCH_ROWS):
+        n_rows = min(BATCH_ROWS, len(rows) - first_row)
+        for first in range(first_block, stop_block, 8):
+            by_row = layout.by_row[min(first, n_narrow) :]
+            for index in range(n_rows):
+                row, coming = rows[first_row + index], rows[min(first_row + index + _ROWS_AHEAD, len(rows) - 1)]
+                prefetch(by_row, coming * n_narrow)
+                prefetch(by_row, coming * n_narrow + 7)
+                prefetch(gradients, 2 * coming)
+                store(codes, 8 * index, load(by_row, row * n_narrow, 8))
+                store(entries, 2 * index, to_entry(convert(load(gradients, 2 * row, 2), np.float64), units))
+            store(codes, 8 * n_rows, splat(np.uint32(0), 32))
+            store(entries, 2 * n_rows, splat(0, 8))
+            for block in range(first, min(first + 8, stop_block, n_narrow)):
+                sums, own = histogram[layout.starts[block] :], codes[block - first :]
+                for index in range(0, n_rows, 4):
+                    a, b, c, d = own[8 * index], own[8 * index + 8], own[8 * index + 16], own[8 * index + 24]
+                    _add_row(sums, a, load(entries, 2 * index, 2))
+                    _add_row(sums, b, load(entries, 2 * index + 2, 2))
+                    _add_row(sums, c, load(entries, 2 * index + 4, 2))
+                    _add_row(sums, d, load(entries, 2 * index + 6, 2))
+        for place in range(4 * max(first_block, n_narrow), 4 * stop_block):
+            if layout.features[place] != NO_FEATURE:
+                column = column_of(binned, layout.features[place])
+                sums = histogram[layout.starts[place >> 2] + 2 * (place & 3) :]
+                for index in range(n_rows):
+                    codes[index] = code_at(column, rows[first_row + index])
+                for index in range(n_rows):
+                    store(sums, 8 * codes[index], load(sums, 8 * codes[index], 2) + load(entries, 2 * index, 2))

@@ -10,8 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fivefold.core.kernel import inline, subkernel
-from fivefold.core.simd import bitmask, lane, load, multiply_add, splat, to_float64, unzip, view, where
+from fivefold.core.simd import (
+    bitmask,
+    interleave,
+    lane,
+    load,
+    multiply_add,
+    splat,
+    to_float64,
+    transpose_pairs,
+    view,
+    where,
+)
 from fivefold.core.spans import Int64s, on_stack, reinterpret
+from fivefold.engines.trees.fixed_point import masses_of
 from fivefold.engines.trees.nodes import CATEGORY_SET, MISSING_LEFT, MISSING_RIGHT
 
 # A proposal is a row of int64. GAIN holds the bits of a float; the *_HESSIAN fields carry the count, as entries do.
@@ -37,28 +49,30 @@ class Demands(NamedTuple):
 @inline
 def _constant_of_node(proposal: Int64s, demands: Demands) -> float:
     """The part of the gain that is the same for all splits, less a margin that rounding cannot reach."""
-    square, hessian = float(proposal[GRADIENT]) ** 2, float(proposal[HESSIAN] >> demands.count_bits) + demands.l2
-    return -square / hessian * (demands.l2 / (hessian + demands.l2) + 1e-14)
+    gradient, hessian = float(proposal[GRADIENT]), float(proposal[HESSIAN] >> demands.count_bits) + demands.l2
+    return -gradient * gradient / hessian * (demands.l2 / (hessian + demands.l2) + 1e-14)
 
 
 @inline
-def _scan(block: Int64s, gradient: int, hessian: int, demands: Demands, missing_left: bool) -> Any:
-    """The best (G_L (a + b) - G a)² / (a b) of four features, as int64 whose lowest byte is 255 less the cut."""
-    count_mask = (1 << demands.count_bits) - 1
-    most_rows, least = (hessian & count_mask) - demands.min_rows, demands.min_hessian + demands.l2
-    both = float(hessian >> demands.count_bits) + 2 * demands.l2
-    best, tag = splat(0.0, 4), splat(255, 4)
-    first, second = load(block, 0, 4) & -int(missing_left), load(block, 4, 4) & -int(missing_left)
-    for at in range(8, min(len(block), 8 * 256), 8):
-        first, second, tag = first + load(block, at, 4), second + load(block, at + 4, 4), tag - 1
-        left_gradient, packed = unzip(first, second)
-        count = packed & count_mask
-        a = to_float64(view(view(packed, np.uint64) >> demands.count_bits, np.int64)) + demands.l2
-        b = both - a
-        contrast = multiply_add(to_float64(left_gradient), both, a * -float(gradient))
-        score = view((view(contrast * contrast / (a * b), np.int64) & -256) | tag, np.float64)
-        allowed = (count >= demands.min_rows) & (count <= most_rows) & (min(a, b) >= least)
-        best = max(where(allowed, score, 0.0), best)
+def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any) -> Any:
+    """The best (G_L (a + b) - G a)² / (a b) above `bar` of four features, in the lanes' order 0, 2, 1, 3.
+
+    The result is as int64 whose lowest byte is 255 less the cut. Most cuts fall below the bar, and cost no division.
+    """
+    count_mask, gradient = (1 << demands.count_bits) - 1, float(proposal[GRADIENT])
+    both, best = float(proposal[HESSIAN] >> demands.count_bits) + 2 * demands.l2, splat(0.0, 4)
+    first, second = load(block, 0, 4) & (rule - MISSING_RIGHT), load(block, 4, 4) & (rule - MISSING_RIGHT)
+    for cut in range(1, min(len(block) >> 3, 256)):
+        first, second = first + load(block, 8 * cut, 4), second + load(block, 8 * cut + 4, 4)
+        left_gradient, packed = transpose_pairs(first, second)
+        a = masses_of(packed, demands.count_bits) + demands.l2
+        contrast, product = multiply_add(to_float64(left_gradient), both, a * -gradient), a * (both - a)
+        if bitmask(contrast * contrast > bar * product):
+            count = packed & count_mask
+            allowed = (count >= demands.min_rows) & (count <= (proposal[HESSIAN] & count_mask) - demands.min_rows)
+            allowed &= min(a, both - a) >= demands.min_hessian + demands.l2
+            score = view((view(contrast * contrast / product, np.int64) & -256) | (255 - cut), np.float64)
+            best = max(where(allowed, score, 0.0), best)
     return view(best, np.int64)
 
 
@@ -69,13 +83,16 @@ def search_numbers(block: Int64s, features: Int64s, demands: Demands, proposal: 
     both = float(proposal[HESSIAN] >> demands.count_bits) + 2 * demands.l2
     constant = _constant_of_node(proposal, demands)
     has_missing = bitmask(load(block, 0, 8) != 0) != 0
+    wanted = interleave(load(features, 0, 2), load(features, 2, 2)) >= 0
     for rule in range(MISSING_RIGHT, MISSING_LEFT - has_missing, -1):
-        best = _scan(block, proposal[GRADIENT], proposal[HESSIAN], demands, rule == MISSING_LEFT)
+        bar = where(wanted, splat((gains[GAIN] - constant) * both * (1 - 1e-9), 4), np.inf)
+        best = _scan(block, proposal, demands, rule, bar)
         for place in range(4):
-            gain = lane(view(best & -256, np.float64), place) / both + constant
+            own = lane(best, (place >> 1) + 2 * (place & 1))
+            gain = lane(view(splat(own & -256, 1), np.float64), 0) / both + constant
             if features[place] >= 0 and gain > gains[GAIN]:
                 gains[GAIN], proposal[FEATURE], proposal[N_LISTED] = gain, features[place], 0
-                proposal[RULE], proposal[CUT] = rule, 255 - (lane(best, place) & 255)
+                proposal[RULE], proposal[CUT] = rule, 255 - (own & 255)
 
 
 @subkernel
