@@ -42,7 +42,7 @@ def as_text(value: Any) -> str:
     """A cell as a CSV file would hold it; 3.0 is `3`, because a null turns a column of integers into floats."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 2**53:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 2**53:
         return str(int(value))
     return str(value)
 

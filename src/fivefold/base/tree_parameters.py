@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any
+from typing import Any, SupportsInt
 
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, one_of, real, whole
@@ -12,7 +12,7 @@ ROW_COUNT = whole(1) | real(0, 1, "(]")
 MAX_FEATURES = whole(1) | real(0, 1, "(]") | one_of("sqrt", "log2") | NONE
 
 
-def limit(value: int | None) -> int:
+def limit(value: SupportsInt | None) -> int:
     return min(int(value or UNLIMITED), UNLIMITED)
 
 
@@ -33,7 +33,7 @@ class TreeEstimator(Estimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`."""
-        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

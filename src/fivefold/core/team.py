@@ -21,7 +21,10 @@ from fivefold.core.threads import run_together
 _ARRIVALS, _STOPPED = 0, 16  # on separate cache lines
 _SPINS_BEFORE_YIELDING = 2000
 
-_yield = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+if sys.platform == "win32":
+    _yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield = ctypes.CDLL(None).sched_yield
 binding.add_symbol("fivefold_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
 
 

@@ -83,7 +83,7 @@ class _GradientBoosting(TreeEstimator):
         else:
             relative = data.weights / data.weights.max()
             share = relative.sum() / np.count_nonzero(relative)
-            weights, mean = losses.padded(relative / share, np.float32), share * data.weights.max()
+            weights, mean = losses.padded(relative / share, np.float32), float(share * data.weights.max())
         wanted = len(data.y) > _ROWS_FOR_EARLY_STOPPING if self.early_stopping == "auto" else self.early_stopping
         if wanted and self.n_iter_no_change is not None:
             weights[self._held_out_rows(data.y, weights, seed)] *= -1

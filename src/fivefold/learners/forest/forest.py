@@ -60,7 +60,8 @@ class Forest(CartEstimator):
         n_threads = thread_count(self.n_jobs)
         cart = self._pose(data, self.max_bins, self._random_cuts, n_threads)
         n_earlier = self._count_earlier_trees(earlier)
-        seeds = np.random.default_rng(seed_from(self.random_state)).integers(2**32, size=self.n_estimators)[n_earlier:]
+        generator = np.random.default_rng(seed_from(self.random_state))
+        seeds = generator.integers(2**32, size=int(self.n_estimators))[n_earlier:]
 
         def grow(index: int) -> CartTree | None:
             if index and deadline.expired():
@@ -216,5 +217,6 @@ class ForestRegressor(Forest, Regressor):
     @staticmethod
     def _default_score(y: NDArray[Any], predictions: NDArray[Any]) -> float:
         """R², averaged over the targets."""
-        errors, spread = np.mean((y - predictions) ** 2, axis=0), np.var(y, axis=0)
+        unit = np.where(y.any(axis=0), np.abs(y).max(axis=0), 1.0)  # keeps the squares in range
+        errors, spread = np.mean(((y - predictions) / unit) ** 2, axis=0), np.var(y / unit, axis=0)
         return float(np.mean(np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0)))

@@ -89,5 +89,5 @@ class CartEstimator(TreeEstimator):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         for name in ("_node_rows", "_node_impurity"):
-            self._require_loaded(np.shape(vars(self).get(name)) == self._predictor.feature.shape, name)
-        self._require_loaded(np.shape(vars(self).get("_node_medians")) in ((0,), self._node_rows.shape), "medians")
+            self._require_loaded(np.shape(vars(self).get(name, 0)) == self._predictor.feature.shape, name)
+        self._require_loaded(np.shape(vars(self).get("_node_medians", 0)) in ((0,), self._node_rows.shape), "medians")
