@@ -6,26 +6,26 @@ from numpy.testing import assert_array_equal, assert_array_max_ulp
 
 from fivefold.core import simd
 from fivefold.core.kernel import kernel
-from fivefold.core.simd import load, load_rest, store, store_rest, view
-from fivefold.core.spans import Bytes, Float64Matrix, Float64s, Int64Matrix, Int64s, aligned_zeros
+from fivefold.core.simd import load, load_rest, store, view
+from fivefold.core.spans import Bytes, Float64Matrix, Float64s, Int32s, Int64Matrix, Int64s, aligned_zeros
 
 
 @kernel
 def exp_in_place(x: Float64s) -> None:
     for at in range(0, len(x), 8):
-        store_rest(x, at, simd.exp(load_rest(x, at, 8)))
+        store(x, at, simd.exp(load(x, at, 8)))
 
 
 @kernel
 def log_in_place(x: Float64s) -> None:
     for at in range(0, len(x), 4):
-        store_rest(x, at, simd.log(load_rest(x, at, 4)))
+        store(x, at, simd.log(load(x, at, 4)))
 
 
 def applied(function, x):
-    x = np.array(x, float)
-    function(x)
-    return x
+    padded = np.append(x, np.ones(-len(x) % 8))
+    function(padded)
+    return padded[: len(x)]
 
 
 def test_exp():
@@ -51,11 +51,31 @@ def test_log():
     assert_array_max_ulp(applied(log_in_place, x), np.log(x), 3)
 
 
+@kernel
+def first_eight(x: Float64s, result: Float64s) -> None:
+    store(result, 0, load_rest(x, 0, 8))
+
+
 @pytest.mark.parametrize("length", range(10))
-def test_nothing_past_the_end_is_written(length):
-    memory = np.zeros(20)
-    exp_in_place(memory[1 : 1 + length])
-    assert memory.tolist() == [0] + [1] * length + [0] * (19 - length)
+def test_lanes_past_the_end_are_zero(length):
+    result = np.empty(8)
+    first_eight(np.ones(20)[:length], result)
+    assert_array_equal(result, np.arange(8) < length)
+
+
+@kernel
+def choose(items: Int32s, mask: int, result: Int32s) -> tuple[int, int, int]:
+    eight = load(items, 0, 8)
+    return simd.store_chosen(result, 1, eight, mask), simd.smallest(eight), simd.largest(eight)
+
+
+def test_every_choice_of_lanes():
+    random = np.random.default_rng(0)
+    for mask in range(256):
+        items, result = random.integers(-99, 99, 8, np.int32), np.zeros(9, np.int32)
+        end, smallest, largest = choose(items, mask, result)
+        assert result[:end].tolist() == [0, *items[mask >> np.arange(8) & 1 == 1]]
+        assert (smallest, largest) == (items.min(), items.max())
 
 
 @kernel
@@ -63,7 +83,7 @@ def on_floats(x: Float64s, y: Float64s, results: Float64Matrix, masks: Int64s) -
     a, b = load(x, 0, 8), load(y, 0, 8)
     store(results[0], 0, (a + b) * 3 - 1.0 / b)
     store(results[1], 0, simd.where(a < b, a, 7.0))
-    even, odd = simd.unzip(a, b)
+    even, odd = simd.transpose_pairs(a, b)
     store(results[2], 0, even)
     store(results[3], 0, odd)
     store(results[4], 0, simd.interleave(load(x, 0, 4), load(y, 0, 4)))
@@ -78,8 +98,8 @@ def test_float_lanes():
     a, b = np.array([np.nan, -np.inf, 0.25, 0.1, 2.5, -7, 1e30, 3]), np.array([1, 2, 0.25, -0.5, 2.5, -3.5, 2.0**40, 4])
     results, masks = np.empty((8, 8)), np.empty(6, np.int64)
     on_floats(a, b, results, masks)
-    both = np.append(a, b)
-    expected = [(a + b) * 3 - 1 / b, np.where(a < b, a, 7), both[::2], both[1::2], np.c_[a, b][:4].ravel()]
+    both = np.c_[a, b]
+    expected = [(a + b) * 3 - 1 / b, np.where(a < b, a, 7), both[::2].ravel(), both[1::2].ravel(), both[:4].ravel()]
     assert_array_equal(
         results, [*expected, a.astype(np.float32), np.round(b), np.full(8, b.sum() + a[2] + b[6:].sum())]
     )

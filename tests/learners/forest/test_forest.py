@@ -69,6 +69,38 @@ def test_bins_bound_the_thresholds():
     assert_array_equal(np.bincount(np.searchsorted(cuts, X[:, 0])), [75] * 4)
 
 
+def lone_stump(X, y, weights=None, **settings):
+    return make(NAMES[1], 1, bootstrap=False, max_depth=1, **settings).fit(X, y, weights).estimators_[0].tree_
+
+
+@pytest.mark.parametrize("limit", ["min_samples_leaf", "min_weight_fraction_leaf"])
+@pytest.mark.parametrize(("n_rows", "n_least"), [(20, 3), (100, 7)])
+@pytest.mark.parametrize("weight", [1, 0.1, 0.3, 0.7])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_leaf_exactly_at_its_least_size_is_allowed(limit, n_rows, n_least, weight, side):
+    X, weights = side * np.arange(n_rows)[:, None], np.full(n_rows, weight)
+    for n_odd in (n_least, n_least - 1):
+        stump = lone_stump(X, np.arange(n_rows) < n_odd, weights, **{limit: n_least / n_rows})
+        assert stump.n_node_samples.min() == n_least
+
+
+@pytest.mark.parametrize("n_rows", [10, 30, 70, 110])
+@pytest.mark.parametrize("step", [0.6, 1, 7])
+def test_a_gain_exactly_at_the_least_asked_is_enough(n_rows, step):
+    X, y = np.arange(n_rows)[:, None], step * (np.arange(n_rows) < 0.3 * n_rows - 0.5)
+    assert [lone_stump(X, y, min_impurity_decrease=y.var() * factor).n_leaves for factor in (1, 1.0001)] == [2, 1]
+
+
+@every_forest
+def test_limits_hold_for_the_rows_as_they_are_predicted(name):
+    X, y = problem(name, 3000)
+    X[:, 1], X[::7, 0] = np.round(X[:, 1] * 4), np.nan
+    forest = make(name, 3, bootstrap=False, min_samples_leaf=4, categorical_features=[1]).fit(X, y)
+    counts = np.ravel(forest.decision_path(X)[0].sum(axis=0))
+    assert_array_equal(counts, np.concatenate([tree.tree_.n_node_samples for tree in forest.estimators_]))
+    assert counts.min() == 4
+
+
 def drawn_by(tree, X, y):
     """A full tree on distinct targets predicts its own rows exactly, and no others."""
     return (tree.predict(X) == y).reshape(len(y), -1).all(axis=1)
@@ -96,6 +128,13 @@ def test_the_out_of_bag_score_is_about_that_of_scikit_learn(class_weight):
     peer = theirs.RandomForestClassifier(60, oob_score=True, class_weight=class_weight, random_state=0).fit(X, y)
     assert forest.oob_score_ == accuracy_score(y, forest.classes_[forest.oob_decision_function_.argmax(axis=1)])
     assert_allclose(forest.oob_score_, peer.oob_score_, atol=0.025)
+
+
+@pytest.mark.parametrize("scale", [2.0**-800, 2.0**800])
+def test_the_out_of_bag_score_does_not_depend_on_the_unit(scale):
+    X, y = problem(NAMES[1], 100)
+    forest = make(NAMES[1], 40, oob_score=True)
+    assert forest.fit(X, y).oob_score_ == forest.fit(X, y * scale).oob_score_
 
 
 def test_rows_in_every_sample_are_left_out_with_a_warning():

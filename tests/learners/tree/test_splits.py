@@ -44,7 +44,7 @@ def left_sides(column, categorical):
             yield (column <= value) | missing
 
 
-def assert_every_node_is_best(model, X, y, weights, categorical=()):
+def assert_every_node_is_best(model, X, y, weights, categorical=(), slack=0):
     tree, passes = model.tree_, model.decision_path(X).toarray().astype(bool)
     min_weight = model.min_weight_fraction_leaf * weights.sum()
     depths = [passes[passes[:, node]].all(axis=0)[: node + 1].sum() - 1 for node in range(tree.node_count)]
@@ -71,7 +71,7 @@ def assert_every_node_is_best(model, X, y, weights, categorical=()):
         assert bool(possible) == (tree.children_left[node] >= 0)
         if possible:
             reached = loss_of(passes[:, tree.children_left[node]]) + loss_of(passes[:, tree.children_right[node]])
-            assert_allclose(reached, min(possible), atol=1e-8)
+            assert_allclose(reached, min(possible), atol=1e-8 + slack * loss_of(rows))
 
 
 def problem(criterion, n_rows=70, n_classes=3, n_targets=1, seed=0):
@@ -100,6 +100,18 @@ def test_more_distinct_values_than_a_byte_holds(criterion):
     X, y, weights = problem(criterion, 330, n_classes=2)
     X[::9, 0] = np.nan
     assert_every_node_is_best(tree_for(criterion, max_depth=3).fit(X, y, weights), X, y, weights)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 6}, {"min_weight_fraction_leaf": 0.04}], ids=str)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_the_trees_of_a_forest_with_a_bin_for_each_value(criterion, settings, gaps):
+    """Forests search in 32 bits, so gains within a few millionths tie."""
+    X, y, weights = problem(criterion, 255, n_classes=2)
+    X[::9, 0] = np.nan if gaps else X[::9, 0]
+    kind = ff.RandomForestRegressor if criterion == "squared_error" else ff.RandomForestClassifier
+    forest = kind(1, criterion=criterion, bootstrap=False, max_features=None, random_state=0, **settings)
+    assert_every_node_is_best(forest.fit(X, y, weights).estimators_[0], X, y, weights, slack=1e-5)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
