@@ -1,0 +1,50 @@
+# Each target installs what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+OPENMP := $(CURDIR)/.venv/openmp
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/fivefold train breast-cancer --trials 8
+
+test: .venv/installed-test
+	LD_LIBRARY_PATH="$(OPENMP)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The peers are large and pin versions of their own, so they get a separate environment.
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+.venv/bin/pip .venv-bench/bin/pip:
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+# pip compiles the bytecode of the dependencies, but not of an editable package.
+define install
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --compile --editable '.$(1)'
+	$(@D)/bin/python -m compileall -q src
+endef
+
+.venv/installed: pyproject.toml | .venv/bin/pip
+	$(call install,)
+	touch $@
+
+# LightGBM's Linux wheel needs the system's libgomp. Where there is none, lend it the copy in scikit-learn's wheel.
+.venv/installed-test: pyproject.toml | .venv/bin/pip
+	$(call install,[test])
+	$(BIN)/python -c 'import lightgbm' 2>/dev/null || { mkdir -p "$(OPENMP)" && \
+		ln -sf "$(CURDIR)"/.venv/lib/python3*/site-packages/scikit_learn.libs/libgomp* "$(OPENMP)/libgomp.so.1"; }
+	touch $@
+
+.venv/installed-lint: pyproject.toml | .venv/bin/pip
+	$(call install,[lint])
+	touch $@
+
+.venv-bench/installed: pyproject.toml | .venv-bench/bin/pip
+	$(call install,[bench])
+	touch $@
