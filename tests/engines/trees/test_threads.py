@@ -7,6 +7,7 @@ import pytest
 
 import fivefold as ff
 from fivefold.core import threads
+from fivefold.engines.trees.gradient import grower
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +63,16 @@ def test_boosting_with_many_tiny_trees(shape, loss):
     for settings in ({"max_depth": 1}, {"min_samples_leaf": 0.6}):
         model = ff.GradientBoostingRegressor(loss=loss, n_estimators=60, early_stopping=False, **settings)
         assert_same_on_any_threads(model, X, y, None, (2, 2, 3))
+
+
+@pytest.mark.parametrize("shape", [(2500, 90), (33_000, 6)], ids=["sharing features", "sharing rows"])
+def test_boosting_with_no_room_to_keep_histograms(shape, monkeypatch):
+    X, y, weights = problem(*shape)
+    model = ff.GradientBoostingRegressor(n_estimators=3, max_leaf_nodes=60, categorical_features=[0, 1], random_state=0)
+    expected = model.fit(X, y, weights).predict(X)
+    monkeypatch.setattr(grower, "_HISTOGRAM_BYTES", 0)
+    assert_same_on_any_threads(model, X, y, weights, (2, 2, 3))
+    assert np.array_equal(model.predict(X), expected)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
