@@ -40,6 +40,19 @@ def noisy_plane(rows: int, seed: int, *, columns: int) -> Data:
     return _split(X, X @ random.standard_normal(columns) + random.standard_normal(len(X)))
 
 
+def heavy_tailed(rows: int, seed: int, *, columns: int) -> Data:
+    """A log-normal target, as of insurance claims: its largest values are some 100,000 times its median.
+
+    The test rows hold the target's mean, so that their error measures the model and not a few draws of the noise.
+    """
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows + _TEST_ROWS, columns), np.float32)
+    mean = np.exp(X[:, 0] + 0.5 * X[:, 1] * np.tanh(X[:, 2]) + np.sin(2 * X[:, 3]), dtype=np.float64)
+    y = mean * random.lognormal(-2, 2, len(X))
+    y[:_TEST_ROWS] = mean[:_TEST_ROWS]
+    return _split(X, y)
+
+
 def fitting(estimator: str, **parameters: Any) -> Contestant:
     """The contestant that fits a new estimator, named as "package.module.Class"."""
     return partial(_fitting, estimator, parameters)

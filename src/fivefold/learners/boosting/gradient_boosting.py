@@ -3,7 +3,7 @@
 Minimises the weighted sum of loss(y, F(x)) plus l2/2 times each tree's squared leaf values (Friedman, 2001; Chen and
 Guestrin, 2016), growing leaf by leaf on binned features (Ke et al., 2017). A tree costs about rows x features x the log
 of its leaves. Departures: gradients are summed in fixed point, so the model does not depend on the threads; a step in
-log odds is bounded; early stopping keeps the best round, not the last.
+log odds is bounded, and needs some doubt left in its leaf; early stopping keeps the best round, not the last.
 """
 
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ class _GradientBoosting(TreeEstimator):
         seed, n_threads, n_rows = seed_from(self.random_state), thread_count(self.n_jobs), len(data.y)
         weights, mean_weight = self._signed_weights(data, seed)
         loss = self._make_loss(data.y, weights)
-        limits = self._limits(n_rows, mean_weight)
+        limits = self._limits(n_rows, mean_weight, loss)
         rarest = min(CATEGORY_ROWS, limits.min_rows)
         binned = bin_matrix(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest)
 
@@ -102,12 +102,14 @@ class _GradientBoosting(TreeEstimator):
         places = np.arange(1, n_wanted + 1) * len(rows) // max(n_wanted, 1) - 1
         return rows[places[~np.isin(places, first_of_class)]]
 
-    def _limits(self, n_rows: int, mean_weight: float) -> Limits:
+    def _limits(self, n_rows: int, mean_weight: float, loss: losses.Loss) -> Limits:
+        min_rows = row_count(self.min_samples_leaf, n_rows)
         return Limits(
             max_leaves=limit(self.max_leaf_nodes),
             max_depth=limit(self.max_depth),
             min_rows_to_split=row_count(self.min_samples_split, n_rows),
-            min_rows=row_count(self.min_samples_leaf, n_rows),
+            min_rows=min_rows,
+            min_hessian=loss.min_hessian(min_rows),
             l2=min(self.l2_regularization / mean_weight, 1e30),
             features_a_node=feature_count(self.max_features, self.n_features_in_),
             n_features=self.n_features_in_,

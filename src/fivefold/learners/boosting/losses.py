@@ -20,7 +20,7 @@ Sums = tuple[float, float, float, float]
 
 # A leaf of rows that were thought very unlikely has a tiny hessian, and a Newton step far past where the quadratic
 # model holds. Unchecked, such steps make boosting diverge on rare classes.
-_LARGEST_LOG_ODDS_STEP = 20.0
+_LARGEST_LOG_ODDS_STEP = 5.0
 _ROWS_FOR_DELTA = 20_000
 
 
@@ -56,6 +56,10 @@ class Loss(ABC):
         with np.errstate(over="ignore", invalid="ignore"):
             return np.array(sums) / weight * self.loss_unit
 
+    def min_hessian(self, min_rows: int) -> float:
+        """The least sum of hessians in a leaf, where rows weigh 1 on average."""
+        return 1e-3
+
     @abstractmethod
     def write_gradients(self, output: int) -> Sums:
         """Fill the sheet for one of a round's trees. The losses returned hold for the first."""
@@ -77,6 +81,10 @@ class LogLoss(Loss):
         self.scores = aligned_zeros((len(self.baseline), len(weights)), np.float64)
         self.scores += self.baseline[:, None]
         self._normalisers = np.zeros(0 if n_classes == 2 else len(weights))
+
+    def min_hessian(self, min_rows: int) -> float:
+        """Leaves of rows that are all but certain only make the model surer than the data allow."""
+        return min(0.015 * min_rows, 0.3)
 
     def write_gradients(self, output: int) -> Sums:
         if self.link == "logistic":

@@ -53,7 +53,6 @@ LEFT, STEP, COUNT, DEPTH, SLOT, START, STOP, IDLE_START, IDLE_STOP, NODE_WIDTH =
 STRIPE = 2048  # rows are dealt to members in stripes, so that sorted data is shared evenly too
 _NO_NODE = -1
 PASSING_SLOT = 0  # for a histogram that there is no room to keep
-_MIN_HESSIAN = 1e-3
 _CATEGORY_SMOOTHING = 10.0
 
 
@@ -62,6 +61,7 @@ class Limits(NamedTuple):
     max_depth: int
     min_rows_to_split: int
     min_rows: int
+    min_hessian: float
     l2: float
     features_a_node: int
     n_features: int  # in the layout
@@ -110,7 +110,7 @@ def grow_tree(
     nodes, count_mask = own.nodes, (1 << units.count_bits) - 1
     demands = Demands(
         limits.min_rows,
-        _MIN_HESSIAN * units.mass,
+        limits.min_hessian * units.mass,
         limits.l2 * units.mass,
         _CATEGORY_SMOOTHING * units.mass,
         units.count_bits,
@@ -159,7 +159,7 @@ def grow_tree(
     for node in range(n_nodes):
         floats, hessian = reinterpret(nodes[node], np.float64), nodes[node, HESSIAN] >> units.count_bits
         floats[GAIN] *= units.mass / units.value / units.value
-        floats[STEP] = -nodes[node, GRADIENT] / units.value / max(hessian / units.mass + limits.l2, _MIN_HESSIAN)
+        floats[STEP] = -nodes[node, GRADIENT] / units.value / max(hessian / units.mass + limits.l2, limits.min_hessian)
         nodes[node, COUNT] = nodes[node, HESSIAN] & count_mask
     wait_for_team(team)  # or the next tree's first proposals could overwrite some that are still being read
     return n_nodes, n_listed

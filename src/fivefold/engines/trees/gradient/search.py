@@ -31,7 +31,7 @@ GAIN, FEATURE, RULE, CUT, N_LISTED, GRADIENT, HESSIAN, LEFT_GRADIENT, LEFT_HESSI
 MAX_LISTED = 32  # categories that one split may single out
 PROPOSAL_WIDTH = 48  # whole cache lines
 
-_FEW_LEVELS = 4  # so few have too few groupings to overfit, and are not smoothed
+_FEW_LEVELS = 3  # so few have too few groupings to overfit, and are not smoothed
 CATEGORY_ROWS = 10  # a level with fewer rows in a node is not ranked
 _RANKING_ROOM = MAX_LISTED + 1
 
