@@ -109,7 +109,11 @@ RACES = [
         rows=50_000,
         contestants={
             name: fitting(f"{module}.RandomForestClassifier", n_jobs=THREADS, random_state=0)
-            for name, module in {OURS: "fivefold", "sklearnex": "sklearnex.ensemble", "sklearn": "sklearn.ensemble"}.items()
+            for name, module in {
+                OURS: "fivefold",
+                "sklearnex": "sklearnex.ensemble",
+                "sklearn": "sklearn.ensemble",
+            }.items()
         },
         must=3,
         goal=8,

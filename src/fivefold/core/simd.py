@@ -24,6 +24,8 @@ from fivefold.core.spans import address, typing_rule
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
+widen: Any = np.int64  # in a kernel, `int` leaves a narrow integer or a literal as it is
+
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
@@ -454,7 +456,7 @@ _SQRT_HALF_BITS = int(np.sqrt(np.float64(0.5)).view(np.int64))
 
 @inline
 def log(x: Any) -> Any:
-    """The logarithm of float64 lanes that are positive, finite and not subnormal, to 2 units in the last place."""
+    """The logarithm of float64 lanes that are positive, finite and not subnormal, to 3 units in the last place."""
     # x = m 2**k with m between sqrt(1/2) and sqrt(2), and ln m = 2 atanh((m - 1) / (m + 1)).
     k = (view(x, np.int64) - _SQRT_HALF_BITS) >> 52
     m = view(view(x, np.int64) - (k << 52), np.float64)

@@ -159,7 +159,7 @@ def _marks(binned: Binned, feature: int) -> NDArray[np.float64]:
 def _encode(X: NDArray[np.floating], binned: Binned, n_threads: int) -> None:
     # A feature with no bins keeps the code 0 throughout, even in rows of no weight that have a value.
     narrow = np.flatnonzero((binned.shifts == 0) & (np.diff(binned.offsets) > 1))
-    coder = byte_coder(narrow.tolist(), binned.categorical[narrow] != 0, [_marks(binned, f) for f in narrow])
+    coder = byte_coder(narrow.tolist(), binned.categorical[narrow] != 0, [_marks(binned, f) for f in narrow.tolist()])
 
     def encode_rows(rows: slice) -> None:
         encode_bytes(X[rows], coder, binned.codes, binned.starts[narrow] + rows.start)

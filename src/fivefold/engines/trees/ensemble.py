@@ -116,8 +116,13 @@ class TreeEnsemble(Predictor):
     def check(self) -> None:
         self.require_array("feature", np.int32, (None,))
         n_nodes = len(self.feature)
-        by_node = {"threshold": np.float64, "rule": np.uint8, "left": np.int32, "cover": np.float64}
-        others = {"roots": np.int32, "set_starts": np.int64, "set_levels": np.float64, "baseline": np.float64}
+        by_node: dict[str, Any] = {"threshold": np.float64, "rule": np.uint8, "left": np.int32, "cover": np.float64}
+        others: dict[str, Any] = {
+            "roots": np.int32,
+            "set_starts": np.int64,
+            "set_levels": np.float64,
+            "baseline": np.float64,
+        }
         for name, dtype in (by_node | others).items():
             self.require_array(name, dtype, (n_nodes if name in by_node else None,))
         self.require_array("values", np.float64, (None, None))
@@ -135,7 +140,7 @@ class TreeEnsemble(Predictor):
 
     def _check_shape_of_trees(self) -> None:
         n_nodes, inner = len(self.feature), np.flatnonzero(self.feature != LEAF)
-        sizes = np.diff(self.roots.astype(np.int64), append=n_nodes)
+        sizes = np.diff(self.roots.astype(np.int64), append=n_nodes).astype(np.int64)
         self.require(len(sizes) and self.roots[0] == 0 and sizes.min() > 0, "roots out of order")
         left, tree_ends = self.left[inner].astype(np.int64), np.repeat(self.roots + sizes, sizes)[inner]
         self.require(np.all((left > inner) & (left + 1 < tree_ends)), "a child out of place")

@@ -89,7 +89,7 @@ def _code_tests(nodes: Nodes, inner: NDArray[np.intp]) -> tuple[ByteCoder, NDArr
         else:
             marks, codes = np.unique(thresholds[tests], return_inverse=True)
             cuts[tests] = codes + 1
-            highest_code = np.count_nonzero(marks < np.inf) + 1
+            highest_code = int(np.count_nonzero(marks < np.inf)) + 1
         if highest_code > MAX_BYTE_CODE:
             return None
         all_marks.append(marks)

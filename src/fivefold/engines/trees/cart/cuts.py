@@ -2,11 +2,9 @@
 
 import math
 
-import numpy as np
-
 from fivefold.core.kernel import inline, subkernel
 from fivefold.core.random import uniform
-from fivefold.core.simd import where
+from fivefold.core.simd import where, widen
 from fivefold.engines.trees.binning import Binned
 from fivefold.engines.trees.cart.criteria import heavier_side, sweep
 from fivefold.engines.trees.cart.keys import LOW_HALF, clear_bins, keys_of_bins, keys_of_rows
@@ -57,7 +55,7 @@ def try_cuts(
 def cut_split(bar: float, feature: int, rule: int, cut: int, following: int, drawn: float) -> Split:
     """A split between two codes. If one is 0, it parts the missing values from all others, and they go right."""
     if cut == 0 or following == 0:
-        return Split(bar, feature, np.int64(MISSING_RIGHT), np.int64(LOW_HALF >> 1), np.int64(0), drawn)
+        return Split(bar, feature, widen(MISSING_RIGHT), widen(LOW_HALF >> 1), widen(0), drawn)
     return Split(bar, feature, rule, cut, following, drawn)
 
 

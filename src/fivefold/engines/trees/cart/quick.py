@@ -24,6 +24,7 @@ from fivefold.core.simd import (
     transpose_pairs,
     view,
     where,
+    widen,
 )
 from fivefold.core.spans import Bytes, Int32s, Int64s, on_stack, reinterpret
 from fivefold.engines.trees.cart.criteria import heavier_side
@@ -56,7 +57,8 @@ def pack_rows(scratch: Scratch, limits: Limits, node: Node) -> Scale:
         fixed = round_to_int64(pair(max(own_weight * weight_unit, 1.0), (own_sum - own_weight * mean) * sum_unit))
         scratch.packed[place] = packed = (lane(fixed, 1) << 32) | lane(fixed, 0)
         total += packed
-    return Scale(total, limits.min_weight * weight_unit, (total & LOW_HALF) * weight_unit / sum_unit / sum_unit)
+    least_weight = limits.min_weight * weight_unit * (1 - _TOLERANCE)  # rounding must not lose a leaf on the limit
+    return Scale(total, least_weight, (total & LOW_HALF) * weight_unit / sum_unit / sum_unit)
 
 
 @inline
@@ -128,7 +130,7 @@ def _add_rows(histogram: Int64s, codes: Bytes, packed: Int64s) -> None:
         for index in range(8):
             histogram[(slots >> (8 * index)) & 255] += packed[first + index]
     for place in range(len(codes) & -8, len(codes)):
-        histogram[_slot(np.int64(codes[place]))] += packed[place]
+        histogram[_slot(widen(codes[place]))] += packed[place]
 
 
 @inline
@@ -136,7 +138,8 @@ def _weight_short_of(n_rows: int, histogram: Int64s, counts: Int32s, code: int, 
     """The weight of the bins from `code` on that together still hold fewer than `n_rows` rows."""
     weight = 0
     while counts[code] < n_rows:
-        n_rows, weight, code = n_rows - counts[code], weight + (histogram[_slot(code)] & LOW_HALF), (code + step) & 255
+        weight += histogram[_slot(code)] & LOW_HALF if counts[code] else 0  # slots past the last code are stale
+        n_rows, code = n_rows - counts[code], (code + step) & 255
     return float(weight)
 
 
@@ -155,7 +158,7 @@ def try_histogram(
     for step in range(n_steps):
         store(histogram, 8 * step, eighths)
     _add_rows(histogram, codes, scratch.packed)
-    if histogram[_slot(np.int64(codes[0]))] == scale.total:
+    if histogram[_slot(widen(codes[0]))] == scale.total:
         return False, best
     for step in range(n_steps):
         eighths += load(histogram, 8 * step, 8)
@@ -184,7 +187,7 @@ def try_histogram(
             continue
         for step in range(n_steps - 1, -1, -1):
             tied = where(load(scores, 8 * step, 8) >= _tied_with(best_score, node, scale), step, tied)
-        cut = np.int64(smallest(tied + 32 * convert(view(splat(_EIGHTH_OF_LANE, 1), np.uint8), np.int32)))
+        cut = widen(smallest(tied + 32 * convert(view(splat(_EIGHTH_OF_LANE, 1), np.uint8), np.int32)))
         following, n_codes = cut + 1, binned.offsets[feature + 1] - binned.offsets[feature]
         while following < n_codes and histogram[_slot(following)] == 0:
             following += 1

@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
 from fivefold.core.kernel import inline, subkernel
 from fivefold.core.random import below, draw
+from fivefold.core.simd import widen
 from fivefold.core.spans import Int32s
 from fivefold.engines.trees.binning import Binned
 from fivefold.engines.trees.cart.categories import try_categories
@@ -22,7 +21,7 @@ def best_split(problem: Problem, scratch: Scratch, limits: Limits, node: Node, l
     best, features, n_drawn, any_varies = Split(-node.margin, LEAF, 0, 0, 0, 0.0), scratch.features, 0, False
     binned, is_plain = problem.binned, problem.criterion == SQUARED and problem.width == 4
     is_quick, is_random = is_plain and problem.on_bins and not limits.random_cuts, is_plain and limits.random_cuts
-    scale = pack_rows(scratch, limits, node) if is_quick else Scale(np.int64(0), 0.0, 0.0)
+    scale = pack_rows(scratch, limits, node) if is_quick else Scale(widen(0), 0.0, 0.0)
     while n_drawn < len(features) and (n_drawn < limits.features_a_node or not any_varies):
         other = n_drawn + below(node.seed, n_drawn, len(features) - n_drawn)
         feature = features[other]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fivefold.core.kernel import inline
-from fivefold.core.simd import lane, largest, load, smallest, splat, store, view, where
+from fivefold.core.simd import lane, largest, load, smallest, splat, store, view, where, widen
 from fivefold.core.spans import Bytes, Int32s
 from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.cart.criteria import heavier_side, is_allowed
@@ -49,7 +49,7 @@ def neighbours(codes: Int32s, n_rows: int, last_left: int) -> tuple[int, int]:
             max(left, where(eight > last_left, 0, eight)),
             min(right, where(eight > last_left, eight, NO_CODE)),
         )
-    return np.int64(largest(left)), np.int64(smallest(right))
+    return widen(largest(left)), widen(smallest(right))
 
 
 @inline

@@ -160,5 +160,6 @@ def flatten(trees: Sequence[GrownTree], binned: Binned) -> FlatTrees:
         np.where(is_leaf, np.cumsum(is_leaf) - 1, table[:, LEFT] + np.repeat(roots, sizes)).astype(np.int32),
         *category_sets(binned, table[sets, FEATURE], table[sets, N_LISTED], codes),
     )
-    gains = np.bincount(table[~is_leaf, FEATURE], table[~is_leaf, GAIN].view(np.float64), len(binned.starts))
+    gains = np.zeros(len(binned.starts))
+    np.add.at(gains, table[~is_leaf, FEATURE], table[~is_leaf, GAIN].view(np.float64))
     return FlatTrees(nodes, table[is_leaf, STEP].view(np.float64)[:, None], table[:, COUNT].astype(np.float64), gains)

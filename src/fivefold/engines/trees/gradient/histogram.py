@@ -44,10 +44,10 @@ def lay_out(binned: Binned, n_rows: int, n_threads: int) -> Layout:
     order = order[sizes[order] > 1] if sizes.max() > 1 else order[:1]
     features = np.append(order, np.full(-len(order) % 4, NO_FEATURE))
     by_block = np.append(order, np.full(-len(order) % 4, order[-1])).reshape(-1, 4)
-    n_narrow = np.count_nonzero(binned.shifts[by_block].max(axis=1) == 0)
+    n_narrow = int(np.count_nonzero(binned.shifts[by_block].max(axis=1) == 0))
     words = aligned_zeros(n_rows * n_narrow + 8, np.uint32)
     copy_by_row(binned, order[: 4 * n_narrow], words[:-8].view(np.uint8).reshape(n_rows, 4 * n_narrow), n_threads)
-    return Layout(features, np.append(0, np.cumsum(8 * sizes[by_block].max(axis=1))), int(n_narrow), words, n_rows)
+    return Layout(features, np.append(0, np.cumsum(8 * sizes[by_block].max(axis=1))), n_narrow, words, n_rows)
 
 
 @inline
