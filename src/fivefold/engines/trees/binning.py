@@ -11,19 +11,24 @@ from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import lane, load, view
-from fivefold.core.spans import ByteMatrix, Bytes, Float64s, Int64s
+from fivefold.core.spans import ByteMatrix, Bytes, Float64s, Int64s, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes
 
 _SAMPLE_ROWS = 200_000  # enough to place a bin's edges to a few percent of its width
 _CELLS_A_TASK = 2**19
+_ROW_PADDING = 32  # bytes that may be read past the last row
+_BYTES_IN_CACHE = 2**20  # a matrix this small is read as fast by row as by column
+_SPARE_BYTES = 2**23  # or a quarter of the matrix, if that is more
 
 
 class Binned(NamedTuple):
-    """A coded matrix, stored by column."""
+    """A coded matrix."""
 
-    codes: Bytes  # feature f's begin at starts[f], and take 2**shifts[f] bytes each
+    codes: Bytes  # feature f's begin at starts[f], lie strides[f] bytes apart, and take 2**shifts[f] bytes each
     starts: Int64s
+    strides: Int64s
+    spare_starts: Int64s  # of unused columns of bytes, which take no memory until they are written
     shifts: Int64s
     categorical: Bytes
     offsets: Int64s  # code c of feature f is described at offsets[f] + c in `low` and `high`
@@ -34,15 +39,14 @@ class Binned(NamedTuple):
 @inline
 def column_of(binned: Binned, feature: int) -> Any:
     """What `code_at` needs to read one feature."""
-    shift = binned.shifts[feature]
-    return binned.codes[binned.starts[feature] :], shift, (1 << (8 << shift)) - 1
+    return binned.codes[binned.starts[feature] :], binned.strides[feature], (1 << (8 << binned.shifts[feature])) - 1
 
 
 @inline
 def code_at(column: Any, row: int) -> int:
     """Read four bytes and mask them, so that one loop serves codes of every width."""
-    codes, shift, mask = column
-    return np.int64(lane(view(load(codes, np.int64(row) << shift, 4), np.uint32), 0)) & mask
+    codes, stride, mask = column
+    return np.int64(lane(view(load(codes, np.int64(row) * stride, 4), np.uint32), 0)) & mask
 
 
 def cuts_between(below: NDArray[np.float64], above: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -59,8 +63,12 @@ def bin_matrix(
     max_bins: int | None,
     n_threads: int,
     min_category_rows: int = 1,
+    by_row: bool = False,
 ) -> Binned:
-    """Code X. Rows of no weight do not shape the bins; categories with too few rows count as missing."""
+    """Code X. Rows of no weight do not shape the bins; categories with too few rows count as missing.
+
+    Codes are stored by column. With `by_row`, those of one byte come first instead, in rows of whole 4-byte words.
+    """
     n_rows, n_features = X.shape
     counted = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
     sample = counted if max_bins is None else _sample(counted, n_rows)
@@ -76,15 +84,28 @@ def bin_matrix(
     bins = parallel_map(find_bins, range(n_features), n_threads)
     sizes = np.array([len(low) for low, _ in bins])
     shifts = (sizes > MAX_BYTE_CODE).astype(np.int64) + (sizes > 2**16 - 1)
-    ends = np.cumsum(((n_rows << shifts) + 3 + 64) & -64)  # `code_at` reads 3 bytes past a column's end
+    # Features of one kind and about as many codes stand together, so that a block of four wastes little.
+    order = np.lexsort((sizes, categorical))
+    in_rows = order[(shifts[order] == 0) & (sizes[order] > 0) & by_row]
+    codes, starts, strides, spare_starts = _allocate(n_rows, shifts, in_rows)
     missing = np.full(1, np.nan)
     low, high = (np.concatenate([part for each in bins for part in (missing, each[side])]) for side in (0, 1))
     offsets = np.append(0, np.cumsum(sizes + 1))
-    binned = Binned(
-        np.zeros(ends[-1], np.uint8), np.append(0, ends[:-1]), shifts, categorical.astype(np.uint8), offsets, low, high
-    )
+    binned = Binned(codes, starts, strides, spare_starts, shifts, categorical.astype(np.uint8), offsets, low, high)
     _encode(X, binned, n_threads)
     return binned
+
+
+def _allocate(n_rows: int, shifts: NDArray[np.int64], in_rows: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
+    """The first four fields of `Binned`: rows of the features `in_rows`, then the others' columns, then spare ones."""
+    row_bytes, strides = len(in_rows) + -len(in_rows) % 4, 1 << shifts
+    n_spare = min(len(in_rows), max(row_bytes // 4, _SPARE_BYTES // n_rows)) * (n_rows * row_bytes > _BYTES_IN_CACHE)
+    lengths = np.append(n_rows << shifts, np.full(n_spare, n_rows)) + 3  # `code_at` reads 3 bytes past a column's end
+    lengths[in_rows] = 0
+    ends = np.cumsum((np.append(n_rows * row_bytes + _ROW_PADDING, lengths) + 63) & -64)
+    starts, spare_starts = np.split(ends[:-1], [len(shifts)])
+    starts[in_rows], strides[in_rows] = np.arange(len(in_rows)), row_bytes
+    return aligned_zeros(int(ends[-1]), np.uint8), starts, strides, spare_starts
 
 
 def _sample(rows: slice | NDArray[np.intp], n_rows: int) -> slice | NDArray[np.intp]:
@@ -162,7 +183,8 @@ def _encode(X: NDArray[np.floating], binned: Binned, n_threads: int) -> None:
     coder = byte_coder(narrow.tolist(), binned.categorical[narrow] != 0, [_marks(binned, f) for f in narrow.tolist()])
 
     def encode_rows(rows: slice) -> None:
-        encode_bytes(X[rows], coder, binned.codes, binned.starts[narrow] + rows.start)
+        stride = int(binned.strides[narrow[0]])
+        encode_bytes(X[rows], coder, binned.codes, binned.starts[narrow] + rows.start * stride, stride)
 
     def encode_wide(feature: int) -> None:
         marks, start, shift = _marks(binned, feature), binned.starts[feature], binned.shifts[feature]
@@ -178,16 +200,11 @@ def _encode(X: NDArray[np.floating], binned: Binned, n_threads: int) -> None:
     parallel_map(encode_wide, np.flatnonzero(binned.shifts).tolist(), n_threads)
 
 
-def copy_by_row(binned: Binned, features: NDArray[np.intp], by_row: NDArray[np.uint8], n_threads: int) -> None:
-    """Fill the first columns of `by_row` with the codes of features that fit a byte."""
-    pieces = blocks(len(by_row), 2 * _CELLS_A_TASK // (len(features) + 1) + 1)
-    parallel_map(lambda rows: _transpose(binned, binned.starts[features] + rows.start, by_row[rows]), pieces, n_threads)
-
-
 @kernel
-def _transpose(binned: Binned, columns: Int64s, by_row: ByteMatrix) -> None:
+def copy_by_row(binned: Binned, by_row: ByteMatrix) -> None:
+    """Fill `by_row` from columns. Only the features whose codes fit a byte come out right."""
     for first in range(0, len(by_row), 256):
-        for place in range(len(columns)):
-            codes = binned.codes[columns[place] :]
+        for place in range(len(binned.starts)):
+            codes = binned.codes[binned.starts[place] :]
             for row in range(first, min(first + 256, len(by_row))):
                 by_row[row, place] = codes[row]

@@ -32,8 +32,8 @@ def byte_coder(features: Sequence[int], categorical: NDArray[np.bool_], marks: S
 
 
 @kernel
-def encode_bytes(X: FloatMatrix, coder: ByteCoder, codes: Bytes, starts: Int64s) -> None:
-    """Write the codes of the coder's i-th feature from `codes[starts[i]]` on.
+def encode_bytes(X: FloatMatrix, coder: ByteCoder, codes: Bytes, starts: Int64s, stride: int) -> None:
+    """Write the codes of the coder's i-th feature from `codes[starts[i]]` on, `stride` apart.
 
     A code is 1 plus the number of marks below the value; or 0 for NaN and for a category that is not a mark.
     Two comparisons of 16 lanes replace the eight dependent steps of a binary search.
@@ -47,4 +47,4 @@ def encode_bytes(X: FloatMatrix, coder: ByteCoder, codes: Bytes, starts: Int64s)
                 below = 16 * count_ones(bitmask(coarse < value))
                 below += count_ones(bitmask(load(marks, 16 + below, 16) < value))
                 known = marks[16 + below] == value if categorical else value == value
-                column[row] = where(known, below + 1, 0)
+                column[row * stride] = where(known, below + 1, 0)

@@ -41,7 +41,7 @@ class LanePlan(NamedTuple):
         """What `add_by_walking` gives, bit for bit."""
         padded = (-(-len(X) // _LANES) | 1) * _LANES  # an odd multiple spreads the columns over the cache's sets
         codes = np.zeros((len(self.coder.features), padded), np.uint8)
-        encode_bytes(X, self.coder, codes.ravel(), np.arange(len(codes)) * padded)
+        encode_bytes(X, self.coder, codes.ravel(), np.arange(len(codes)) * padded, 1)
         sums = np.repeat(baseline, padded).reshape(-1, padded)
         _add_trees(codes, self.tests, sums)
         return sums[:, : len(X)].T

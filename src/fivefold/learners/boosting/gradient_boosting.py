@@ -56,7 +56,8 @@ class _GradientBoosting(TreeEstimator):
         loss = self._make_loss(data.y, weights)
         limits = self._limits(n_rows, mean_weight, loss)
         rarest = min(CATEGORY_ROWS, limits.min_rows)
-        binned = bin_matrix(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest)
+        binned = bin_matrix(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest, by_row=True)
+        del data  # it may hold a copy of X
 
         grower = Grower(binned, weights, n_rows, limits, n_threads)
         self.do_early_stopping_ = bool(weights.min() < 0)
@@ -68,7 +69,7 @@ class _GradientBoosting(TreeEstimator):
         values = flat.values * loss.unit
         if not (np.isfinite(values).all() and np.isfinite(flat.gains).all()):
             raise InputError(f"boosting diverged with learning_rate={self.learning_rate}; use a smaller one")
-        self.max_features_, self.is_categorical_ = limits.features_a_node, data.categorical
+        self.max_features_, self.is_categorical_ = limits.features_a_node, binned.categorical != 0
         self.feature_importances_ = flat.gains / (flat.gains.sum() or 1.0)
         self._predictor = TreeEnsemble(*flat.nodes, flat.cover, values, loss.baseline, loss.link, self.n_features_in_)
         return self

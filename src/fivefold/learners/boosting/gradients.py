@@ -11,7 +11,7 @@ import numpy as np
 
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import convert, exp, interleave, load, log, splat, store, total, where
-from fivefold.core.spans import Float32s, Float64Matrix, Float64s, Int32s
+from fivefold.core.spans import Bytes, Float32s, Float64Matrix, Float64s, Int32s
 from fivefold.core.team import Member, wait_for_team
 from fivefold.engines.trees.gradient.grow import STRIPE
 
@@ -66,12 +66,12 @@ def _totals(sheet: Sheet) -> tuple[float, float, float, float]:
 
 
 @kernel
-def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Int32s) -> tuple[float, float, float, float]:
+def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Bytes) -> tuple[float, float, float, float]:
     """Of log(1 + exp(-s)), where s is the score with the sign of the row's class."""
     for first in range(sheet.shard.rank * STRIPE, len(scores), sheet.shard.size * STRIPE):
         sums = _no_sums()
         for row in range(first, min(first + STRIPE, len(scores)), LANES):
-            sign = convert(load(labels, row, LANES) * 2 - 1, np.float64)
+            sign = convert(convert(load(labels, row, LANES), np.int32) * 2 - 1, np.float64)
             margin = load(scores, row, LANES) * sign
             odds = exp(min(margin, 0.0 - margin))
             likelier = 1.0 / (1.0 + odds)

@@ -72,7 +72,7 @@ class Loss(ABC):
 class LogLoss(Loss):
     def __init__(self, labels: NDArray[np.int32], n_classes: int, weights: NDArray[np.float32]) -> None:
         super().__init__(weights)
-        self._labels = padded(labels, np.int32)
+        self._labels = padded(labels, np.uint8 if n_classes == 2 else np.int32)
         shares = np.zeros(n_classes)
         np.add.at(shares, self._labels, np.maximum(weights, 0, dtype=np.float64))
         log_priors = np.log(np.maximum(shares / shares.sum(), 1e-15))

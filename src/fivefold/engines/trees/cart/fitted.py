@@ -75,7 +75,7 @@ class Cart:
         n_sums = n_classes if one_hot else targets.shape[1]
         width = 4 if n_sums == 1 and code != DEVIANCE else WIDE_SUMS + n_sums + -n_sums % 4
         by_row = np.empty(len(y) * len(binned.starts) * on_bins * (width == 4) + 3, np.uint8)
-        copy_by_row(binned, np.arange(len(binned.starts)), by_row[:-3].reshape(-1, len(binned.starts)), 1)
+        copy_by_row(binned, by_row[:-3].reshape(-1, len(binned.starts)))
         self._problem = Problem(binned, by_row, targets, np.empty(0), code, one_hot, n_sums, width, on_bins)
         if n_classes:
             self._impurity_unit = 1 / math.log(2) if code == DEVIANCE else 1.0 if one_hot else 2.0

@@ -28,12 +28,12 @@ def bytes_of(problem: Problem, n_rows: int, feature: int) -> tuple[Bytes, int]:
 @inline
 def gather_codes(problem: Problem, scratch: Scratch, rows: Int32s, feature: int) -> tuple[int, int]:
     """Write the rows' codes to `scratch.spare_rows`, padded with copies of the first; return the lowest and highest."""
-    (source, shift, mask), codes = column_of(problem.binned, feature), scratch.spare_rows
-    source, stride = (source, 1 << shift) if shift else bytes_of(problem, len(rows), feature)
-    lowest = highest = splat(np.int32(code_at((source, 0, mask), rows[0] * stride)), 8)
+    (source, width, mask), codes = column_of(problem.binned, feature), scratch.spare_rows
+    source, stride = (source, width) if width > 1 else bytes_of(problem, len(rows), feature)
+    lowest = highest = splat(np.int32(code_at((source, stride, mask), rows[0])), 8)
     store(codes, len(rows) & -8, lowest)
     for place in range(len(rows)):
-        codes[place] = code_at((source, 0, mask), rows[place] * stride)
+        codes[place] = code_at((source, stride, mask), rows[place])
     for first in range(0, len(rows), 8):
         lowest, highest = min(lowest, load(codes, first, 8)), max(highest, load(codes, first, 8))
     return smallest(lowest), largest(highest)

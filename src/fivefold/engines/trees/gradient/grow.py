@@ -240,7 +240,7 @@ def _propose(
             # Drawing each with probability wanted / left gives a uniform sample of just the size wanted.
             feature = layout.features[4 * block + place]
             drawn = feature != NO_FEATURE and (n_wanted >= n_left or below(seed, n_left, n_left) < n_wanted)
-            n_wanted, n_left = n_wanted - drawn, n_left - 1
+            n_wanted, n_left = n_wanted - drawn, n_left - (feature != NO_FEATURE)
             numbers[place] = feature if drawn else NO_FEATURE
         if block < own.first_block:
             continue

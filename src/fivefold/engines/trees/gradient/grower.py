@@ -11,6 +11,7 @@ from fivefold.core.spans import Float64s, Int32s, Int64Matrix, aligned_zeros, re
 from fivefold.core.team import Member
 from fivefold.engines.trees.binning import Binned, cuts_between
 from fivefold.engines.trees.gradient import grow
+from fivefold.engines.trees.gradient.columns import Columns
 from fivefold.engines.trees.gradient.grow import COUNT, IDLE_STOP, LEFT, START, STEP, STRIPE, Limits
 from fivefold.engines.trees.gradient.histogram import lay_out, new_batch
 from fivefold.engines.trees.gradient.search import (
@@ -46,7 +47,7 @@ class Grower:
     def __init__(
         self, binned: Binned, weights: NDArray[np.float32], n_rows: int, limits: Limits, n_threads: int
     ) -> None:
-        layout = lay_out(binned, n_rows, n_threads)
+        layout = lay_out(binned, n_rows)
         n_blocks, length = len(layout.starts) - 1, int(layout.starts[-1])
         n_features = int(np.count_nonzero(layout.features >= 0))
         self.n_rows = n_rows
@@ -88,7 +89,9 @@ class Grower:
             marks=np.zeros(np.diff(self.shared.binned.offsets).max(), np.uint8),
             batch=new_batch(),
         )
-        return MemberGrower(member, self.shared, own, self.limits)
+        shard = (member.rank, member.size) if self.shares_rows else (0, 1)
+        columns = Columns(self.shared.binned, self.n_rows, *shard)
+        return MemberGrower(member, self.shared._replace(binned=columns.binned), own, self.limits, columns)
 
 
 class MemberGrower(NamedTuple):
@@ -98,11 +101,16 @@ class MemberGrower(NamedTuple):
     shared: grow.Shared
     own: grow.Growth
     limits: Limits
+    columns: Columns
 
     def grow(self, gradients: NDArray[np.float32], gradient_sum: float, hessian_sum: float, seed: int) -> GrownTree:
         """The tree is a view, which the next call overwrites."""
-        n_nodes, n_listed = grow.grow_tree(*self, gradients, gradient_sum, hessian_sum, seed)
-        return GrownTree(self.own.nodes[:n_nodes], self.own.listed[:n_listed])
+        n_nodes, n_listed = grow.grow_tree(*self[:4], gradients, gradient_sum, hessian_sum, seed)
+        nodes = self.own.nodes[:n_nodes]
+        if self.columns.has_room:
+            splits = nodes[nodes[:, LEFT] != 0]
+            self.columns.note_splits(splits[:, FEATURE], splits[:, COUNT])
+        return GrownTree(nodes, self.own.listed[:n_listed])
 
     def add_steps(self, tree: GrownTree, rate: float, largest: float, scores: NDArray[np.float64]) -> None:
         """Turn the steps into leaf values, and add those to the scores of this member's rows."""

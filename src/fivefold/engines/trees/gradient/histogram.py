@@ -10,7 +10,7 @@ import numpy as np
 from fivefold.core.kernel import inline, subkernel
 from fivefold.core.simd import convert, load, prefetch, splat, store
 from fivefold.core.spans import Float32s, Int32s, Int64s, UInt32s, aligned_zeros
-from fivefold.engines.trees.binning import Binned, code_at, column_of, copy_by_row
+from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.fixed_point import Units, to_entry
 
 NO_FEATURE = -1
@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     features: Int64s  # four for each block, padded with NO_FEATURE
     starts: Int64s  # where each block begins in a histogram, and where the last ends
     n_narrow_blocks: int  # the leading ones, whose codes all fit bytes
-    by_row: UInt32s  # their codes row by row, a block in each item, and eight items of padding
+    by_row: UInt32s  # their codes row by row, a block in each item
     n_rows: int
 
 
@@ -37,17 +37,17 @@ def new_batch() -> Batch:
     return Batch(aligned_zeros(2 * (BATCH_ROWS + 4), np.int64), aligned_zeros(8 * (BATCH_ROWS + 4), np.uint32))
 
 
-def lay_out(binned: Binned, n_rows: int, n_threads: int) -> Layout:
-    """Put features of the same kind and about the same number of codes together, and leave out those with one."""
+def lay_out(binned: Binned, n_rows: int) -> Layout:
+    """The blocks of a matrix that was binned `by_row`, without the features that have only the missing code."""
     sizes = np.diff(binned.offsets)
-    order = np.lexsort((sizes, binned.categorical, binned.shifts))
-    order = order[sizes[order] > 1] if sizes.max() > 1 else order[:1]
-    features = np.append(order, np.full(-len(order) % 4, NO_FEATURE))
-    by_block = np.append(order, np.full(-len(order) % 4, order[-1])).reshape(-1, 4)
-    n_narrow = int(np.count_nonzero(binned.shifts[by_block].max(axis=1) == 0))
-    words = aligned_zeros(n_rows * n_narrow + 8, np.uint32)
-    copy_by_row(binned, order[: 4 * n_narrow], words[:-8].view(np.uint8).reshape(n_rows, 4 * n_narrow), n_threads)
-    return Layout(features, np.append(0, np.cumsum(8 * sizes[by_block].max(axis=1))), n_narrow, words, n_rows)
+    narrow, wide = np.flatnonzero((binned.shifts == 0) & (sizes > 1)), np.flatnonzero(binned.shifts)
+    narrow, wide = narrow[np.argsort(binned.starts[narrow])], wide[np.argsort(sizes[wide], kind="stable")]
+    parts = narrow, wide if sizes.max() > 1 else np.zeros(1, np.intp)
+    features = np.concatenate([np.append(part, np.full(-len(part) % 4, NO_FEATURE)) for part in parts])
+    lengths = 8 * np.where(features == NO_FEATURE, 0, sizes[features]).reshape(-1, 4).max(axis=1)
+    return Layout(
+        features, np.append(0, np.cumsum(lengths)), -(-len(narrow) // 4), binned.codes.view(np.uint32), n_rows
+    )
 
 
 @inline
