@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.harness import Race, Scaling, Settings, limit_threads
+from benchmarks.harness import Race, Scaling, Settings, compile_kernels, limit_threads
 
 
 def _races_by_family() -> dict[str, list[Race | Scaling]]:
@@ -30,6 +30,7 @@ def main() -> int:
         parser.error("--size and --runs must be positive")
 
     limit_threads()
+    compile_kernels()
     settings = Settings(options.size, options.seed, options.runs)
     failed = [race.name for name in options.names or families for race in known[name] if not race.run(settings)]
     if failed:

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import pickle
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -125,6 +126,11 @@ def limit_threads() -> None:
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(THREADS)))
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+
+
+def compile_kernels() -> None:
+    """Ahead and elsewhere, so that the compiler's memory is in nobody's peak."""
+    subprocess.run([sys.executable, "-m", "fivefold", "warmup"], check=True)
 
 
 def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

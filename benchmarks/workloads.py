@@ -19,8 +19,8 @@ class Data(NamedTuple):
     y_test: Any
 
 
-def _split(X: Any, y: Any) -> Data:
-    return Data(X[_TEST_ROWS:], y[_TEST_ROWS:], X[:_TEST_ROWS], y[:_TEST_ROWS])
+def _split(X: Any, y: Any, n_test: int = _TEST_ROWS) -> Data:
+    return Data(X[n_test:], y[n_test:], X[:n_test], y[:n_test])
 
 
 def classes(rows: int, seed: int, *, columns: int, dtype: str = "float32") -> Data:
@@ -44,13 +44,15 @@ def heavy_tailed(rows: int, seed: int, *, columns: int) -> Data:
     """A log-normal target, as of insurance claims: its largest values are some 100,000 times its median.
 
     The test rows hold the target's mean, so that their error measures the model and not a few draws of the noise.
+    They are many, because one row in thousands holds half of the squared error.
     """
     random = np.random.default_rng(seed)
-    X = random.standard_normal((rows + _TEST_ROWS, columns), np.float32)
+    n_test = 50 * _TEST_ROWS
+    X = random.standard_normal((rows + n_test, columns), np.float32)
     mean = np.exp(X[:, 0] + 0.5 * X[:, 1] * np.tanh(X[:, 2]) + np.sin(2 * X[:, 3]), dtype=np.float64)
     y = mean * random.lognormal(-2, 2, len(X))
-    y[:_TEST_ROWS] = mean[:_TEST_ROWS]
-    return _split(X, y)
+    y[:n_test] = mean[:n_test]
+    return _split(X, y, n_test)
 
 
 def fitting(estimator: str, **parameters: Any) -> Contestant:

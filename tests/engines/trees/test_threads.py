@@ -7,7 +7,8 @@ import pytest
 
 import fivefold as ff
 from fivefold.core import threads
-from fivefold.engines.trees.gradient import grower
+from fivefold.engines.trees import binning
+from fivefold.engines.trees.gradient import columns, grower
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +73,20 @@ def test_boosting_with_no_room_to_keep_histograms(shape, monkeypatch):
     expected = model.fit(X, y, weights).predict(X)
     monkeypatch.setattr(grower, "_HISTOGRAM_BYTES", 0)
     assert_same_on_any_threads(model, X, y, weights, (2, 2, 3))
+    assert np.array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("shape", [(2500, 22), (50_000, 6)], ids=["sharing features", "sharing rows"])
+def test_boosting_that_copies_columns_as_it_goes(shape, monkeypatch):
+    X, y, weights = problem(*shape)
+    X[:, 4] = np.nan
+    model = ff.GradientBoostingRegressor(n_estimators=12, categorical_features=[0, 1], random_state=0)
+    expected = model.fit(X, y, weights).predict(X)
+    copies, copy_column = [], columns._copy_column
+    monkeypatch.setattr(columns, "_copy_column", lambda *arguments: copies.append(copy_column(*arguments)))
+    monkeypatch.setattr(binning, "_BYTES_IN_CACHE", 0)
+    assert_same_on_any_threads(model, X, y, weights, (2, 3))
+    assert copies
     assert np.array_equal(model.predict(X), expected)
 
 

@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 200_000  # enough to place a bin's edges to a few percent of its 
 _CELLS_A_TASK = 2**19
 _ROW_PADDING = 32  # bytes that may be read past the last row
 _BYTES_IN_CACHE = 2**20  # a matrix this small is read as fast by row as by column
-_SPARE_BYTES = 2**23  # or a quarter of the matrix, if that is more
+_SPARE_BYTES = 2**22  # or a quarter of the matrix, if that is more
 
 
 class Binned(NamedTuple):

@@ -13,9 +13,17 @@ _ROWS_AT_ONCE = 512
 
 @subkernel
 def partition(
-    binned: Binned, feature: int, rule: int, cut: int, listed: Int32s, rows: Int32s, spare: Int32s, marks: Bytes
+    binned: Binned,
+    feature: int,
+    rule: int,
+    cut: int,
+    listed: Int32s,
+    rows: Int32s,
+    spare: Int32s,
+    marks: Bytes,
+    mirrored: bool,
 ) -> int:
-    """Move the rows that go left to the front, keeping the order on each side; return how many they are.
+    """Move the rows that go left (if `mirrored`, right) to the front, keeping each side's order; return their number.
 
     Codes up to `cut` go left, or for a category set the `listed` ones. `marks` has a zero for each code, and is left
     so. Codes are read well before rows are moved: see "loads first" in `core.simd`.
@@ -34,11 +42,11 @@ def partition(
             for index in range(len(some)):
                 keys[index] = code_at(column, some[index]) - rule
         for index in range(0, len(some) - 7, 8):
-            eight, go_left = load(some, index, 8), bitmask(load(keys, index, 8) <= limit)
+            eight, go_left = load(some, index, 8), bitmask(load(keys, index, 8) <= limit) ^ (255 * mirrored)
             n_left = store_chosen(rows, n_left, eight, go_left)
             n_right = store_chosen(spare, n_right, eight, 255 - go_left)
         for index in range(len(some) & -8, len(some)):
-            row, goes_left = some[index], keys[index] <= limit
+            row, goes_left = some[index], (keys[index] <= limit) != mirrored
             rows[n_left], spare[n_right] = row, row
             n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
     for index in range(len(listed)):

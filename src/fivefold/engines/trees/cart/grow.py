@@ -63,8 +63,9 @@ def grow_branch(
             )
             node[LISTED], node[N_LISTED] = n_listed, split.cut if split.rule == CATEGORY_SET else 0
             codes, n_listed = listed[n_listed : n_listed + node[N_LISTED]], n_listed + node[N_LISTED]
+            spare, marks = scratch.spare_rows, scratch.marks
             node[MIDDLE] = node[START] + partition(
-                problem.binned, split.feature, split.rule, split.cut, codes, own, scratch.spare_rows, scratch.marks
+                problem.binned, split.feature, split.rule, split.cut, codes, own, spare, marks, False
             )
             floats[GAIN] = max(split.bar - margin, 0.0)
             heap.push(waiting, n_waiting, floats[GAIN] if limits.max_leaves else float(n_searched), n_searched - 1)

@@ -127,8 +127,7 @@ def grow_tree(
     while built != _NO_NODE or (n_waiting and n_nodes < 2 * limits.max_leaves - 1):
         if built == _NO_NODE:
             parent = nodes[heap.pop(own.waiting, n_waiting)]
-            _split(shared.binned, own, parent, n_nodes)
-            smaller = n_nodes + ((nodes[n_nodes + 1, HESSIAN] & count_mask) < (nodes[n_nodes, HESSIAN] & count_mask))
+            smaller = n_nodes + _split(shared.binned, own, parent, n_nodes, count_mask)
             larger = 2 * n_nodes + 1 - smaller
             n_nodes, n_waiting = n_nodes + 2, n_waiting - 1
             if n_nodes < 2 * limits.max_leaves - 1 and _may_split(nodes[larger], limits, count_mask):
@@ -277,7 +276,8 @@ def _adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth,
 
 
 @inline
-def _split(binned: Binned, own: Growth, parent: Int64s, first_child: int) -> None:
+def _split(binned: Binned, own: Growth, parent: Int64s, first_child: int, count_mask: int) -> bool:
+    """Make the two children, and say whether the right is the smaller. Only the smaller's rows pass through `spare`."""
     left, right = own.nodes[first_child], own.nodes[first_child + 1]
     clear(left)
     clear(right)
@@ -285,8 +285,12 @@ def _split(binned: Binned, own: Growth, parent: Int64s, first_child: int) -> Non
     left[GRADIENT], right[GRADIENT] = parent[LEFT_GRADIENT], parent[GRADIENT] - parent[LEFT_GRADIENT]
     left[HESSIAN], right[HESSIAN] = parent[LEFT_HESSIAN], parent[HESSIAN] - parent[LEFT_HESSIAN]
     listed = own.listed[parent[LISTED] : parent[LISTED] + parent[N_LISTED]]
+    mirrored = (right[HESSIAN] & count_mask) >= (left[HESSIAN] & count_mask)
+    larger, smaller = own.nodes[first_child + mirrored], own.nodes[first_child + 1 - mirrored]
+    feature, rule, cut = parent[FEATURE], parent[RULE], parent[CUT]
     for start in range(START, IDLE_STOP, 2):  # the fitted rows, then the idle ones
         rows = own.rows[parent[start] : parent[start + 1]]
-        n_left = partition(binned, parent[FEATURE], parent[RULE], parent[CUT], listed, rows, own.spare, own.marks)
-        left[start], left[start + 1] = parent[start], parent[start] + n_left
-        right[start], right[start + 1] = parent[start] + n_left, parent[start + 1]
+        middle = parent[start] + partition(binned, feature, rule, cut, listed, rows, own.spare, own.marks, mirrored)
+        larger[start], larger[start + 1] = parent[start], middle
+        smaller[start], smaller[start + 1] = middle, parent[start + 1]
+    return not mirrored

@@ -14,7 +14,6 @@ from fivefold.core.simd import (
     bitmask,
     interleave,
     lane,
-    largest,
     load,
     multiply_add,
     splat,
@@ -73,8 +72,7 @@ def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any
             allowed = (count >= demands.min_rows) & (count <= (proposal[HESSIAN] & count_mask) - demands.min_rows)
             allowed &= min(a, both - a) >= demands.min_hessian + demands.l2
             score = view((view(contrast * contrast / product, np.int64) & -256) | (255 - cut), np.float64)
-            best = max(where(allowed & (bar < np.inf), score, 0.0), best)
-            bar = max(bar, largest(best) * (1 - 1e-9))
+            best = max(where(allowed, score, 0.0), best)
     return view(best, np.int64)
 
 
