@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fivefold import InputError, LogisticRegression, Ridge
+from fivefold import DecisionTreeRegressor, InputError, LogisticRegression, Ridge
 from fivefold.base import validation
 from fivefold.base.estimator import Regressor
 
@@ -137,3 +137,35 @@ def test_loaded_attributes_must_agree(damage):
     vars(model).update(damage)
     with pytest.raises(InputError, match="LogisticRegression"):
         model._check_loaded()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda frame: frame.to_dict(),
+        lambda frame: frame.to_dict("list"),
+        lambda frame: frame.to_dict("records"),
+        lambda frame: pl.LazyFrame(frame.to_dict("list")),
+    ],
+)
+@pytest.mark.parametrize(
+    ("learner", "third"),
+    [(Ridge, [1, 1, 0, 0]), (DecisionTreeRegressor, [1, 1, 0, 0]), (DecisionTreeRegressor, "xxyy")],
+)
+def test_dicts_and_lazy_frames_go_by_name(form, learner, third):
+    frame = pd.DataFrame({"a": [9, 1, 9, 1], "b": [2, 2, 2, 2], "c": list(third)})
+    expected = learner().fit(frame, y).predict(frame)
+    for fitted in (learner().fit(frame, y), learner().fit(form(frame), y)):
+        assert_array_equal(fitted.predict(form(frame[["b", "a", "c"]])), expected)
+
+
+def test_a_frame_with_names_of_mixed_types_goes_by_name():
+    frame = pd.DataFrame(X, columns=["a", 2024, "b"])
+    fitted = Ridge().fit(frame, y)
+    assert_array_equal(fitted.predict(frame[[2024, "b", "a"]]), fitted.predict(X))
+
+
+def test_a_sparse_matrix_that_is_a_dict_is_still_a_matrix():
+    fitted = Ridge().fit(sparse.dok_array(X), y)
+    assert_array_equal(fitted.predict(sparse.dok_array(X)), fitted.predict(sparse.csr_array(X)))

@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from fivefold import FivefoldWarning, InputError
 from fivefold.base.schema import Schema
@@ -178,3 +179,19 @@ def test_pandas_needs_no_other_library():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.strip() == "[ 1. nan  0.]", result.stderr
+
+
+def test_a_dict_of_dicts_gives_its_values_aligned_by_row():
+    schema = Schema.learn({"a": [1], "b": [2]})
+    assert_array_equal(schema.encode({"a": {7: 10, 8: 20}, "b": {8: 40, 7: 30}}), [[10, 30], [20, 40]])
+    with pytest.raises(InputError, match=r"column 'b'.*not 'dict'"):
+        schema.encode({"a": 1, "b": {7: 30}})
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice"),
+    [(pd.Series({"a": 1}), "iloc"), (sparse.dok_array((2, 2)), "toarray"), ([[1, 2, 3]], "takes 2: 'a', 'b'")],
+)
+def test_what_is_nearly_a_table_gets_advice(rows, advice):
+    with pytest.raises(InputError, match=advice):
+        Schema.learn({"a": [1], "b": [2]}).encode(rows)

@@ -73,3 +73,9 @@ def test_class_weights_go_by_label():
     for bad in ({"B": 3}, {"b": -1}, {"a": 0, "b": 0}):
         with pytest.raises(InputError, match="class_weight"):
             targets.with_class_weight(bad, classes, y, None)
+
+
+@pytest.mark.parametrize("y", [["a", np.nan, "b"], ("a", 1, "b")])
+def test_a_list_does_not_turn_its_labels_into_text(y):
+    with pytest.raises(InputError, match="missing labels, or labels of several types"):
+        targets.as_classes(y, 3)

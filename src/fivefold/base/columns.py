@@ -225,6 +225,8 @@ class Table:
         if polars and isinstance(table, polars.DataFrame):
             # The series go nameless, because polars takes a name such as `^a.*$` for a pattern.
             return cls([_PolarsColumn(series.name, series.alias("")) for series in table.get_columns()], table.height)
+        if hasattr(table, "toarray"):  # before dicts, since one sparse format is a dict
+            raise InputError("expected a table, not a sparse matrix; use toarray(), or an estimator such as Ridge")
         if isinstance(table, Mapping):
             return cls._of_dict(table)
         if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
@@ -238,15 +240,21 @@ class Table:
                 return cls.of((frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame).to_polars())
         matrix = np.asarray(table) if hasattr(table, "__array__") else np.array(table, dtype=object)
         if matrix.ndim != 2:
+            given = f"a {matrix.ndim}D {type(table).__name__}" if matrix.ndim else quote(table)
+            advice = "so that each row is a list of its cells"
+            if pandas and isinstance(table, pandas.Series):
+                advice = "with frame.iloc[[i]] for one row, or frame[[name]] for one column"
             raise InputError(
-                f"expected a table, as a frame or as rows of equal length, not a {matrix.ndim}D "
-                f"{type(table).__name__}. Reshape your data so that each row is a list of its cells"
+                f"expected a table, as a frame or as rows of equal length, not {given}. Reshape your data {advice}"
             )
         return cls([_NumpyColumn(f"x{j}", matrix[:, j]) for j in range(matrix.shape[1])], len(matrix), named=False)
 
     @classmethod
     def _of_dict(cls, table: Mapping[Any, Any]) -> "Table":
-        """A list for each column, or one row."""
+        """A list for each column, a dict by row for each column (as pandas' `to_dict` gives), or one row."""
+        if all(isinstance(data, Mapping) for data in table.values()):
+            rows = dict.fromkeys(row for data in table.values() for row in data)
+            table = {name: [data.get(row) for row in rows] for name, data in table.items()}
         columns = [_NumpyColumn(str(name), _as_vector(data)) for name, data in table.items()]
         if len(lengths := {len(column) for column in columns}) > 1:
             raise InputError(f"the columns differ in length, from {min(lengths)} to {max(lengths)} rows")
@@ -278,7 +286,7 @@ class Table:
 def _as_vector(data: Any) -> NDArray[Any]:
     if type(data) is np.ndarray and data.ndim == 1:
         return data
-    return _objects(data if np.iterable(data) and not isinstance(data, str | bytes) else [data])
+    return _objects(data if np.iterable(data) and not isinstance(data, str | bytes | Mapping) else [data])
 
 
 def _objects(values: Iterable[Any]) -> NDArray[np.object_]:

@@ -84,6 +84,7 @@ class Estimator(BaseEstimator):
             if name in ("_predictor", "_schema") or (name.endswith("_") and not name.startswith("_")):
                 delattr(self, name)
         self._check_parameters()
+        X = validation.framed(X)
         names = validation.column_names(X)
         table = validation.table_with_categories(X) if "categories" in self._inputs else None
         self._schema = Schema.learn(table) if table else None
@@ -108,9 +109,9 @@ class Estimator(BaseEstimator):
         """`X` in the form that `_training_data` gave it."""
         self._require_fitted()
         if self._schema is not None and not sparse.issparse(X):
-            X = self._schema.encode(validation.as_table(X))
+            X = self._schema.encode(validation.as_table(validation.framed(X)))
         elif not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in validation.FLOAT_TYPES):
-            X = self._as_matrix(X)
+            X = self._as_matrix(validation.framed(X))
         elif not X.flags.c_contiguous:
             X = np.ascontiguousarray(X)
         if X.shape[1] != self.n_features_in_:

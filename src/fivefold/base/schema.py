@@ -76,7 +76,8 @@ class Schema(Step):
         if self.named and table.named:
             return table.select(self.names)
         if len(table.columns) != len(self.names):
-            raise InputError(f"the data has {len(table.columns)} columns, but the model takes {len(self.names)}")
+            names = f": {list_some(self.names, 8)}" if self.named else ""
+            raise InputError(f"the data has {len(table.columns)} columns, but the model takes {len(self.names)}{names}")
         return table.columns
 
     def _encode_column(self, index: int, column: Column, warn: Callable[[str], None]) -> NDArray[np.float64]:

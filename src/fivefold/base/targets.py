@@ -52,7 +52,9 @@ def as_values(y: Any, n_rows: int, multi_output: bool) -> NDArray[np.float64]:
 
 def as_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted labels, in their own type, and each row's index among them."""
-    y = _target_array(y, n_rows, multi_output=False)
+    given, y = y, _target_array(y, n_rows, multi_output=False)
+    if y.dtype.kind in "US" and isinstance(given, list | tuple):
+        _distinct_labels(np.array(given, object).ravel())  # among text, NumPy has made NaN the label "nan"
     if y.dtype.kind in "biu" and y.min() >= 0 and y.max() < 2**16:  # counting is ten times faster than sorting
         small = y.astype(np.intp, copy=False)
         present = np.bincount(small) > 0

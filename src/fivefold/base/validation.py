@@ -1,6 +1,6 @@
 """X at the door. Some messages hold the phrases that scikit-learn's estimator checks look for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,19 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
+def framed(X: Any) -> Any:
+    """Dicts and lazy frames as a `Table`, so that their columns go by name as a frame's do; anything else as it is."""
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    is_lazy = hasattr(type(X), "collect")
+    return Table.of(X) if is_lazy or (isinstance(first, Mapping) and not sparse.issparse(first)) else X
+
+
 def column_names(X: Any) -> list[str] | None:
-    """A frame's column names, if all of them are text."""
+    """A frame's column names, if any of them is text. Numbers alone are only positions."""
+    if isinstance(X, Table):
+        return X.names if X.named else None
     names = list(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    return [str(name) for name in names] if any(isinstance(name, str) for name in names) else None
 
 
 def as_table(X: Any) -> Table:
