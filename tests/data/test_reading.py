@@ -90,6 +90,12 @@ def test_a_spoilt_number_column_stays_text_and_says_why(read, cell):
         assert read("x;y\n" + "1;2\n" * 300 + f"{cell};2\n")["x"][-1] == cell
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cell", ["(0,10]", "[0,10)", "(17.5, 35.0]", "[1, 2]", "(1, 2)"])
+def test_intervals_are_not_spoilt_numbers(read, cell):
+    assert read("x;y\n" + f"{cell};2\n" * 9)["x"][0] == cell
+
+
 def test_names_come_back_unchanged(read):
     names = ["a:b", "x[0]", '"q"', "年龄", "cost $5", "^a.*$", "*"]
     table = pl.DataFrame([pl.Series(name, ["NA ", "1"] if j % 2 else ["u", "v"]) for j, name in enumerate(names)])

@@ -242,3 +242,31 @@ def test_bad_options(customers, options, cause):
 def test_bad_targets(y, cause):
     with pytest.raises(InputError, match=cause):
         train({"x": list(range(len(y))), "y": y}, "y")
+
+
+@pytest.mark.parametrize("target", ["spend", "age"])
+def test_a_frame_with_a_mark_among_whole_numbers_trains_like_its_file(customers, tmp_path, target):
+    customers.with_columns(customers["age"].cast(str).scatter(5, "?")).write_csv(tmp_path / "c.csv")
+    from_frame, from_file = (train(data, target) for data in (pd.read_csv(tmp_path / "c.csv"), tmp_path / "c.csv"))
+    assert from_frame.task == "regression"
+    assert_allclose(from_frame.predict(customers), from_file.predict(customers))
+
+
+@pytest.mark.parametrize("labels", [["FALSE", "TRUE"], ["0", "1"], ["0.5", "1.5"]])
+def test_a_mark_among_numbers_or_truth_values_is_no_class(labels):
+    table = with_target([*labels, "NA"] * 60)
+    model = train(table, "y")
+    assert (model.task, model.classes_.tolist(), model.rows) == ("binary", labels, 120)
+    assert model.evaluate(table)["accuracy"]["value"] == 1
+
+
+def test_a_mark_among_words_is_a_class_with_a_warning():
+    model = train(with_target(["EU", "NA", "none"] * 60), "y")
+    assert model.classes_.tolist() == ["EU", "NA", "none"]
+    assert model.warnings == ["target 'y': 'NA' counts as a class; if it means unknown, empty those cells"]
+
+
+@pytest.mark.parametrize("target", ["churn", "age"])
+def test_many_whole_numbers_as_text_get_a_warning(customers, target):
+    model = train(customers.with_columns(pl.col("age").cast(str)), target, models="tree")
+    assert "'age' holds whole numbers as text" in model.warnings[0]

@@ -59,6 +59,12 @@ def as_number(value: Any) -> float | None:
     return float(word) if _NUMBER.fullmatch(word) else None
 
 
+def is_void(value: Any) -> bool:
+    """Whether the cell, among numbers, would be missing or infinite."""
+    number = as_number(value)
+    return number is not None and not math.isfinite(number)
+
+
 def as_seconds(value: Any) -> float | None:
     """Seconds since 1970-01-01 UTC for a date, since midnight for a time, and a duration's length; else None."""
     if isinstance(value, str):

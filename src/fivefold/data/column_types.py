@@ -10,9 +10,10 @@ from fivefold.base.columns import Column, quote
 from fivefold.core.threads import parallel_map, usable_cores
 
 # Digits that a number would not keep: a postcode's leading zero, or more than the 15 that a float holds.
-_CODE = r"^[+-]?(0\d+|\d{16,})$"
+CODE = r"^[+-]?(0\d+|\d{16,})$"
 _DATE_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M")
-_DRESSED_NUMBER = re.compile(r"(?!\d\d?\.\d\d?\.\d{4})\W{0,3}\d[\d.,'’\s]*\W{0,2}[元万]?")
+_DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
+_DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[元万]?")
 
 
 def type_columns(cells: pl.DataFrame) -> pl.DataFrame:
@@ -50,7 +51,7 @@ def _as_numbers(cells: pl.Series) -> pl.Series | None:
         return numbers
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count():
-        return None if cells.str.contains(_CODE).any() else whole
+        return None if cells.str.contains(CODE).any() else whole
     return numbers if cells.str.contains(r"[^\d+-]").any() else None  # digits alone: too many for 64 bits
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fivefold.base import cells
 from fivefold.base.columns import CellTypeError, Column
+from fivefold.data.column_types import CODE
 
 Role = Literal["number", "category", "text", "date", "id", "constant", "empty", "nested"]
 
@@ -19,6 +20,7 @@ _DATE = re.compile(
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([ T]\d.*)?"
 )
 _FEWEST_IDS = 10  # among fewer rows, any column may happen not to repeat
+_MOST_PLAIN_CODES = 20
 
 
 def role_of(column: Column) -> Role:
@@ -51,7 +53,7 @@ def _role_of_words(column: Column) -> Role:
     sample = [cells.as_text(value).strip() for value in values[:: 1 + len(values) // 200]]
     if sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample):
         return "date"
-    if holds_fractions(column):
+    if holds_numbers(column):
         return "number"
     if len(values) < _FEWEST_IDS or len(values) <= present / 2:
         return "category"
@@ -63,16 +65,37 @@ def _role_of_words(column: Column) -> Role:
     return "id" if len(values) > 0.9 * present else "category"
 
 
-def holds_fractions(column: Column) -> bool:
-    """Whether a frame holds measurements as text, as one blank cell makes pandas do. Whole numbers may be codes."""
+def _numbers_in_text(column: Column) -> list[float] | None:
+    """The distinct cells of a text column as numbers, NaN for a missing mark; None if any is a word."""
     if column.stored_as != "other":
-        return False
-    fraction = False
+        return None
+    numbers = []
     for value in column.distinct.values:
         if (number := cells.as_number(value)) is None:
-            return False
-        fraction = fraction or number % 1 > 0
-    return fraction
+            return None
+        numbers.append(number)
+    return numbers
+
+
+def _holds_codes(column: Column) -> bool:
+    return any(re.match(CODE, cells.as_text(value).strip()) for value in column.distinct.values)
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether a frame holds numbers as text, as one `?` makes pandas do. Whole numbers alone may be meant as codes."""
+    numbers = _numbers_in_text(column) or []
+    if any(number % 1 > 0 for number in numbers):
+        return True
+    return 0 < np.count_nonzero(np.isnan(numbers)) < len(numbers) and not _holds_codes(column)
+
+
+def doubtful_codes(column: Column) -> str | None:
+    """If a column of categories could as well be amounts, say so."""
+    if len(_numbers_in_text(column) or []) <= _MOST_PLAIN_CODES or _holds_codes(column):
+        return None
+    return (
+        f"column {column.name!r} holds whole numbers as text, so they count as labels; convert it if they are amounts"
+    )
 
 
 def counts_the_rows(column: Column) -> bool:

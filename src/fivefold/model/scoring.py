@@ -31,7 +31,8 @@ def read_truth(column: Column, classes: NDArray[Any] | None, warn: Warn) -> tupl
         values, codes = column.distinct
         matcher = cells.Matcher(classes.tolist())
         indices = np.array([*(-1 if (code := matcher.code(value)) is None else code for value in values), -1])
-        present = np.array([*(classes.dtype == object or not _is_void(value) for value in values), False])
+        among_words = any(cells.as_number(label) is None for label in classes.tolist())
+        present = (indices >= 0) | np.array([*(among_words or not cells.is_void(value) for value in values), False])
         y, usable = indices[codes], present[codes]
         if (unknown := usable & (y < 0)).any():
             labels = list_some([values[code] for code in np.unique(codes[unknown])], 3)
@@ -46,11 +47,6 @@ def read_truth(column: Column, classes: NDArray[Any] | None, warn: Warn) -> tupl
     if not usable.all():
         warn(f"target {column.name!r}: {(~usable).sum():,} of {len(y):,} rows are empty or infinite, and are left out")
     return y, usable
-
-
-def _is_void(value: Any) -> bool:
-    number = cells.as_number(value)
-    return number is not None and not np.isfinite(number)
 
 
 def read_weights(column: Column, usable: NDArray[np.bool_]) -> Floats:

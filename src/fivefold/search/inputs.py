@@ -7,7 +7,7 @@ from fivefold.base.columns import Column, Kind, list_some
 from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
-from fivefold.data.roles import Role, counts_the_rows, role_of
+from fivefold.data.roles import Role, counts_the_rows, doubtful_codes, role_of
 from fivefold.model.scoring import Warn
 
 _REASONS: dict[Role, str] = {
@@ -28,7 +28,8 @@ def choose_inputs(columns: Sequence[Column], warn: Warn) -> Schema:
     notes = []
     for column in columns:
         role = role_of(column)
-        spoilt = spoilt_numbers(column) if role in ("category", "id") and column.kind == "category" else None
+        is_text = role in ("category", "id") and column.kind == "category"
+        spoilt = (spoilt_numbers(column) or doubtful_codes(column)) if is_text else None
         if spoilt and role == "id":
             notes.append(f"{spoilt}; until then it is unused")
             continue

@@ -11,11 +11,12 @@ from fivefold.base.columns import Column, list_some, quote
 from fivefold.base.schema import sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
-from fivefold.data.roles import holds_fractions
+from fivefold.data.roles import doubtful_codes, holds_numbers
 from fivefold.model.scoring import Warn
 
 MOST_CLASSES = 1000
 _AFFIRMATIVE = ("1", "true", "yes", "y", "是")
+_UNLIKELY_LABELS = cells.MISSING_MARKS - {"none", "-", "--"}  # those three are usual grades and signs
 
 
 def is_regression(column: Column, task: Task | None, numeric_metric: bool | None) -> bool:
@@ -28,7 +29,7 @@ def is_regression(column: Column, task: Task | None, numeric_metric: bool | None
         return task == "regression"
     if numeric_metric is not None:
         return numeric_metric
-    if column.kind != "number" and not holds_fractions(column):
+    if column.kind != "number" and not holds_numbers(column):
         return False
     numbers = column.numbers()
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
@@ -44,13 +45,16 @@ def is_regression(column: Column, task: Task | None, numeric_metric: bool | None
 def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:
     """The sorted labels, in their own type."""
     labels = [label for label in sorted_levels(column) if isinstance(label, str) or np.isfinite(float(label))]
+    if column.kind == "category" and holds_numbers(column):
+        labels = [label for label in labels if not cells.is_void(label)]
     n_rows = np.count_nonzero(column.distinct.codes >= 0)
     spoilt = spoilt_numbers(column) if column.kind == "category" else None
     if spoilt and len(labels) > 20:
         raise InputError(f"target {spoilt}")
     if len(labels) > MOST_CLASSES or (len(labels) > 2 and len(labels) > n_rows / 1.5):
         limit = f"the limit is {MOST_CLASSES:,}" if len(labels) > MOST_CLASSES else "most have one row"
-        advice = "use --task regression" if column.kind == "number" else "choose another --target, or merge classes"
+        numeric = column.kind == "number" or all(cells.as_number(label) is not None for label in labels)
+        advice = "use --task regression" if numeric else "choose another --target, or merge classes"
         raise InputError(f"target {column.name!r} has {len(labels):,} classes in {n_rows:,} rows ({limit}); {advice}")
     if not labels or not isinstance(labels[0], str):
         return np.array(labels)
@@ -59,8 +63,10 @@ def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:
         if (other := spellings.setdefault(label.strip().casefold(), label)) != label:
             warn(f"target {column.name!r}: {quote(other)} and {quote(label)} count as two classes; unify them if not")
             break
-    if spoilt and len(labels) > 2:
-        warn(f"target {spoilt}")
+    if (doubt := spoilt or doubtful_codes(column)) and len(labels) > 2:
+        warn(f"target {doubt}")
+    if marks := [label for label in labels if label.strip().lower() in _UNLIKELY_LABELS]:
+        warn(f"target {column.name!r}: {quote(marks[0])} counts as a class; if it means unknown, empty those cells")
     return np.array(labels, object)
 
 
