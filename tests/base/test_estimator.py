@@ -169,3 +169,8 @@ def test_a_frame_with_names_of_mixed_types_goes_by_name():
 def test_a_sparse_matrix_that_is_a_dict_is_still_a_matrix():
     fitted = Ridge().fit(sparse.dok_array(X), y)
     assert_array_equal(fitted.predict(sparse.dok_array(X)), fitted.predict(sparse.csr_array(X)))
+
+
+def test_a_learner_of_numbers_says_what_to_do_with_text():
+    with pytest.raises(InputError, match="'city', row 1: '北京' is not a number; Ridge takes only numbers, so encode"):
+        Ridge().fit(pd.DataFrame({"city": ["北京", "上海"] * 2}), y)

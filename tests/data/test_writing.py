@@ -3,6 +3,7 @@ import gzip
 import os
 import stat
 import threading
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -94,3 +95,12 @@ def test_an_output_is_checked_before_the_work(tmp_path):
     for path, cause in [(data, "an input"), (tmp_path, "a folder"), (tmp_path / "a" / "b", "no folder")]:
         with pytest.raises(InputError, match=cause):
             require_writable(path, [data])
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+def test_a_redirected_stream_keeps_what_it_already_holds(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("before", file=log, flush=True)
+        write_table(pl.DataFrame({"x": [1]}), f"/dev/fd/{log.fileno()}")
+        print("after", file=log)
+    assert (tmp_path / "log").read_text() == "before\nx\n1\nafter\n"

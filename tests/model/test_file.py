@@ -175,3 +175,11 @@ def test_no_array_of_the_wrong_size_gets_through_to_a_prediction(tmp_path, sourc
         else:
             assert_array_equal(model.predict_proba(rows), expected)
     assert refused
+
+
+def test_a_path_must_be_that_of_a_file(tmp_path):
+    with pytest.raises(InputError, match="takes the path of a file"):
+        ff.load(None)
+    with pytest.raises(InputError, match="names a folder"):
+        ff.save(ff.Ridge().fit([[0], [1]], [0, 1]), f"{tmp_path}/models/")
+    assert not list(tmp_path.iterdir())

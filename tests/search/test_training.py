@@ -211,9 +211,15 @@ def test_a_handful_of_rows_is_enough(customers, n_rows, target):
         ({"target": "plan", "metric": "f1"}, "does not apply to a multiclass task"),
         ({"models": "logistic,ridge"}, "no binary model 'ridge'"),
         ({"models": []}, "choose from"),
-        ({"weight": "plan"}, "is not a number"),
+        ({"models": [ff.Ridge()]}, "no binary model 'Ridge"),
+        ({"models": ff.Ridge()}, "no binary model 'Ridge"),
+        ({"metric": np.ones(2)}, "no metric"),
+        *(({name: np.ones(300)}, f"{name} must be the name of") for name in ("weight", "group", "order_by", "ignore")),
+        ({"test": 0.2}, "use --holdout"),
+        ({"metric": "rmse"}, "leave --task and --metric to be inferred"),
+        ({"weight": "plan"}, "is not a number; each row needs a weight"),
         ({"weight": "churn"}, "cannot be the target"),
-        ({"order_by": "plan"}, "is not a date"),
+        ({"order_by": "plan"}, "is not a date .* --order-by needs"),
         ({"test": {"churn": ["left"], "age": [1], "spend": [1]}}, "--test: column 'plan' is not in the data"),
         ({"test": "iris", "holdout": 0.1}, "not both"),
         *(({name: value}, f"--{name} must be") for name, value in [("time", 0), ("time", np.nan), ("trials", 0)]),
@@ -270,3 +276,28 @@ def test_a_mark_among_words_is_a_class_with_a_warning():
 def test_many_whole_numbers_as_text_get_a_warning(customers, target):
     model = train(customers.with_columns(pl.col("age").cast(str)), target, models="tree")
     assert "'age' holds whole numbers as text" in model.warnings[0]
+
+
+def test_options_take_the_numbers_that_pandas_names_columns_with(customers):
+    table = customers.select("age", "spend", "plan", w=pl.col("age") % 3 + 1).to_pandas()
+    by_name = train(table, "spend", weight="w", ignore="plan")
+    by_number = train(table.set_axis(range(4), axis=1), np.int64(1), weight=3, ignore=2)
+    assert by_number.test == by_name.test
+
+
+def test_the_training_data_is_refused_as_the_test(customers):
+    with pytest.raises(InputError, match="the training data itself"):
+        train(customers, test=customers)
+
+
+def test_evaluate_finds_the_weight_despite_spaces_around_its_name(customers):
+    table = customers.select("age", "spend", w=pl.col("age") % 3)
+    model = train(table, "spend", weight="w")
+    assert model.evaluate(table.rename({"w": " w"})) == model.evaluate(table)
+
+
+def test_a_warning_points_at_the_callers_line(customers):
+    model = train(customers)
+    with pytest.warns(FivefoldWarning, match="not seen in training") as caught:
+        model.predict(customers.with_columns(plan=pl.lit("new")))
+    assert caught[0].filename == __file__

@@ -1,10 +1,12 @@
 """One view of a column, whichever library holds it. It imports neither pandas nor polars for a table of the other."""
 
 import difflib
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -76,17 +78,14 @@ class Column(ABC):
             return self._floats()
         return self._convert(cells.as_seconds, "a date such as 2024-01-31")
 
-    def refuse(self, code: int, problem: str) -> InputError:
-        """The error for a distinct value, naming the first row that holds it."""
-        row = int(np.argmax(self.distinct.codes == code)) + 1
-        return InputError(f"column {self.name!r}, row {row}: {quote(self.distinct.values[code])} {problem}")
-
     def _convert(self, convert: Callable[[Any], float | None], wanted: str) -> NDArray[np.float64]:
         values, codes = self.distinct
         converted = [convert(value) for value in values]
         if None in converted:
             refused = np.array([number is None for number in converted] + [False])[codes]
-            raise self.refuse(codes[refused][0], f"is not {wanted}; correct the cell or leave it empty")
+            row = int(refused.argmax())
+            fault = f"column {self.name!r}, row {row + 1}: {quote(values[codes[row]])} is not {wanted}"
+            raise CellValueError(fault, "correct the cell or leave it empty")
         return np.array([*converted, np.nan])[codes]
 
     def _require_scalar(self, value: Any) -> None:
@@ -96,6 +95,22 @@ class Column(ABC):
             raise InputError(f"Complex data not supported: column {self.name!r}")
         if value is not None and type(value).__name__ != "NAType":
             raise CellTypeError(self.name, type(value).__name__)
+
+
+class CellValueError(InputError):
+    """A cell is not the number or the date that its column needs. The arguments are the fault and the advice."""
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
+@contextmanager
+def advising(advice: str) -> Iterator[None]:
+    """Replace the advice about a bad cell, where the likelier mistake is the choice of column."""
+    try:
+        yield
+    except CellValueError as error:
+        raise CellValueError(error.args[0], advice) from None
 
 
 class CellTypeError(InputError, TypeError):
@@ -274,6 +289,8 @@ class Table:
             others = [name for name in counts if name not in names]
             several = len(absent) > 1
             problem = f"{role}{'s' * several} {list_some(absent)} {'are' if several else 'is'} not in the data"
+            if all(part.strip() in counts for part in re.split("[,，、]", absent[0])):
+                raise InputError(f"{problem}; name one column at a time, and repeat the option for more")
             if guess := nearest(absent[0], others):
                 raise InputError(f"{problem}; did you mean {guess!r}?")
             raise InputError(f"{problem}, which has {list_some(list(counts), 8) or 'no columns'}")

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from fivefold.base import catalog, targets, validation
+from fivefold.base.columns import advising
 from fivefold.base.parameters import COMMON_RULES, Rule
 from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
@@ -90,7 +91,8 @@ class Estimator(BaseEstimator):
         self._schema = Schema.learn(table) if table else None
         if names and len(set(names)) < len(names):
             validation.as_table(X).select(names)  # raises, naming the repeated column
-        X = self._schema.encode(table) if self._schema else self._as_matrix(X)
+        with advising(f"{type(self).__name__} takes only numbers, so encode the column or use fivefold.train"):
+            X = self._schema.encode(table) if self._schema else self._as_matrix(X)
         self.n_features_in_ = X.shape[1]
         if names:
             self.feature_names_in_ = np.array(names, object)

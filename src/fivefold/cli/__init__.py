@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import fivefold
 from fivefold.cli import output
@@ -45,6 +45,9 @@ def main(arguments: list[str] | None = None) -> int:
         with output.messages_on_stderr():
             _app()(arguments)
         sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        stray = " ".join(error.unused_tokens or ())
+        return _refuse(f"{stray!r} belongs to no option; give each value its own, and quote a name that has spaces")
     except CycloptsError as error:
         error.verbose = False
         return _refuse(f"{error} See --help.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fivefold.base.catalog import Task
 from fivefold.cli import output
 from fivefold.cli.parameters import Data, Encoding, Json, Separator
+from fivefold.core.errors import InputError
 
 if TYPE_CHECKING:
     from fivefold.model.trained import Model
@@ -75,6 +76,7 @@ def train(
     """
     started = monotonic()
     from fivefold.data.files import require_writable
+    from fivefold.data.writing import names_a_table
     from fivefold.model.file import save
     from fivefold.search import training
 
@@ -82,6 +84,8 @@ def train(
         out = _beside(data)
     if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
         require_writable(out, [data] if test is None else [data, test])
+    if names_a_table(out):
+        raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
     model = training.train(
         data,
         target,

@@ -86,7 +86,7 @@ def holds_numbers(column: Column) -> bool:
     numbers = _numbers_in_text(column) or []
     if any(number % 1 > 0 for number in numbers):
         return True
-    return 0 < np.count_nonzero(np.isnan(numbers)) < len(numbers) and not _holds_codes(column)
+    return 0 < int(np.isnan(numbers).sum()) < len(numbers) and not _holds_codes(column)
 
 
 def doubtful_codes(column: Column) -> str | None:

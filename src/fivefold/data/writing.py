@@ -30,6 +30,10 @@ def format_for(path: FilePath) -> Callable[[pl.DataFrame], bytes]:
     return (lambda table: gzip.compress(convert(table), 6, mtime=0)) if name.endswith(".gz") else convert
 
 
+def names_a_table(path: FilePath) -> bool:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix in (*_FORMATS, ".xlsx", ".xls")
+
+
 def as_csv(table: pl.DataFrame, separator: str = ",") -> bytes:
     """UTF-8 text, with an apostrophe before each name or cell that a spreadsheet would take for a formula."""
     for name, dtype in table.schema.items():

@@ -35,6 +35,8 @@ def save(model: Any, path: FilePath) -> None:
 
 def load(path: FilePath) -> Any:
     """Read what `save` wrote: a trained model or a fitted estimator."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
     with reading(path) as file:
         try:
             return _content(Archive(file))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base import cells
-from fivefold.base.columns import Column, list_some
+from fivefold.base.columns import Column, advising, list_some
 from fivefold.core.errors import InputError
 from fivefold.metrics.intervals import Floats, UndefinedError
 from fivefold.metrics.registry import Metric, metrics_for
@@ -51,7 +51,8 @@ def read_truth(column: Column, classes: NDArray[Any] | None, warn: Warn) -> tupl
 
 def read_weights(column: Column, usable: NDArray[np.bool_]) -> Floats:
     """Weights with a mean of 1 where they count, so that their unit does not matter; 0 in the rows not `usable`."""
-    weights = np.where(usable, column.numbers(), 0)
+    with advising("each row needs a weight of 0 or more"):
+        weights = np.where(usable, column.numbers(), 0)
     if (bad := ~np.isfinite(weights) | (weights < 0)).any():
         raise InputError(f"weight {column.name!r}, row {bad.argmax() + 1}: each row needs a finite weight of 0 or more")
     if not weights.any():

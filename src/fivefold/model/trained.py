@@ -62,7 +62,7 @@ class Model(Step):
             raise InputError("the data has no rows to score")
         y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn_user)
         weights = usable.astype(np.float64)
-        if self._weight in table.names:
+        if self._weight is not None and self._weight.strip() in map(str.strip, table.names):
             weights = read_weights(table.select([self._weight])[0], usable)
         elif self._weight is not None:
             warn_user(f"weight {self._weight!r} is not in the data, so every row counts the same")

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from fivefold.base import catalog
 from fivefold.base.catalog import Learner, Task
 from fivefold.base.columns import nearest
 from fivefold.core.errors import InputError
+from fivefold.data.files import same_file
 from fivefold.metrics.registry import METRICS, Metric, metrics_for
 
 
@@ -25,6 +27,34 @@ def check_numbers(time: Any, trials: Any, folds: Any, holdout: Any, seed: Any) -
         require("holdout", holdout, numbers.Real, 0, 1, "a share from 0 to below 1, such as 0.2")
     require("folds", folds, numbers.Integral, 2, math.inf, "a whole number of at least 2")
     require("seed", seed, numbers.Integral, 0, 2**32, f"a whole number from 0 to {2**32 - 1}")
+
+
+def column_name(option: str, value: Any) -> str:
+    """pandas may name a column with a whole number."""
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Integral):
+        raise InputError(f"{option} must be the name of a column of the data, not of type {type(value).__name__}")
+    return str(value)
+
+
+def column_names(option: str, values: Any) -> list[str]:
+    if values is None:
+        return []
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return [column_name(option, value) for value in (values if several else [values])]
+
+
+def check_test(test: Any, data: Any, holdout: float | None) -> None:
+    if test is None:
+        return
+    if holdout is not None:
+        raise InputError("give --holdout or --test, not both")
+    if isinstance(test, numbers.Number):
+        raise InputError(f"--test takes a table, not {test!r}; for a share of the rows, use --holdout")
+    paths = isinstance(test, str | os.PathLike) and isinstance(data, str | os.PathLike)
+    if test is data or (paths and same_file(test, data)):
+        raise InputError(
+            "--test is the training data itself, so its scores would flatter; leave it out to hold rows out"
+        )
 
 
 def check_task(task: str | None, metric: str | None) -> None:
@@ -46,14 +76,15 @@ def choose_learners(names: str | Iterable[str] | None, task: Task) -> list[Learn
     learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
     if names is None:
         return learners
-    wanted = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
+    given = names.split(",") if isinstance(names, str) else names if isinstance(names, Iterable) else [names]
+    wanted = [name for name in (str(name).strip() for name in given) if name]
     for name in wanted or [""]:
         _require_among(f"{task} model", name, [learner.name for learner in learners])
     return [learner for learner in learners if learner.name in wanted]
 
 
 def _require_among(what: str, name: Any, known: Collection[str]) -> None:
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         guess = nearest(str(name), known)
         advice = f"did you mean {guess!r}? Choose" if guess else "choose"
         raise InputError(f"there is no {what} {name!r}; {advice} from {', '.join(known)}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
-from fivefold.base.columns import Table
+from fivefold.base.columns import Table, advising
 from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
 from fivefold.metrics.registry import Metric, metrics_for
@@ -58,7 +58,8 @@ def pose_problem(
         raise InputError("the table is empty: it has names of columns, but no rows")
     numeric_metric = None if metric is None else metric in metrics_for("regression")
     classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn)
-    y, usable = read_truth(column, classes, warn)
+    with advising("regression needs numbers, so correct the cell, or leave --task and --metric to be inferred"):
+        y, usable = read_truth(column, classes, warn)
     weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
     rows = np.flatnonzero(weights)
     if weightless := np.count_nonzero(usable) - len(rows):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.columns import Column
+from fivefold.base.columns import Column, advising
 from fivefold.core.errors import InputError
+from fivefold.data.roles import holds_numbers
 from fivefold.search.problem import Rows
 
 
@@ -95,7 +96,9 @@ class Ordered(Splitter):
 
     def __init__(self, column: Column, rows: Rows) -> None:
         self._name = column.name
-        self._moments: NDArray[Any] = column.numbers() if column.kind == "number" else column.seconds()
+        is_number = column.kind == "number" or holds_numbers(column)
+        with advising("--order-by needs a number or such a date in every row"):
+            self._moments: NDArray[Any] = column.numbers() if is_number else column.seconds()
         if (missing := np.isnan(self._moments[rows])).any():
             raise InputError(f"--order-by {column.name!r} is empty in row {rows[missing][0] + 1}; fill it in")
 

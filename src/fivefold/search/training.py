@@ -75,8 +75,11 @@ def train(
     started = deadline.now()
     options.check_numbers(time, trials, folds, holdout, seed)
     options.check_task(task, metric)
-    if test is not None and holdout is not None:
-        raise InputError("give --holdout or --test, not both")
+    options.check_test(test, data, holdout)
+    weight, group, order_by = (
+        None if name is None else options.column_name(option, name)
+        for option, name in (("weight", weight), ("group", group), ("order_by", order_by))
+    )
     if group is not None and order_by is not None:
         raise InputError("give --group or --order-by, not both")
     seconds = time or (DEFAULT_SECONDS if trials is None else math.inf)
@@ -90,7 +93,7 @@ def train(
             raise InputError(f"{flag} cannot be the target, {target!r}")
     if group is not None:
         table.select([group], "group")
-    ignored = [*([ignore] if isinstance(ignore, str) else map(str, ignore or ())), *([] if group is None else [group])]
+    ignored = [*options.column_names("ignore", ignore), *([] if group is None else [group])]
     problem = pose_problem(
         table,
         target=target,
@@ -162,9 +165,7 @@ def _target_name(target: Any, data: Any, table: Table) -> str:
         return examples.TARGETS[data]
     if target is None:
         raise InputError(f"name the column to predict with --target; the data has {list_some(table.names, 12)}")
-    if not isinstance(target, str | int):
-        raise InputError(f"target must be the name of a column of the data, not a {type(target).__name__}")
-    return str(target)
+    return options.column_name("target", target)
 
 
 def _splitter(

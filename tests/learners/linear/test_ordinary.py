@@ -190,3 +190,9 @@ def test_threads_change_no_bit_of_a_qr():
     X, y, _ = plane(20_000, 30)
     X[:, 0] = X[:, 1] + 1e-6 * X[:, 0]
     assert_array_equal(*(LinearRegression(n_jobs=n_jobs).fit(X, y).coef_ for n_jobs in (1, 2)))
+
+
+def test_the_summary_lines_up_under_chinese_names():
+    X = {"年龄": [1, 2, 3, 5, 8], "每月的收入": [2, 1, 4, 3, 3], "x": [0, 1, 1, 0, 0]}
+    lines = repr(LinearRegression().fit(X, [1, 3, 2, 5, 4]).summary()).splitlines()[:-1]
+    assert len({len(line.encode("gbk")) for line in lines}) == 1
