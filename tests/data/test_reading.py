@@ -183,3 +183,8 @@ def test_a_file_comes_before_an_example(read, tmp_path, monkeypatch):
     read("a,b\n1,2\n", "iris")
     monkeypatch.chdir(tmp_path)
     assert read_table("iris").shape == (1, 2)
+
+
+def test_cells_divided_by_spaces_get_a_warning(read):
+    with pytest.warns(FivefoldWarning, match="read as one column; if spaces divide"):
+        assert read("city size kind\nOslo 3 port\nBern 1 inland\n").shape == (2, 1)

@@ -126,6 +126,8 @@ def _check_stray_lines(cells: pl.DataFrame, warn: Callable[[str], None]) -> None
         repeats = np.all([(column == column.name).alias("").fill_null(False) for column in cells], axis=0)
         if repeats.any():
             raise InputError(f"row {repeats.argmax() + 1} repeats the names of the columns; remove it")
+    if cells.width == 1 and all(len((cell or "").split()) > 2 for cell in (names[0], *cells.to_series().head(20))):
+        warn("the file is read as one column; if spaces divide its cells, save it with commas between them")
     # Whole numbers make fair names (years, positions); fractions hardly do.
     numbers = [as_number(name) for name in names]
     if any(number is not None and number % 1 > 0 for number in numbers):
