@@ -27,6 +27,6 @@ def test_a_kept_file_predicts_what_it_did(path):
 
 def test_every_kind_and_version_has_a_file():
     kinds_in = runpy.run_path(str(FOLDER / "make.py"))["kinds_in"]
-    current = {(kind, step_class(kind).version) for kind in step_kinds()}
+    current = {(kind, step_class(kind)._version) for kind in step_kinds()}
     current |= {(learner.estimator, learner.version) for learner in catalog.learners()}
     assert not current.difference(*map(kinds_in, FILES)), "run: python tests/model/fixtures/make.py"

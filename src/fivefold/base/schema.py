@@ -33,8 +33,8 @@ class Schema(Step):
     1970-01-01 UTC; a column that was empty in training stays empty. Missing and never-seen values become NaN.
     """
 
-    kind: ClassVar[str] = "schema"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "schema"
+    _version: ClassVar[int] = 1
 
     names: list[str]
     kinds: list[Kind]
@@ -71,12 +71,14 @@ class Schema(Step):
             matrix[:, group.start : group.stop] = block.T
         return matrix
 
-    def check(self) -> None:
+    def _check(self) -> None:
         fields = (self.names, self.kinds, self.categories)
-        self.require(all(isinstance(field, list) and len(field) == len(self.names) for field in fields), "uneven lists")
-        self.require(all(isinstance(name, str) for name in self.names), "a name that is not text")
-        self.require(all(kind in get_args(Kind) for kind in self.kinds), "an unknown kind of column")
-        self.require(all(isinstance(levels, list) for levels in self.categories), "malformed categories")
+        self._require(
+            all(isinstance(field, list) and len(field) == len(self.names) for field in fields), "uneven lists"
+        )
+        self._require(all(isinstance(name, str) for name in self.names), "a name that is not text")
+        self._require(all(kind in get_args(Kind) for kind in self.kinds), "an unknown kind of column")
+        self._require(all(isinstance(levels, list) for levels in self.categories), "malformed categories")
 
     def _find_columns(self, table: Table) -> Sequence[Column]:
         if self.named and table.named:

@@ -37,4 +37,4 @@ class TreeEstimator(Estimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        self._require_loaded(self._predictor.kind == "trees", "kind")
+        self._require_loaded(self._predictor._kind == "trees", "kind")

@@ -10,26 +10,26 @@ from fivefold.core.errors import InputError
 
 
 class Step(ABC):
-    """A dataclass whose fields are stored in the model file under its `kind` and `version`.
+    """A dataclass whose fields are stored in the model file under its `_kind` and `_version`.
 
     Changing the fields, or what is computed from them, makes a new version.
     """
 
-    kind: ClassVar[str]
-    version: ClassVar[int]
+    _kind: ClassVar[str]
+    _version: ClassVar[int]
 
     @abstractmethod
-    def check(self) -> None:
+    def _check(self) -> None:
         """Raise `InputError` unless the fields are consistent. Called on load, because kernels trust their indices."""
 
-    def require(self, condition: Any, what: str) -> None:
+    def _require(self, condition: Any, what: str) -> None:
         if not condition:
-            raise InputError(f"its {self.kind} step has {what}")
+            raise InputError(f"its {self._kind} step has {what}")
 
-    def require_array(self, name: str, dtype: type[np.generic], shape: tuple[int | None, ...]) -> None:
+    def _require_array(self, name: str, dtype: type[np.generic], shape: tuple[int | None, ...]) -> None:
         """Require a C-ordered array field of this type and shape; `None` stands for any length."""
         array = getattr(self, name)
-        self.require(
+        self._require(
             isinstance(array, np.ndarray)
             and array.dtype == dtype
             and array.flags.c_contiguous

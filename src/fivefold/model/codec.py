@@ -70,9 +70,9 @@ class Encoder:
             return {"type": "array", "member": self._member(value)}
         if isinstance(value, np.random.RandomState):
             return {"type": "random_state", "state": self.encode(value.get_state(legacy=False))}
-        if isinstance(value, Step) and dataclasses.is_dataclass(value) and value.kind in step_kinds():
+        if isinstance(value, Step) and dataclasses.is_dataclass(value) and value._kind in step_kinds():
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-            return {"type": "step", "kind": value.kind, "version": value.version, "fields": self._named(fields)}
+            return {"type": "step", "kind": value._kind, "version": value._version, "fields": self._named(fields)}
         if learner := learner_of(value):
             parameters = value.get_params(deep=False)
             return {
@@ -131,9 +131,9 @@ class Decoder:
         if node["kind"] not in step_kinds():
             raise NewerError(f"a step of kind {node['kind']!r}")
         cls = step_class(node["kind"])
-        _require_version(node, cls.version)
+        _require_version(node, cls._version)
         step = cls(**self._named(node["fields"]))
-        step.check()
+        step._check()
         return step
 
     def _estimator(self, node: dict[str, Any]) -> Any:

@@ -18,8 +18,8 @@ _LARGEST = 1e100  # so that squares stay finite
 class Encoding(Step):
     """Standardised numbers with the mean where missing, then indicators: of a missing cell, or of a category."""
 
-    kind: ClassVar[str] = "encoding"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "encoding"
+    _version: ClassVar[int] = 1
 
     n_inputs: int
     numbers: NDArray[np.int64]  # the columns that are numbers
@@ -65,15 +65,15 @@ class Encoding(Step):
             encoded[rows, len(self.numbers) :] = cells.take(self.indicated, axis=1) == levels
         return encoded
 
-    def check(self) -> None:
+    def _check(self) -> None:
         for name in ("numbers", "indicated"):
-            self.require_array(name, np.int64, (None,))
+            self._require_array(name, np.int64, (None,))
             columns = getattr(self, name)
-            self.require(((columns >= 0) & (columns < self.n_inputs)).all(), "a column out of range")
-        self.require_array("means", np.float64, self.numbers.shape)
-        self.require_array("scales", np.float64, self.numbers.shape)
-        self.require_array("levels", np.float64, self.indicated.shape)
-        self.require(self.n_outputs and (self.scales > 0).all(), "no outputs, or a scale that is not positive")
+            self._require(((columns >= 0) & (columns < self.n_inputs)).all(), "a column out of range")
+        self._require_array("means", np.float64, self.numbers.shape)
+        self._require_array("scales", np.float64, self.numbers.shape)
+        self._require_array("levels", np.float64, self.indicated.shape)
+        self._require(self.n_outputs and (self.scales > 0).all(), "no outputs, or a scale that is not positive")
 
 
 def _numbers_of(X: NDArray[np.float64], columns: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -65,4 +65,4 @@ def _content(archive: Archive) -> Any:
 
 def _is_whole(value: Any) -> bool:
     """Whether this is a model or an estimator, not some part of one. By kind, so that estimators need no polars."""
-    return getattr(value, "kind", None) == "model" or learner_of(value) is not None
+    return getattr(value, "_kind", None) == "model" or learner_of(value) is not None

@@ -15,8 +15,8 @@ from fivefold.model.encoding import Encoding
 class Constant(Predictor):
     """The baseline: the same outputs for every row."""
 
-    kind: ClassVar[str] = "constant"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "constant"
+    _version: ClassVar[int] = 1
 
     width: int
     outputs: NDArray[np.float64]
@@ -32,17 +32,17 @@ class Constant(Predictor):
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         return np.tile(self.outputs, (len(X), 1))
 
-    def check(self) -> None:
-        self.require_array("outputs", np.float64, (None,))
-        self.require(np.isfinite(self.outputs).all(), "an output that is not finite")
+    def _check(self) -> None:
+        self._require_array("outputs", np.float64, (None,))
+        self._require(np.isfinite(self.outputs).all(), "an output that is not finite")
 
 
 @dataclass(eq=False)
 class Encoded(Predictor):
     """A learner behind the encoding that it was fitted on."""
 
-    kind: ClassVar[str] = "encoded"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "encoded"
+    _version: ClassVar[int] = 1
 
     encoding: Encoding
     learner: Predictor
@@ -61,9 +61,9 @@ class Encoded(Predictor):
             outputs[rows] = self.learner.predict(self.encoding.apply(X[rows]), n_threads)
         return outputs
 
-    def check(self) -> None:
-        self.require(isinstance(self.encoding, Encoding) and isinstance(self.learner, Predictor), "a missing part")
-        self.require(self.encoding.n_outputs == self.learner.n_inputs, "parts that do not fit together")
+    def _check(self) -> None:
+        self._require(isinstance(self.encoding, Encoding) and isinstance(self.learner, Predictor), "a missing part")
+        self._require(self.encoding.n_outputs == self.learner.n_inputs, "parts that do not fit together")
 
 
 @dataclass(eq=False)
@@ -73,8 +73,8 @@ class Smoothed(Predictor):
     So no class has probability 0, not even one that its rows lacked or that no tree voted for.
     """
 
-    kind: ClassVar[str] = "smoothed"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "smoothed"
+    _version: ClassVar[int] = 1
 
     learner: Predictor
     known: NDArray[np.bool_]  # for each class, whether the learner has an output for it
@@ -95,7 +95,7 @@ class Smoothed(Predictor):
             probabilities[:, self.known] = of_known
         return (probabilities * self.n_rows + 1 / self.n_outputs) / (self.n_rows + 1)
 
-    def check(self) -> None:
-        self.require_array("known", np.bool_, (None,))
-        self.require(isinstance(self.learner, Predictor) and self.n_rows > 0, "no learner or no rows")
-        self.require(self.known.sum() == self.learner.n_outputs, "classes that do not fit its learner")
+    def _check(self) -> None:
+        self._require_array("known", np.bool_, (None,))
+        self._require(isinstance(self.learner, Predictor) and self.n_rows > 0, "no learner or no rows")
+        self._require(self.known.sum() == self.learner.n_outputs, "classes that do not fit its learner")

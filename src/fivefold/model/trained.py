@@ -20,8 +20,8 @@ from fivefold.model.scoring import Scores, read_truth, read_weights, score
 class Model(Step):
     """A trained model. `rows` may be a path, a frame, a list of dicts or a dict; columns are found by name."""
 
-    kind: ClassVar[str] = "model"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "model"
+    _version: ClassVar[int] = 1
 
     task: Task
     target: str
@@ -78,16 +78,16 @@ class Model(Step):
     def __repr__(self) -> str:
         return f"<fivefold model of {self.target!r}: {self.task}, {self.leaderboard[0]['name']}>"
 
-    def check(self) -> None:
-        self.require(self.task in get_args(Task) and isinstance(self.target, str), "an unknown task or target")
-        self.require(isinstance(self._schema, Schema) and isinstance(self._baseline, Constant), "a missing part")
-        self.require((self._classes is None) == (self.task == "regression"), "classes that do not fit its task")
-        self.require(self._classes is None or self._classes.ndim == 1, "malformed classes")
-        self.require(
+    def _check(self) -> None:
+        self._require(self.task in get_args(Task) and isinstance(self.target, str), "an unknown task or target")
+        self._require(isinstance(self._schema, Schema) and isinstance(self._baseline, Constant), "a missing part")
+        self._require((self._classes is None) == (self.task == "regression"), "classes that do not fit its task")
+        self._require(self._classes is None or self._classes.ndim == 1, "malformed classes")
+        self._require(
             self.positive in self.classes_.tolist() if self.task == "binary" else self.positive is None,
             "a stray positive class",
         )
         shape = (len(self._schema.names), 1 if self._classes is None else len(self._classes))
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape
-            self.require(fits, "a predictor that does not fit its columns or classes")
+            self._require(fits, "a predictor that does not fit its columns or classes")

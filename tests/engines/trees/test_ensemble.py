@@ -66,7 +66,7 @@ def reference_leaf(model, node, row):
 
 
 def assert_predicts_by_definition(model, X):
-    model.check()
+    model._check()
     leaves = np.array([[reference_leaf(model, root, row) for root in model.roots] for row in X])
     expected, width = np.tile(model.baseline, (len(X), 1)), model.values.shape[1]
     for tree, reached in enumerate(leaves.T):
@@ -135,7 +135,7 @@ def test_parts_and_joins_keep_their_trees():
     both = mean_of_both(first, second.part(1, 3))
     assert_array_equal(both.leaves(X), np.hstack([first.leaves(X), second.leaves(X)[:, 1:]]))
     assert_allclose(both.part(4, 6).scores(X) - first.baseline, second.part(1, 3).scores(X) - second.baseline)
-    both.check()
+    both._check()
 
 
 def test_the_wrong_number_of_columns_is_refused():
@@ -207,7 +207,7 @@ DAMAGE = {
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_damage_is_refused(kind):
     model = random_ensemble(3, 9)
-    model.check()
+    model._check()
     DAMAGE[kind](model)
     with pytest.raises(ff.InputError, match="its trees step has"):
-        model.check()
+        model._check()

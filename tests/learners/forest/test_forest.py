@@ -183,7 +183,7 @@ def test_warm_start_gives_the_forest_of_one_fit(name):
     settings = {"min_samples_leaf": 3, "bootstrap": True, "categorical_features": [1]}
     whole, grown = make(name, 30, oob_score=True, **settings).fit(X, y), make(name, 4, warm_start=True, **settings)
     grown.fit(X, y).fit(X, y).set_params(n_estimators=30, oob_score=True).fit(X, y)
-    grown._predictor.check()
+    grown._predictor._check()
     assert_array_equal(outputs(grown, X), outputs(whole, X))
     assert_array_equal(grown.feature_importances_, whole.feature_importances_)
     assert grown.oob_score_ == whole.oob_score_

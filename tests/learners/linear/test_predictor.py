@@ -35,6 +35,6 @@ def test_scores_follow_the_formula_on_any_threads(shape, dtype, container):
 )
 def test_a_damaged_predictor_is_refused(damage):
     sound = LinearPredictor(np.zeros((3, 4)), np.zeros(3), "softmax")
-    sound.check()
+    sound._check()
     with pytest.raises(InputError, match="linear step"):
-        replace(sound, **damage).check()
+        replace(sound, **damage)._check()

@@ -25,8 +25,8 @@ _CELLS_A_BLOCK = 2**18
 class TreeEnsemble(Predictor):
     """Scores are `baseline` plus the values of the leaves reached; trees take the scores' columns in turn."""
 
-    kind: ClassVar[str] = "trees"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "trees"
+    _version: ClassVar[int] = 1
 
     roots: NDArray[np.int32]  # these seven are described in `Nodes`
     feature: NDArray[np.int32]
@@ -113,8 +113,8 @@ class TreeEnsemble(Predictor):
         """Leave out what is cached, so that a pickle is the same before and after use."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def check(self) -> None:
-        self.require_array("feature", np.int32, (None,))
+    def _check(self) -> None:
+        self._require_array("feature", np.int32, (None,))
         n_nodes = len(self.feature)
         by_node: dict[str, Any] = {"threshold": np.float64, "rule": np.uint8, "left": np.int32, "cover": np.float64}
         others: dict[str, Any] = {
@@ -124,39 +124,39 @@ class TreeEnsemble(Predictor):
             "baseline": np.float64,
         }
         for name, dtype in (by_node | others).items():
-            self.require_array(name, dtype, (n_nodes if name in by_node else None,))
-        self.require_array("values", np.float64, (None, None))
-        self.require(type(self.n_features) is int and self.n_features > 0, "a bad number of features")
-        self.require(self.link in ("sum", "mean", "logistic", "softmax"), "an unknown link")
+            self._require_array(name, dtype, (n_nodes if name in by_node else None,))
+        self._require_array("values", np.float64, (None, None))
+        self._require(type(self.n_features) is int and self.n_features > 0, "a bad number of features")
+        self._require(self.link in ("sum", "mean", "logistic", "softmax"), "an unknown link")
         n_scores = len(self.baseline)
-        self.require(n_scores and self.values.shape[1] in (1, n_scores), "values that do not fit its baseline")
-        self.require(self.link != ("logistic" if n_scores > 1 else "softmax"), "scores that do not fit its link")
-        self.require(np.isfinite(self.values).all() and np.isfinite(self.baseline).all(), "a value that is not finite")
-        self.require(np.all((self.feature >= LEAF) & (self.feature < self.n_features)), "a feature out of range")
+        self._require(n_scores and self.values.shape[1] in (1, n_scores), "values that do not fit its baseline")
+        self._require(self.link != ("logistic" if n_scores > 1 else "softmax"), "scores that do not fit its link")
+        self._require(np.isfinite(self.values).all() and np.isfinite(self.baseline).all(), "a value that is not finite")
+        self._require(np.all((self.feature >= LEAF) & (self.feature < self.n_features)), "a feature out of range")
         rows = self.left[self.feature == LEAF]
-        self.require(np.all((rows >= 0) & (rows < len(self.values))), "a leaf without a value")
+        self._require(np.all((rows >= 0) & (rows < len(self.values))), "a leaf without a value")
         self._check_shape_of_trees()
         self._check_tests()
 
     def _check_shape_of_trees(self) -> None:
         n_nodes, inner = len(self.feature), np.flatnonzero(self.feature != LEAF)
         sizes = np.diff(self.roots.astype(np.int64), append=n_nodes).astype(np.int64)
-        self.require(len(sizes) and self.roots[0] == 0 and sizes.min() > 0, "roots out of order")
+        self._require(len(sizes) and self.roots[0] == 0 and sizes.min() > 0, "roots out of order")
         left, tree_ends = self.left[inner].astype(np.int64), np.repeat(self.roots + sizes, sizes)[inner]
-        self.require(np.all((left > inner) & (left + 1 < tree_ends)), "a child out of place")
+        self._require(np.all((left > inner) & (left + 1 < tree_ends)), "a child out of place")
         parents = np.bincount(np.concatenate([self.roots, left, left + 1]), minlength=n_nodes)
-        self.require(np.all(parents == 1), "nodes that do not form trees")
+        self._require(np.all(parents == 1), "nodes that do not form trees")
 
     def _check_tests(self) -> None:
         starts, sets = self.set_starts, self.threshold[self.rule == CATEGORY_SET]
-        self.require(self.rule.max() <= CATEGORY_SET, "an unknown rule")
+        self._require(self.rule.max() <= CATEGORY_SET, "an unknown rule")
         in_order = len(starts) and starts[0] == 0 and np.all(starts[1:] > starts[:-1])
-        self.require(in_order and starts[-1] == len(self.set_levels), "malformed category sets")
+        self._require(in_order and starts[-1] == len(self.set_levels), "malformed category sets")
         rising = np.append(self.set_levels[1:] > self.set_levels[:-1], True)
         rising[starts[1:] - 1] = True
-        self.require(rising.all(), "a category set out of order")
-        self.require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
-        self.require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
+        self._require(rising.all(), "a category set out of order")
+        self._require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
+        self._require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
 
 
 def mean_of_both(first: TreeEnsemble, second: TreeEnsemble) -> TreeEnsemble:

@@ -25,8 +25,8 @@ _LARGEST_SCORE = 1e300
 
 @dataclass
 class LinearPredictor(Predictor):
-    kind: ClassVar[str] = "linear"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "linear"
+    _version: ClassVar[int] = 1
 
     slopes: NDArray[np.float64]  # (scores, inputs); the sigmoid has one score for its two classes
     intercepts: NDArray[np.float64]
@@ -40,12 +40,12 @@ class LinearPredictor(Predictor):
     def n_outputs(self) -> int:
         return 2 if self.link == "sigmoid" else len(self.slopes)
 
-    def check(self) -> None:
-        self.require(self.link in get_args(Link), "an unknown link")
-        self.require_array("slopes", np.float64, (1 if self.link == "sigmoid" else None, None))
-        self.require_array("intercepts", np.float64, (len(self.slopes),))
-        self.require(self.slopes.size, "no coefficients")
-        self.require(np.isfinite(self.slopes).all() and np.isfinite(self.intercepts).all(), "a coefficient not finite")
+    def _check(self) -> None:
+        self._require(self.link in get_args(Link), "an unknown link")
+        self._require_array("slopes", np.float64, (1 if self.link == "sigmoid" else None, None))
+        self._require_array("intercepts", np.float64, (len(self.slopes),))
+        self._require(self.slopes.size, "no coefficients")
+        self._require(np.isfinite(self.slopes).all() and np.isfinite(self.intercepts).all(), "a coefficient not finite")
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         return self.linked(self.scores(X, n_threads))

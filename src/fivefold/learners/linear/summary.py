@@ -57,8 +57,8 @@ def _width(text: str) -> int:
 class Uncertainty(Step):
     """What a fit keeps for its summary."""
 
-    kind: ClassVar[str] = "least_squares_uncertainty"
-    version: ClassVar[int] = 1
+    _kind: ClassVar[str] = "least_squares_uncertainty"
+    _version: ClassVar[int] = 1
 
     unit_errors: Array  # the standard errors if σ were 1, the intercept's last
     residual_squares: Array  # for each target
@@ -82,11 +82,11 @@ class Uncertainty(Step):
         """(targets, columns)"""
         return len(self.residual_squares), len(self.unit_errors) - 1
 
-    def check(self) -> None:
-        self.require_array("unit_errors", np.float64, (None,))
-        self.require_array("residual_squares", np.float64, (None,))
-        self.require_array("total_squares", np.float64, self.residual_squares.shape)
-        self.require(isinstance(self.degrees_of_freedom, int), "malformed degrees of freedom")
+    def _check(self) -> None:
+        self._require_array("unit_errors", np.float64, (None,))
+        self._require_array("residual_squares", np.float64, (None,))
+        self._require_array("total_squares", np.float64, self.residual_squares.shape)
+        self._require(isinstance(self.degrees_of_freedom, int), "malformed degrees of freedom")
 
     def summary(self, names: list[str], estimates: Array, target: int, level: float) -> Summary:
         """`estimates` has the intercept last."""
