@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 THREADS = 2
@@ -57,6 +58,7 @@ class Race:
     must: float
     goal: float
     loss_slack: float = 1e-6  # by what fraction our loss may exceed that of the fastest peer
+    loss_seeds: int = 1  # where the luck of one data set outweighs that slack, the loss is judged over several
     memory_peer: str | None = None  # whose peak memory ours must not exceed
 
     def run(self, settings: Settings) -> bool:
@@ -77,9 +79,23 @@ class Race:
         if len(results) < len(self.contestants):
             print("  UNDECIDED: a contestant is absent; install the `bench` extra")
             return False
-        return self._judge(results)
+        return self._judge(results, rows, settings.seed)
 
-    def _judge(self, results: Mapping[str, Result]) -> bool:
+    def _loss_ratio(self, results: Mapping[str, Result], peer: str, rows: int, seed: int) -> float:
+        """Our loss over the peer's: the geometric mean over this seed and the next ones."""
+        ratios = [results[OURS].loss / results[peer].loss]
+        for other in range(seed + 1, seed + self.loss_seeds):
+            with _stored(self.workload, rows, other) as path:
+                ours, theirs = (
+                    _in_new_process(_measure, self.contestants[name], self.loss, path, 0) for name in (OURS, peer)
+                )
+            ratios.append(ours.loss / theirs.loss)
+        if len(ratios) > 1:
+            each = ", ".join(f"{ratio:.3f}" for ratio in ratios)
+            print(f"  {self.loss_name} over {peer}'s by seed: {each}; together {geometric_mean(ratios):.4f}")
+        return geometric_mean(ratios)
+
+    def _judge(self, results: Mapping[str, Result], rows: int, seed: int) -> bool:
         ours = results[OURS]
         fastest = min((name for name in results if name != OURS), key=lambda name: results[name].seconds)
         peer = results[fastest]
@@ -87,7 +103,7 @@ class Race:
         faults = []
         if ratio < self.must:
             faults.append("too slow")
-        if not ours.loss <= peer.loss + self.loss_slack * abs(peer.loss):
+        if not self._loss_ratio(results, fastest, rows, seed) <= 1 + self.loss_slack:
             faults.append(f"worse {self.loss_name}")
         if self.memory_peer and ours.peak_megabytes > results[self.memory_peer].peak_megabytes:
             faults.append(f"more memory than {self.memory_peer}")
@@ -163,4 +179,4 @@ def _measure(contestant: Contestant, loss: Loss | None, path: Path, runs: int) -
         outcome = call()
         seconds.append(time.perf_counter() - started)
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Result(min(seconds[1:]), float(loss(data, outcome)) if loss else 0.0, peak_bytes / 1e6)
+    return Result(min(seconds[1:] or seconds), float(loss(data, outcome)) if loss else 0.0, peak_bytes / 1e6)

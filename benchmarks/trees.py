@@ -49,7 +49,8 @@ def _rmse(data: Data, model: Any) -> float:
 _CLASSES = partial(classes, columns=28)
 _BOOSTERS = _boosters("Classifier")
 _LOG_LOSS: dict[str, Any] = {"loss_name": "log loss", "loss": held_out_log_loss, "loss_slack": 0.01}
-_PREDICTING: dict[str, Any] = _LOG_LOSS | {"loss": _loss_of_predictor, "workload": _CLASSES, "rows": 200_000}
+_BOOSTED = _LOG_LOSS | {"loss_seeds": 5}
+_PREDICTING: dict[str, Any] = _BOOSTED | {"loss": _loss_of_predictor, "workload": _CLASSES, "rows": 200_000}
 
 RACES = [
     Race(
@@ -61,7 +62,7 @@ RACES = [
         must=2,
         goal=5,
         memory_peer="LightGBM",
-        **_LOG_LOSS,
+        **_BOOSTED,
     ),
     Race(
         name="boosting-small",
@@ -71,7 +72,7 @@ RACES = [
         contestants=_BOOSTERS,
         must=2.5,
         goal=6,
-        **_LOG_LOSS,
+        **_BOOSTED,
     ),
     Race(
         name="boosting-predict",
@@ -98,6 +99,7 @@ RACES = [
         loss_name="RMSE",
         loss=_rmse,
         loss_slack=0.01,
+        loss_seeds=5,
         must=1,
         goal=5,
         memory_peer="LightGBM",
