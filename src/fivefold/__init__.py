@@ -20,8 +20,11 @@ _WORKFLOW = {
 }
 
 
+_NAMESPACES = {"metrics": "fivefold.metrics", "plot": "fivefold.plot"}
+
+
 def _modules_by_name() -> dict[str, str]:
-    return _WORKFLOW | {learner.estimator: learner.module for learner in _catalog.learners()}
+    return _WORKFLOW | _NAMESPACES | {learner.estimator: learner.module for learner in _catalog.learners()}
 
 
 def __getattr__(name: str) -> Any:
@@ -30,7 +33,7 @@ def __getattr__(name: str) -> Any:
     module = _modules_by_name().get(name)
     if module is None:
         raise AttributeError(f"module 'fivefold' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(module), name)
+    globals()[name] = value = import_module(module) if name in _NAMESPACES else getattr(import_module(module), name)
     return value
 
 

@@ -279,6 +279,9 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def has(self, name: str) -> bool:
+        return name.strip() in map(str.strip, self.names)
+
     def select(self, names: Sequence[str], role: str = "column") -> list[Column]:
         """These columns in this order, or an error that names what is absent and the nearest name."""
         counts = Counter(self.names)

@@ -1,12 +1,8 @@
 """The schema: what each column is, learnt once in training, then applied by name and by value."""
 
-import inspect
-import traceback
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -14,15 +10,8 @@ from numpy.typing import NDArray
 
 from fivefold.base import cells
 from fivefold.base.columns import Column, Kind, Table, list_some
-from fivefold.core.errors import FivefoldWarning, InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Step
-
-
-def warn_user(message: str) -> None:
-    """Warn at the caller's own line, however deep in fivefold the matter came up."""
-    packages = (frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    ours = sum(1 for _ in takewhile(lambda package: package.partition(".")[0] == "fivefold", packages))
-    warnings.warn(message, FivefoldWarning, stacklevel=ours + 1)
 
 
 @dataclass

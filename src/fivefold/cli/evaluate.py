@@ -1,22 +1,34 @@
 """`fivefold evaluate`."""
 
-from fivefold.cli import output
+from fivefold.cli import output, scores
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Data, Encoding, Json, ModelFile, Separator
+from fivefold.cli.parameters import Cost, Data, Encoding, Json, ModelFile, Positive, Separator
 
 
 def evaluate(
-    model: ModelFile, data: Data, /, *, encoding: Encoding = None, separator: Separator = None, json: Json = False
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    positive: Positive = None,
+    cost: Cost = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    json: Json = False,
 ) -> None:
     """Score a model on rows that hold the target, beside the baseline."""
     from fivefold.data.reading import as_table
 
     trained = open_model(model)
+    rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
+    label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
+    prices = None if rule.costs is None else rule.costs._asdict()
     table = as_table(data, encoding, separator)
-    scores = trained.evaluate(table)
+    evaluation = trained.evaluate(table, positive=positive, cost=cost)
     if json:
-        about = {"task": trained.task, "target": trained.target, "metric": trained.metric, "positive": trained.positive}
-        output.print_json({**about, "rows": table.n_rows, "warnings": output.warnings_said, "test": scores})
+        about = {"task": trained.task, "target": trained.target, "metric": trained.metric, "positive": label}
+        about |= {"threshold": trained.threshold, "cost": prices, "rows": table.n_rows}
+        output.print_json({**about, "warnings": output.warnings_said, **scores.as_json(evaluation)})
     else:
         title = f"Predicting {trained.target!r} ({trained.task}) for {table.n_rows:,} rows"
-        output.print_lines(title, *output.score_lines(scores, trained.positive))
+        output.print_lines(title, *scores.lines(evaluation), *scores.rule_lines(trained, label, prices))

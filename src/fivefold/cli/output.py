@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
+
 from fivefold.core.errors import FivefoldWarning, InputError
 
 warnings_said: list[str] = []  # during this command, for its JSON
@@ -81,27 +83,12 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+    """Columns line up in a terminal, where a Chinese character takes two places."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    return ["  " + "  ".join(map(set_cell_size, row, widths)).rstrip() for row in (header, *rows)]
 
 
 def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
-
-
-def score_lines(scores: dict[str, dict[str, Any]], positive: Any) -> list[str]:
-    rows = [
-        (name, "undefined", score["reason"], figure(score["baseline"]))
-        if score["value"] is None
-        else (
-            name,
-            figure(score["value"]),
-            f"{figure(score['low'])} to {figure(score['high'])}",
-            figure(score["baseline"]),
-        )
-        for name, score in scores.items()
-    ]
-    lines = aligned(("metric", "value", "95% interval", "baseline"), rows)
-    return lines if positive is None else [*lines, f"  The positive class is {positive!r}."]

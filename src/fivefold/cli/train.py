@@ -5,8 +5,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from fivefold.base.catalog import Task
-from fivefold.cli import output
-from fivefold.cli.parameters import Data, Encoding, Json, Separator
+from fivefold.cli import output, scores
+from fivefold.cli.parameters import Cost, Data, Encoding, Json, Positive, Separator
 from fivefold.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ def train(
     order_by: str | None = None,
     ignore: list[str] | None = None,
     weight: str | None = None,
-    positive: str | None = None,
+    positive: Positive = None,
+    cost: Cost = None,
     seed: int = 0,
     out: str | None = None,
     encoding: Encoding = None,
@@ -50,7 +51,8 @@ def train(
     task
         Inferred from the target unless given.
     metric
-        What to choose by: log_loss (default), accuracy, roc_auc, precision, recall, f1; rmse (default), mae, r2.
+        What to choose by: log_loss (default), brier, roc_auc, average_precision, accuracy, balanced_accuracy,
+        precision, recall, f1, mcc, cost; rmse (default), mse, mae, r2.
     models
         The learners to try, such as boosting,forest; `fivefold algorithms` lists them.
     folds
@@ -67,8 +69,6 @@ def train(
         A column to leave out. Repeat for more.
     weight
         A column that says how much each row counts.
-    positive
-        Of two classes, the one that precision, recall and f1 speak of.
     seed
         For the splits, the search and the learners.
     out
@@ -102,6 +102,7 @@ def train(
         ignore=ignore or (),
         weight=weight,
         positive=positive,
+        cost=cost,
         seed=seed,
         encoding=encoding,
         separator=separator,
@@ -124,12 +125,14 @@ def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
         "target": model.target,
         "metric": model.metric,
         "positive": model.positive,
+        "threshold": model.threshold,
+        "cost": model.cost,
         "rows": model.rows,
         "seconds": round(seconds, 3),
         "model": out,
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
-        "test": model.test,
+        **scores.as_json(model.test),
     }
 
 
@@ -149,8 +152,8 @@ def _report(model: "Model") -> list[str]:
     ]
     if model.test:
         lines += ["", f"Test: {rows[0][0]}, on rows that played no part in choosing or fitting it"]
-        lines += output.score_lines(model.test, model.positive)
-    return lines
+        lines += scores.lines(model.test)
+    return lines + scores.rule_lines(model, model.positive, model.cost)
 
 
 def _settings(trial: dict[str, Any]) -> str:

@@ -1,5 +1,8 @@
 """The errors and warnings that users meet."""
 
+import sys
+import warnings
+
 
 class InputError(ValueError):
     """Bad input or usage. The message is one line: what, where, and what to do."""
@@ -7,3 +10,11 @@ class InputError(ValueError):
 
 class FivefoldWarning(UserWarning):
     """The work went on, but the user should know something about the result."""
+
+
+def warn_user(message: str, category: type[Warning] = FivefoldWarning) -> None:
+    """Warn at the caller's own line, however deep in fivefold the matter came up."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and (frame.f_globals.get("__package__") or "").partition(".")[0] == "fivefold":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

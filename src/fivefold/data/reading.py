@@ -15,8 +15,7 @@ from charset_normalizer import from_bytes
 
 from fivefold.base.cells import as_number
 from fivefold.base.columns import Table, list_some, quote
-from fivefold.base.schema import warn_user
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.data import examples
 from fivefold.data.column_types import spoilt_numbers, type_columns
 from fivefold.data.delimited import split_cells

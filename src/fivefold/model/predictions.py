@@ -15,7 +15,7 @@ def prediction_table(model: Model, rows: pl.DataFrame, keep: Sequence[str]) -> p
         results = [pl.Series("prediction", model.predict(rows))]
     else:
         probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())
-        results = [labels.gather(probabilities.argmax(axis=1))]
+        results = [labels.gather(model._rule.decide(probabilities))]
         results += [pl.Series(f"p_{label}", probabilities[:, j]) for j, label in enumerate(labels.cast(pl.String))]
     if clashes := [result.name for result in results if result.name in keep]:
         raise InputError(f"cannot keep column {clashes[0]!r}, since the output has its own; rename it in the data")

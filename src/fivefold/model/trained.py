@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
-from fivefold.base.schema import Schema, warn_user
-from fivefold.core.errors import InputError
+from fivefold.base.schema import Schema
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
 from fivefold.data.reading import as_table
+from fivefold.metrics._registry import Costs
+from fivefold.model.decisions import Rule, read_costs
+from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
 from fivefold.model.predictors import Constant
-from fivefold.model.scoring import Scores, read_truth, read_weights, score
+from fivefold.model.truth import read_groups, read_truth, read_weights
 
 
 @dataclass(eq=False, repr=False)
@@ -27,12 +30,16 @@ class Model(Step):
     target: str
     metric: str
     positive: Any  # the class that precision, recall and F1 speak of; None unless the task is binary
+    threshold: float | None  # the least probability at which `positive` is predicted; None for the most probable
+    cost: dict[str, float] | None  # of a missed positive, `fn`, and of a false alarm, `fp`
     rows: int  # that had a usable target
     leaderboard: list[dict[str, Any]]  # best first
-    test: Scores  # on rows that played no part in choosing the model
     warnings: list[str]
+    _test: dict[str, dict[str, Any]]
+    _confusion: NDArray[Any] | None
     _classes: NDArray[Any] | None
     _weight: str | None
+    _group: str | None
     _schema: Schema
     _predictor: Predictor
     _baseline: Constant
@@ -44,10 +51,15 @@ class Model(Step):
             raise AttributeError("a regression model has no classes_")
         return self._classes
 
+    @property
+    def test(self) -> Evaluation:
+        """The scores on rows that played no part in choosing the model."""
+        return Evaluation(self._test, None if self._confusion is None else Confusion.of(self.classes_, self._confusion))
+
     def predict(self, rows: Any) -> NDArray[Any]:
-        """For each row, the most probable label or the predicted value."""
+        """For each row, the predicted value or label: the most probable one, unless there is a `threshold`."""
         outputs = self._outputs(rows)
-        return outputs[:, 0] if self._classes is None else self._classes[outputs.argmax(axis=1)]
+        return outputs[:, 0] if self._classes is None else self._classes[self._rule.decide(outputs)]
 
     def predict_proba(self, rows: Any) -> NDArray[np.float64]:
         """For each row, the probability of each of `classes_`."""
@@ -55,21 +67,31 @@ class Model(Step):
             raise InputError(f"this model predicts the number {self.target!r}, not classes; use predict")
         return self._outputs(rows)
 
-    def evaluate(self, rows: Any) -> Scores:
-        """Score rows that hold the target: for each metric its `value`, `low` and `high` (95%), and `baseline`."""
+    def evaluate(self, rows: Any, *, positive: Any = None, cost: Any = None) -> Evaluation:
+        """Score rows that hold the target: for each metric its `value`, `low` and `high` (95%), and `baseline`.
+
+        `positive` and `cost` change how the predictions are scored, and not the predictions.
+        """
+        rule = self._rule.scored_for(positive, cost, self.task, self._classes)
         table = as_table(rows)
         if not table.n_rows:
             raise InputError("the data has no rows to score")
         y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn_user)
         weights = usable.astype(np.float64)
-        if self._weight is not None and self._weight.strip() in map(str.strip, table.names):
+        if self._weight is not None and table.has(self._weight):
             weights = read_weights(table.select([self._weight])[0], usable)
         elif self._weight is not None:
             warn_user(f"weight {self._weight!r} is not in the data, so every row counts the same")
-        counted = weights > 0
-        positive = None if self.positive is None else self.classes_.tolist().index(self.positive)
+        grouped = self._group is not None and table.has(self._group)
+        truth = Truth(y, weights, read_groups(table.select([str(self._group)])[0]) if grouped else None)
+        counted, baseline = weights > 0, self._baseline.outputs
         outputs = self._outputs(table)[counted]
-        return score(self.task, y[counted], outputs, self._baseline.outputs, weights[counted], positive)
+        return evaluate(self.task, self._classes, rule, truth.of_rows(counted), outputs, baseline, self.metric)
+
+    @property
+    def _rule(self) -> Rule:
+        positive = None if self.positive is None else self.classes_.tolist().index(self.positive)
+        return Rule(positive, self.threshold, None if self.cost is None else Costs(**self.cost), positive)
 
     def _outputs(self, rows: Any) -> NDArray[np.float64]:
         X = self._schema.encode(as_table(rows), inf_as_missing=True)
@@ -87,6 +109,8 @@ class Model(Step):
             self.positive in self.classes_.tolist() if self.task == "binary" else self.positive is None,
             "a stray positive class",
         )
+        self._require(self.threshold is None or (self.task == "binary" and self.threshold >= 0), "a stray threshold")
+        self._require(self.cost is None or read_costs(self.cost, self.task) == Costs(**self.cost), "malformed costs")
         shape = (len(self._schema.names), 1 if self._classes is None else len(self._classes))
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape

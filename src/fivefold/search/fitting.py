@@ -3,10 +3,12 @@
 import warnings
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.core.step import Predictor
 from fivefold.model.encoding import Encoding
 from fivefold.model.predictors import Constant, Encoded, Smoothed
+from fivefold.model.truth import Warn
 from fivefold.search.candidates import Candidate
 from fivefold.search.problem import Problem, Rows
 
@@ -24,8 +26,8 @@ def fit_baseline(problem: Problem, rows: Rows) -> Constant:
     return Constant(problem.X.shape[1], outputs)
 
 
-def fit(candidate: Candidate, problem: Problem, rows: Rows, seed: int) -> Predictor:
-    """A function of `problem.X`'s columns, with an output for each of the problem's classes."""
+def fit(candidate: Candidate, problem: Problem, rows: Rows, seed: int, warn: Warn | None = None) -> Predictor:
+    """A function of `problem.X`'s columns, with an output for each class. `warn` hears if it did not converge."""
     learner, y = candidate.learner, problem.y[rows]
     if learner is None or y.min() == y.max():
         return fit_baseline(problem, rows)
@@ -40,9 +42,12 @@ def fit(candidate: Candidate, problem: Problem, rows: Rows, seed: int) -> Predic
         X = encoding.apply(X)
     elif categorical.any():
         estimator.set_params(categorical_features=categorical)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they speak of settings that the user never chose; the score tells the rest
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")  # they speak of settings that the user never chose
+        warnings.simplefilter("always", ConvergenceWarning)
         estimator.fit(X, y, sample_weight=problem.weights[rows] if problem.weighted else None)
+    if caught and warn:
+        warn(f"the final fit of {learner.name} has not converged, so it may predict less well than it could")
     predictor: Predictor = Encoded(encoding, estimator._predictor) if encoding else estimator._predictor
     if problem.classes is None:
         return predictor

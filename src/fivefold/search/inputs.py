@@ -8,7 +8,7 @@ from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.roles import Role, counts_the_rows, doubtful_codes, role_of
-from fivefold.model.scoring import Warn
+from fivefold.model.truth import Warn
 
 _REASONS: dict[Role, str] = {
     "text": "free text is not supported yet",

@@ -11,7 +11,7 @@ from fivefold.base.catalog import Learner, Task
 from fivefold.base.columns import nearest
 from fivefold.core.errors import InputError
 from fivefold.data.files import same_file
-from fivefold.metrics.registry import METRICS, Metric, metrics_for
+from fivefold.metrics._registry import METRICS, Metric, metrics_for
 
 
 def check_numbers(time: Any, trials: Any, folds: Any, holdout: Any, seed: Any) -> None:
@@ -64,8 +64,10 @@ def check_task(task: str | None, metric: str | None) -> None:
         _require_among("metric", metric, [metric.name for metric in METRICS])
 
 
-def choose_metric(name: str | None, task: Task) -> Metric:
-    metrics = metrics_for(task)
+def choose_metric(name: str | None, task: Task, with_costs: bool) -> Metric:
+    if name == "cost" and task == "binary" and not with_costs:
+        raise InputError("--metric cost needs the price of each mistake, such as --cost fn=20,fp=1")
+    metrics = metrics_for(task, with_costs=with_costs)
     if name is not None and name not in metrics:
         raise InputError(f"--metric {name} does not apply to a {task} task; choose from {', '.join(metrics)}")
     return metrics[name or next(iter(metrics))]

@@ -11,8 +11,9 @@ from fivefold.base.catalog import Task
 from fivefold.base.columns import Table, advising
 from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
-from fivefold.metrics.registry import Metric, metrics_for
-from fivefold.model.scoring import Warn, read_truth, read_weights
+from fivefold.metrics._registry import Costs, Metric, metrics_for
+from fivefold.model.decisions import Rule, read_costs
+from fivefold.model.truth import Warn, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.inputs import choose_inputs
 from fivefold.search.target import is_regression, learn_classes, positive_class, task_of
@@ -31,6 +32,7 @@ class Problem:
     schema: Schema
     classes: NDArray[Any] | None
     positive: int | None
+    costs: Costs | None
     X: NDArray[np.float64]
     y: NDArray[Any]  # values, or indices into `classes`
     weights: NDArray[np.float64]
@@ -41,6 +43,10 @@ class Problem:
     def n_outputs(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
+    def rule_for(self, y: NDArray[Any], outputs: NDArray[np.float64], weights: NDArray[np.float64]) -> Rule:
+        """The way to decide that does best on these rows, by the costs or the metric."""
+        return Rule(self.positive, None, self.costs).tuned(self.metric.name, y, outputs, weights)
+
 
 def pose_problem(
     table: Table,
@@ -49,6 +55,7 @@ def pose_problem(
     task: Task | None,
     metric: str | None,
     positive: Any,
+    cost: Any,
     weight: str | None,
     ignore: Sequence[str],
     warn: Warn,
@@ -67,11 +74,12 @@ def pose_problem(
     task = task_of(target, classes, y[rows], task)
     if len(rows) < _FEWEST_ROWS:
         raise InputError(f"only {len(rows)} rows have a target; training needs at least {_FEWEST_ROWS}")
-    chosen_metric = options.choose_metric(metric, task)
+    costs = read_costs(cost, task)
+    chosen_metric = options.choose_metric(metric, task, costs is not None)
     positive = positive_class(positive, task, classes, y[rows])
 
     others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
     set_aside = {other.name for other in (column, *others)}
     schema = choose_inputs(table.select([name for name in table.names if name not in set_aside]), warn)
     X = schema.encode(Table(table.columns, table.n_rows), inf_as_missing=True)
-    return Problem(task, chosen_metric, schema, classes, positive, X, y, weights, weight is not None, rows)
+    return Problem(task, chosen_metric, schema, classes, positive, costs, X, y, weights, weight is not None, rows)

@@ -22,6 +22,7 @@ _GRACE_SECONDS = 0.5
 class Fitted(NamedTuple):
     predictor: Predictor
     n_rows: int
+    warnings: tuple[str, ...] = ()
 
 
 def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int, end: float) -> tuple[Fitted, Fitted]:
@@ -41,8 +42,9 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
 
     def fitted(rows: Rows, seconds: float) -> Fitted:
         _log.info(f"Fitting {winner.candidate.name} on {len(rows):,} rows")
+        warnings: list[str] = []
         with deadline.within(seconds):
-            return Fitted(fit(winner.candidate, problem, rows, seed), len(rows))
+            return Fitted(fit(winner.candidate, problem, rows, seed, warnings.append), len(rows), tuple(warnings))
 
     both = len(training) + len(problem.rows)
     if len(training) < len(problem.rows) and affordable_rows() >= both:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fivefold.base.columns import Column, advising
 from fivefold.core.errors import InputError
 from fivefold.data.roles import holds_numbers
+from fivefold.model.truth import read_groups
 from fivefold.search.problem import Rows
 
 
@@ -66,12 +67,8 @@ class Grouped(Splitter):
     """The rows of one group stay together. A row with no group is its own."""
 
     def __init__(self, column: Column, seed: int) -> None:
-        values, codes = column.distinct
         self._name = column.name
-        codes = np.where(codes >= 0, codes, len(values) + np.arange(len(codes)))
-        # Known by its first row, so that the split does not depend on how a library orders the values.
-        _, first_rows, codes = np.unique(codes, return_index=True, return_inverse=True)
-        self._groups = np.random.default_rng(seed).permutation(len(codes))[first_rows[codes]]
+        self._groups = np.random.default_rng(seed).permutation(len(column))[read_groups(column)]
 
     def _groups_of(self, rows: Rows) -> tuple[Rows, Rows]:
         """Each row's group, numbered in a random order, and the size of each."""

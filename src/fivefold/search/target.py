@@ -12,7 +12,8 @@ from fivefold.base.schema import sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.roles import doubtful_codes, holds_numbers
-from fivefold.model.scoring import Warn
+from fivefold.model.decisions import named_class
+from fivefold.model.truth import Warn
 
 MOST_CLASSES = 1000
 _AFFIRMATIVE = ("1", "true", "yes", "y", "是")
@@ -85,14 +86,10 @@ def task_of(name: str, classes: NDArray[Any] | None, y: NDArray[Any], asked: Tas
 
 def positive_class(label: Any, task: Task, classes: NDArray[Any] | None, y: NDArray[Any]) -> int | None:
     """The index of the class asked for; by default the one that says yes, or else the rarer."""
+    if label is not None:
+        return named_class(label, task, classes)
     if task != "binary" or classes is None:
-        if label is not None:
-            raise InputError(f"--positive applies to two classes only, and this task is {task}")
         return None
     matcher = cells.Matcher(classes.tolist())
-    if label is None:
-        affirmative = [code for word in _AFFIRMATIVE if (code := matcher.code(word)) is not None]
-        return affirmative[0] if affirmative and classes.tolist() != [1, 2] else int(y.mean() <= 0.5)
-    if (code := matcher.code(label)) is None:
-        raise InputError(f"--positive {quote(label)} is not one of the classes, {list_some(classes.tolist())}")
-    return code
+    affirmative = [code for word in _AFFIRMATIVE if (code := matcher.code(word)) is not None]
+    return affirmative[0] if affirmative and classes.tolist() != [1, 2] else int(y.mean() <= 0.5)

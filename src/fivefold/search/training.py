@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Table, list_some, quote
-from fivefold.base.schema import warn_user
 from fivefold.core import deadline
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import examples
 from fivefold.data.reading import as_table
-from fivefold.model.scoring import Scores, Warn, read_truth, read_weights, score
+from fivefold.model.decisions import Rule
+from fivefold.model.evaluation import Evaluation, Truth, evaluate
 from fivefold.model.trained import Model
+from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.candidates import BASELINE
 from fivefold.search.fitting import fit_baseline
@@ -41,8 +42,7 @@ _SCORED_OUTPUTS_A_SECOND = 5_000_000
 
 class _TestPart(NamedTuple):
     X: NDArray[np.float64]
-    y: NDArray[Any]
-    weights: NDArray[np.float64]
+    truth: Truth
 
 
 def train(
@@ -62,6 +62,7 @@ def train(
     ignore: str | Iterable[str] = (),
     weight: str | None = None,
     positive: Any = None,
+    cost: str | Mapping[str, float] | None = None,
     seed: int = 0,
     encoding: str | None = None,
     separator: str | None = None,
@@ -100,6 +101,7 @@ def train(
         task=task,
         metric=metric,
         positive=positive,
+        cost=cost,
         weight=weight,
         ignore=ignored,
         warn=notes.append,
@@ -107,39 +109,41 @@ def train(
     learners = options.choose_learners(models, problem.task)
     strata = np.zeros(len(problem.y), np.intp) if problem.classes is None else problem.y
     splitter = _splitter(table, problem, strata, group, order_by, seed)
+    groups = None if group is None else read_groups(table.select([group])[0])
     del table
     training, held_out = splitter.hold_out(problem.rows, holdout)
     if test is None:
-        test_part = _TestPart(problem.X[held_out], problem.y[held_out], problem.weights[held_out])
+        test_part = _TestPart(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out))
     else:
         test_table = as_table(test, encoding, separator, warn=notes.append)
-        test_part = _read_test_part(test_table, problem, target, weight, notes.append)
+        test_part = _read_test_part(test_table, problem, target, weight, group, notes.append)
     if holdout and not len(held_out):
         notes.append("there is too little data to hold a test part out, so there is no test score")
     _note_rare_classes(problem, training, folds, notes.append)
 
     for learner in learners:
         learner.load()  # now, so that no trial is charged for the imports
-    scoring_seconds = len(test_part.y) * problem.n_outputs / _SCORED_OUTPUTS_A_SECOND
+    scoring_seconds = len(test_part.X) * (problem.n_outputs + 2) / _SCORED_OUTPUTS_A_SECOND
     end = max(started + 0.97 * seconds - scoring_seconds, deadline.now() + _SHORTEST_SEARCH)
     n_searched, n_folds = _affordable(problem, len(training), folds, end - deadline.now())
     searched = sample(training, n_searched, strata, seed)
     splits = splitter.folds(searched, folds)[:n_folds]
     if not splits:
         raise InputError(f"target {target!r} has no class with two rows, so nothing can be validated; add rows")
-    _announce(problem, target, inferred=task is None)
+    _announce(problem, target, inferred=task is None, default_positive=positive is None)
     for note in notes:
         warn_user(note)
     announced = len(notes)
     _log.info(
         f"Searching on {len(searched):,} of {len(problem.rows):,} rows, with {len(splits)} of {folds} folds; "
-        f"{len(test_part.y):,} rows are for the test"
+        f"{len(test_part.X):,} rows are for the test"
     )
 
     search = Search(problem, splits, seed, end, len(problem.rows) + (len(training) if len(held_out) else 0))
     search.run(learners, trials)
     tested, kept = refit(search, training, strata, seed, end)
-    scores = _test(tested, problem, training, test_part)
+    rule = Rule(problem.positive, search.best.threshold, problem.costs)
+    scores = _test(tested, rule, problem, training, test_part)
     _note_outcome(search, tested, kept, len(training), notes.append)
     for note in notes[announced:]:
         warn_user(note)
@@ -148,12 +152,16 @@ def train(
         target=target,
         metric=problem.metric.name,
         positive=_positive_label(problem),
+        threshold=rule.threshold,
+        cost=None if rule.costs is None else rule.costs._asdict(),
         rows=len(problem.rows),
         leaderboard=[trial.as_row() for trial in search.ranked()],
-        test=scores,
         warnings=notes,
+        _test=dict(scores),
+        _confusion=scores.confusion and scores.confusion.counts,
         _classes=problem.classes,
         _weight=weight,
+        _group=group,
         _schema=problem.schema,
         _predictor=kept.predictor,
         _baseline=fit_baseline(problem, problem.rows),
@@ -178,7 +186,9 @@ def _splitter(
     return Stratified(strata, seed)
 
 
-def _read_test_part(table: Table, problem: Problem, target: str, weight: str | None, warn: Warn) -> _TestPart:
+def _read_test_part(
+    table: Table, problem: Problem, target: str, weight: str | None, group: str | None, warn: Warn
+) -> _TestPart:
     def warn_of_test(message: str) -> None:
         warn(f"in the test data, {message}")
 
@@ -188,7 +198,8 @@ def _read_test_part(table: Table, problem: Problem, target: str, weight: str | N
         X = problem.schema.encode(table, inf_as_missing=True, warn=warn_of_test)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
-    return _TestPart(X[weights > 0], y[weights > 0], weights[weights > 0])
+    groups = read_groups(table.select([group])[0]) if group is not None and table.has(group) else None
+    return _TestPart(X[weights > 0], Truth(y, weights, groups).of_rows(weights > 0))
 
 
 def _note_rare_classes(problem: Problem, training: Rows, folds: int, warn: Warn) -> None:
@@ -211,24 +222,29 @@ def _positive_label(problem: Problem) -> Any:
     return None if problem.classes is None or problem.positive is None else problem.classes.tolist()[problem.positive]
 
 
-def _announce(problem: Problem, target: str, inferred: bool) -> None:
+def _announce(problem: Problem, target: str, inferred: bool, default_positive: bool) -> None:
     classes = "" if problem.classes is None else f" with classes {list_some(problem.classes.tolist())}"
     origin = " (inferred; --task overrides)" if inferred else ""
     columns = f"{problem.X.shape[1]:,} column{'s' * (problem.X.shape[1] > 1)}"
     _log.info(f"Task: {problem.task}{origin}, predicting {target!r}{classes} from {columns}")
+    if problem.positive is not None:
+        origin = " (by default; --positive overrides)" if default_positive else ""
+        _log.info(f"The positive class is {_positive_label(problem)!r}{origin}")
 
 
-def _test(tested: Fitted, problem: Problem, training: Rows, part: _TestPart) -> Scores:
-    if not len(part.y):
-        return {}
-    outputs = tested.predictor.predict(part.X, usable_cores())
-    return score(problem.task, part.y, outputs, fit_baseline(problem, training).outputs, part.weights, problem.positive)
+def _test(tested: Fitted, rule: Rule, problem: Problem, training: Rows, part: _TestPart) -> Evaluation:
+    if not len(part.X):
+        return Evaluation()
+    outputs, baseline = tested.predictor.predict(part.X, usable_cores()), fit_baseline(problem, training).outputs
+    return evaluate(problem.task, problem.classes, rule, part.truth, outputs, baseline, problem.metric.name)
 
 
 def _note_outcome(search: Search, tested: Fitted, kept: Fitted, n_training: int, warn: Warn) -> None:
     n_rows = len(search.problem.rows)
     if search.best.candidate is BASELINE:
         warn("no learner beat the baseline in cross-validation, so the model predicts the same for every row")
+    for message in kept.warnings:
+        warn(message)
     if kept.n_rows < n_rows:
         warn(f"there was time to learn from only {kept.n_rows:,} of the {n_rows:,} rows; raise --time to use them all")
     if tested is not kept and tested.n_rows < n_training / 2:

@@ -12,8 +12,9 @@ from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
-from fivefold.metrics.intervals import Floats, UndefinedError
-from fivefold.metrics.registry import Metric, metrics_for
+from fivefold.metrics._figure import UndefinedError
+from fivefold.metrics._inputs import Floats
+from fivefold.metrics._registry import Metric, Outcome, metrics_for
 from fivefold.search.candidates import BASELINE, Candidate, propose
 from fivefold.search.fitting import fit
 from fivefold.search.problem import Problem
@@ -35,6 +36,7 @@ class Trial:
     loss: tuple[float, float] = (math.inf, math.inf)  # by the metric, then by the task's default to break ties
     error: str | None = None
     seconds_per_row: float = 0.0
+    threshold: float | None = None  # chosen on the held-out rows of all the folds
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -117,11 +119,13 @@ class Search:
         predictor = None
         try:
             predictor, outputs = self._cross_validate(candidate)
-            score, loss = self._judge(outputs, self.problem.metric)
-            _, tie_break = self._judge(outputs, next(iter(metrics_for(self.problem.task).values())))
+            threshold, outcome = self._decide(outputs, is_constant=candidate is BASELINE)
+            metric, default = self.problem.metric, next(iter(metrics_for(self.problem.task).values()))
+            score, loss = _judge(outcome, metric)
+            tie_break = loss if metric is default else _judge(outcome, default)[1]
             seconds = deadline.now() - started
             per_row = seconds / sum(len(fold.fit) for fold in self.folds)
-            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row)
+            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row, threshold)
         except _OutOfTimeError:
             raise
         except Exception as error:  # one learner's failure must not cost the user the others' work
@@ -163,14 +167,14 @@ class Search:
             raise FloatingPointError("some predictions are not finite")
         return first_predictor, joined
 
-    def _judge(self, outputs: Floats, metric: Metric) -> tuple[float | None, float]:
-        """The score over all the folds' rows together, and the same as a loss."""
+    def _decide(self, outputs: Floats, is_constant: bool) -> tuple[float | None, Outcome]:
+        """The threshold, and what it gives over all the folds' rows together."""
         problem, rows = self.problem, np.concatenate([fold.held_out for fold in self.folds])
-        try:
-            score = metric.estimate(problem.y[rows], outputs, problem.weights[rows], problem.positive).value
-        except UndefinedError:
-            return None, math.inf
-        return score, -score if metric.higher_is_better else score
+        y, weights = problem.y[rows], problem.weights[rows]
+        if is_constant and problem.classes is not None:  # or its folds would differ just enough to seem a ranking
+            outputs = np.tile(outputs.mean(axis=0), (len(outputs), 1))
+        rule = problem.rule_for(y, outputs, weights)
+        return rule.threshold, rule.outcome(y, outputs, weights)
 
     def _report(self, trial: Trial) -> None:
         self._last_line = deadline.now()
@@ -179,3 +183,12 @@ class Search:
         number = "" if trial.candidate is BASELINE else len(self.trials)
         mark = "  best so far" if trial is self.best and not trial.error else ""
         _log.info(f"{number:>5}  {trial.candidate.name:<12} {outcome}  ({trial.seconds:.2f} s){mark}")
+
+
+def _judge(outcome: Outcome, metric: Metric) -> tuple[float | None, float]:
+    """The score, and the same as a loss."""
+    try:
+        score = metric.judge(outcome).value
+    except UndefinedError:
+        return None, math.inf
+    return score, -score if metric.higher_is_better else score

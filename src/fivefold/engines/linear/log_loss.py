@@ -6,24 +6,23 @@ With one output the loss is Σ w log(1 + exp(∓s)) for scores s = B a; with one
 import math
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import simd
-from fivefold.core.kernel import inline, kernel
+from fivefold.core.kernel import kernel
 from fivefold.core.spans import Float64Matrix, Float64s, Int32s
 from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.engines.linear.gram import gram
 from fivefold.engines.linear.preconditioners import best_inverse
 from fivefold.engines.linear.rows import CHUNK, Rows, Scratch, add_chunk, score_chunk
+from fivefold.engines.losses import LEAST_LOG_ODDS, logistic
 from fivefold.engines.optimize.conjugate_gradient import Operator
 from fivefold.engines.optimize.newton import Expansion
 
 # A floor for the Hessian only: confident rows have next to no curvature, which would make Newton's step endless.
 _LEAST_PROBABILITY = 1e-12
-_LEAST_LOG_ODDS = -200.0  # keeps the gradient's terms clear of denormal numbers, which are slow
 
 
 class LogLoss:
@@ -118,16 +117,6 @@ class _SoftmaxCurvature:
         return self.weights * self.probabilities * np.maximum(1 - self.probabilities, _LEAST_PROBABILITY)
 
 
-@inline
-def _log1p(x: Any) -> Any:
-    """log(1 + x) on lanes from 0 to 1, as 2 (z + z³/3 + z⁵/5 + ...) with z = x / (2 + x) ≤ 1/3."""
-    z = x / (2.0 + x)
-    series = simd.splat(0.0, CHUNK)
-    for term in range(16, -1, -1):
-        series = simd.multiply_add(series, z * z, 2 / (2 * term + 1))
-    return z * series
-
-
 @kernel
 def _sweep_sigmoid(
     rows: Rows,
@@ -146,14 +135,11 @@ def _sweep_sigmoid(
         score_chunk(rows, first, coefficients, scratch)
         weight = simd.load(weights, first, CHUNK)
         sign = simd.convert(simd.load(labels, first, CHUNK), np.float64) * 2.0 - 1.0
-        margin = sign * simd.load(scratch.scores[0], 0, CHUNK)
-        odds = simd.exp(max(min(margin, 0.0 - margin), _LEAST_LOG_ODDS))  # of the less likely class: at most 1
-        likelier = 1.0 / (1.0 + odds)
-        wrong = simd.where(margin > 0.0, odds * likelier, likelier)
-        simd.store(variances[0], first, weight * max(odds, _LEAST_PROBABILITY) * likelier * likelier)
+        loss, wrong, variance = logistic(sign * simd.load(scratch.scores[0], 0, CHUNK), LEAST_LOG_ODDS)
+        simd.store(variances[0], first, weight * max(variance, _LEAST_PROBABILITY))
         simd.store(scratch.scores[0], 0, (0.0 - sign) * weight * wrong)
         add_chunk(rows, first, scratch, gradient)
-        losses += weight * (max(0.0 - margin, 0.0) + _log1p(odds))
+        losses += weight * loss
     return simd.total(losses)
 
 
@@ -177,7 +163,7 @@ def _sweep_softmax(
         for output in range(1, len(scores)):
             highest = max(highest, simd.load(scores[output], 0, CHUNK))
         for output in range(len(scores)):
-            odds = simd.exp(max(simd.load(scores[output], 0, CHUNK) - highest, _LEAST_LOG_ODDS))
+            odds = simd.exp(max(simd.load(scores[output], 0, CHUNK) - highest, LEAST_LOG_ODDS))
             simd.store(probabilities[output], first, odds)
             total += odds
         for lane in range(CHUNK):

@@ -48,7 +48,7 @@ class Expansion(NamedTuple):
 
 class Minimum(NamedTuple):
     point: Array
-    n_steps: int
+    values: list[float]  # of the objective, after each step
     converged: bool
 
 
@@ -65,8 +65,8 @@ def minimize(expand: Callable[[Array], Expansion], start: Array, l1: float, tol:
         return expansion.value + l1 * np.abs(point[:, :-1]).sum()
 
     point, here, previous = start, expand(start), np.inf
-    precondition = None
-    for n_steps in range(1, limit + 1):
+    precondition, values = None, list[float]()
+    for _ in range(limit):
         if not np.isfinite(here.gradient).all():
             raise FloatingPointError
         if l1:
@@ -75,7 +75,7 @@ def minimize(expand: Callable[[Array], Expansion], start: Array, l1: float, tol:
             if precondition is None or previous > _SHORT_STEP * here.value:
                 precondition = here.curvature.preconditioner()
             elif np.vdot(here.gradient, precondition(here.gradient)) <= (tol / 30) ** 2:
-                return Minimum(point, n_steps - 1, True)
+                return Minimum(point, values, True)
             step = _smooth_step(here, precondition, tol)
         decrement = step.unexplored - step.slope
         if not np.isfinite(decrement):
@@ -90,14 +90,15 @@ def minimize(expand: Callable[[Array], Expansion], start: Array, l1: float, tol:
             if decrement <= tol**2 or deadline.expired():
                 break
         else:
-            return Minimum(point, n_steps, False)
+            return Minimum(point, [*values, value], False)
+        values.append(objective(point, here))
         lost_in_rounding = previous <= decrement <= _ROUNDING * value
         if decrement <= tol**2 or lost_in_rounding:
-            return Minimum(point, n_steps, True)
+            return Minimum(point, values, True)
         if deadline.expired():
-            return Minimum(point, n_steps, False)
+            return Minimum(point, values, False)
         previous = decrement
-    return Minimum(point, limit, False)
+    return Minimum(point, values, False)
 
 
 def _smooth_step(here: Expansion, precondition: Operator, tol: float) -> _Step:

@@ -12,11 +12,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, NONE, one_of, real, seed_from, whole
 from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
 from fivefold.engines.trees.binning import bin_matrix
 from fivefold.engines.trees.ensemble import TreeEnsemble
@@ -27,6 +28,7 @@ from fivefold.learners.boosting import losses
 from fivefold.learners.boosting.rounds import History, boost
 
 _ROWS_FOR_EARLY_STOPPING = 10_000
+_DIVERGED = 1.5  # times the first loss; sampling rows can add a little to it
 
 
 class _GradientBoosting(TreeEstimator):
@@ -69,6 +71,9 @@ class _GradientBoosting(TreeEstimator):
         values = flat.values * loss.unit
         if not (np.isfinite(values).all() and np.isfinite(flat.gains).all()):
             raise InputError(f"boosting diverged with learning_rate={self.learning_rate}; use a smaller one")
+        if history.fitted_losses[-1] > _DIVERGED * history.fitted_losses[0] > 0:
+            advice = f"its training loss rose with learning_rate={self.learning_rate}; use a smaller one"
+            warn_user(f"{type(self).__name__} diverged: {advice}", ConvergenceWarning)
         self.max_features_, self.is_categorical_ = limits.features_a_node, binned.categorical != 0
         self.feature_importances_ = flat.gains / (flat.gains.sum() or 1.0)
         self._predictor = TreeEnsemble(*flat.nodes, flat.cover, values, loss.baseline, loss.link, self.n_features_in_)

@@ -13,10 +13,8 @@ from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import convert, exp, interleave, load, log, splat, store, total, where
 from fivefold.core.spans import Bytes, Float32s, Float64Matrix, Float64s, Int32s
 from fivefold.core.team import Member, wait_for_team
+from fivefold.engines.losses import HUBER, LANES, LEAST_LOG_ODDS, PINBALL, huber, logistic, pinball, squared
 from fivefold.engines.trees.gradient.grow import STRIPE
-
-LANES = 8
-SQUARED, PINBALL, HUBER = range(3)
 
 
 class Sheet(NamedTuple):
@@ -72,12 +70,8 @@ def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Bytes) -> tuple[f
         sums = _no_sums()
         for row in range(first, min(first + STRIPE, len(scores)), LANES):
             sign = convert(convert(load(labels, row, LANES), np.int32) * 2 - 1, np.float64)
-            margin = load(scores, row, LANES) * sign
-            odds = exp(min(margin, 0.0 - margin))
-            likelier = 1.0 / (1.0 + odds)
-            wrong = where(margin > 0.0, odds * likelier, likelier)
-            loss = log(1.0 + odds) - min(margin, 0.0)
-            sums = _record(sheet, row, 0.0 - sign * wrong, odds * likelier * likelier, loss, sums)
+            loss, wrong, curvature = logistic(load(scores, row, LANES) * sign, LEAST_LOG_ODDS)
+            sums = _record(sheet, row, 0.0 - sign * wrong, curvature, loss, sums)
         _close_stripe(sheet, first, sums)
     return _totals(sheet)
 
@@ -118,14 +112,13 @@ def error_gradients(sheet: Sheet, errors: Float64s, kind: int, shape: float) -> 
     for first in range(sheet.shard.rank * STRIPE, len(errors), sheet.shard.size * STRIPE):
         sums = _no_sums()
         for row in range(first, min(first + STRIPE, len(errors)), LANES):
-            error = gradient = load(errors, row, LANES)
+            error = load(errors, row, LANES)
             if kind == PINBALL:
-                gradient = where(error > 0.0, 1.0 - shape, where(error < 0.0, -shape, splat(0.0, LANES)))
-                loss = gradient * error
+                loss, gradient = pinball(error, shape)
             elif kind == HUBER:
-                gradient, loss = min(max(error, -shape), shape), max(error, 0.0 - error)
+                loss, gradient = max(error, 0.0 - error), huber(error, shape)[1]
             else:
-                loss = error * error * 0.5
+                loss, gradient = squared(error)
             sums = _record(sheet, row, gradient, splat(1.0, LANES), loss, sums)
         _close_stripe(sheet, first, sums)
     return _totals(sheet)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.spans import aligned_zeros
 from fivefold.core.team import Member, wait_for_team
+from fivefold.engines.losses import HUBER, LANES, PINBALL, SQUARED
 from fivefold.engines.trees.gradient.grow import COUNT, LEFT, STRIPE
 from fivefold.engines.trees.gradient.grower import GrownTree, MemberGrower
 from fivefold.learners.boosting import gradients
@@ -25,7 +26,7 @@ _ROWS_FOR_DELTA = 20_000
 
 
 def padded(values: NDArray[Any], dtype: type) -> NDArray[Any]:
-    result = aligned_zeros(len(values) + -len(values) % gradients.LANES, dtype)
+    result = aligned_zeros(len(values) + -len(values) % LANES, dtype)
     result[: len(values)] = values
     return result
 
@@ -116,7 +117,7 @@ class SquaredError(Loss):
         return origin + weighted.sum(where=fitted) / self.weights.sum(where=fitted, dtype=np.float64)
 
     def write_gradients(self, output: int) -> Sums:
-        return gradients.error_gradients(self.sheet, self.scores[0], gradients.SQUARED, 0.0)
+        return gradients.error_gradients(self.sheet, self.scores[0], SQUARED, 0.0)
 
     def take_step(self, grower: MemberGrower, tree: GrownTree, output: int, rate: float) -> None:
         grower.add_steps(tree, rate, math.inf, self.scores[0])
@@ -142,7 +143,7 @@ class Pinball(SquaredError):
         return weighted_quantile(y, self.weights, self._level)
 
     def write_gradients(self, output: int) -> Sums:
-        return gradients.error_gradients(self.sheet, self.scores[0], gradients.PINBALL, self._level)
+        return gradients.error_gradients(self.sheet, self.scores[0], PINBALL, self._level)
 
     def take_step(self, grower: MemberGrower, tree: GrownTree, output: int, rate: float) -> None:
         shard, counts = self.sheet.shard, np.where(tree.nodes[:, LEFT] == 0, tree.nodes[:, COUNT], 0)
@@ -180,4 +181,4 @@ class Huber(Pinball):
         # Where most rows are fitted exactly the quantile is 0, and nothing more would be learnt.
         weights = self.weights[self._sample] * (sizes > 0 if sizes.any() else 1)
         self._delta = weighted_quantile(sizes, weights.astype(np.float32), self._inlier_share) or math.inf
-        return gradients.error_gradients(self.sheet, self.scores[0], gradients.HUBER, self._delta)
+        return gradients.error_gradients(self.sheet, self.scores[0], HUBER, self._delta)

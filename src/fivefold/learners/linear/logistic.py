@@ -31,7 +31,8 @@ class LogisticRegression(LinearModel, Classifier):
     `tol`² of its minimum, or after `max_iter` Newton steps. `solver`, `dual`, `intercept_scaling`, `verbose` and
     `random_state` are accepted and have no effect.
 
-    Fitted: `classes_`, `coef_` (one row for two classes, else one for each), `intercept_` and `n_iter_`.
+    Fitted: `classes_`, `coef_` (one row for two classes, else one for each), `intercept_`, `n_iter_`, and
+    `loss_curve_`: the objective over C Σ w after each step.
     """
 
     _rules: ClassVar = {
@@ -96,7 +97,8 @@ class LogisticRegression(LinearModel, Classifier):
             coefficients = design.unshifted(minimum.point)
             if len(coefficients) > 1:
                 coefficients[:, -1] -= coefficients[:, -1].mean()  # the softmax ignores what all classes share
-            self.n_iter_ = np.array([minimum.n_steps], np.int32)
+            self.n_iter_ = np.array([len(minimum.values)], np.int32)
+            self.loss_curve_, self._converged = np.array(minimum.values), minimum.converged
             self._store(coefficients, "softmax" if len(coefficients) > 1 else "sigmoid")
         self._warn_unless(minimum.converged, "raise max_iter or tol, or lower C")
         return self

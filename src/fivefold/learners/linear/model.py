@@ -1,6 +1,5 @@
 """What the linear estimators share: their coefficients, their scores and how a solver's failures reach the user."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fivefold.base.estimator import Estimator, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, real
 from fivefold.core import deadline
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
 from fivefold.engines.blas import one_blas_thread
 from fivefold.engines.linear.design import Array, Design
@@ -74,7 +73,7 @@ class LinearModel(Estimator):
 
     def _warn_unless(self, converged: bool, advice: str) -> None:
         if not converged and not deadline.expired():
-            warnings.warn(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning, stacklevel=3)
+            warn_user(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning)
 
     def _scores(self, X: Any) -> Array:
         X = self._prediction_data(X, check_finite=False)

@@ -1,4 +1,4 @@
-"""Scoring predictions against the true values in a table."""
+"""The true values and the weights in a table, which predictions are scored against."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from fivefold.base import cells
 from fivefold.base.columns import Column, advising, list_some
 from fivefold.core.errors import InputError
-from fivefold.metrics.intervals import Floats, UndefinedError
-from fivefold.metrics.registry import Metric, metrics_for
+from fivefold.metrics._inputs import Floats
 
-Scores = dict[str, dict[str, Any]]
 Warn = Callable[[str], None]
 
 _LARGEST_TARGET = 1e100
@@ -61,19 +59,9 @@ def read_weights(column: Column, usable: NDArray[np.bool_]) -> Floats:
     return weights / weights[weights > 0].mean()
 
 
-def score(
-    task: str, y: NDArray[Any], outputs: Floats, baseline: Floats, weights: Floats, positive: int | None
-) -> Scores:
-    """Every metric of the task, with its interval and the baseline's value; `None` and a `reason` where undefined."""
-
-    def figures(metric: Metric, outputs: Floats) -> dict[str, Any]:
-        try:
-            return metric.estimate(y, outputs, weights, positive)._asdict()
-        except UndefinedError as reason:
-            return {"value": None, "low": None, "high": None, "reason": str(reason)}
-
-    constant = np.broadcast_to(baseline, outputs.shape)
-    return {
-        name: figures(metric, outputs) | {"baseline": figures(metric, constant)["value"]}
-        for name, metric in metrics_for(task).items()
-    }
+def read_groups(column: Column) -> NDArray[np.intp]:
+    """A number for each row's group: that of its first row, whatever library holds it. An empty cell is a group."""
+    values, codes = column.distinct
+    codes = np.where(codes >= 0, codes, len(values) + np.arange(len(codes)))
+    _, first_rows, codes = np.unique(codes, return_index=True, return_inverse=True)
+    return first_rows[codes]

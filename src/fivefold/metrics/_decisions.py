@@ -1,0 +1,65 @@
+"""How often decisions are right, and what the wrong ones cost."""
+
+from typing import Any
+
+import numpy as np
+
+from fivefold.metrics._figure import Figure, mean_of, metric, share_of
+from fivefold.metrics._inputs import as_array, as_numbers, as_shares, as_weights, require_number
+from fivefold.metrics._labels import Flags, as_decisions, as_labels, positive_label, positive_rows
+
+
+@metric
+def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None) -> Figure:
+    """The share of rows predicted rightly; without `normalize`, their weight.
+
+    For two classes `y_pred` may hold real scores instead of labels: those above 0 predict the greater label.
+    """
+    right = _right(y_true, y_pred)
+    if normalize:
+        return share_of(right, as_shares(sample_weight, len(right)))
+    return Figure(float(as_weights(sample_weight, len(right))[right].sum()))
+
+
+@metric
+def error_rate(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Figure:
+    """The mean 0-1 loss: one less the accuracy. `y_pred` holds labels or, for two classes, real scores."""
+    right = _right(y_true, y_pred)
+    return share_of(~right, as_shares(sample_weight, len(right)))
+
+
+@metric
+def mean_cost(
+    y_true: Any, y_pred: Any, *, fn: float = 1.0, fp: float = 1.0, pos_label: Any = None, sample_weight: Any = None
+) -> Figure:
+    """The cost a row, when each missed positive costs `fn` and each false alarm `fp`."""
+    fn, fp = require_number("fn", fn, 0), require_number("fp", fp, 0)
+    classes, truth, predicted = as_decisions(y_true, y_pred)
+    positive = positive_label(classes, pos_label, prefer_one=True)
+    prices = np.array([fn if label == positive else fp for label in classes])
+    weights = as_shares(sample_weight, len(truth))
+    figure = mean_of(prices[truth] * (truth != predicted), weights)
+    if figure.base or not prices.any():
+        return figure
+    # No mistake shows no variance; so bound the share of rows that could have cost the most.
+    return share_of(np.zeros(len(truth), bool), weights).then(lambda share: share * prices.max())
+
+
+def _right(y_true: Any, y_pred: Any) -> Flags:
+    y = as_array("y_true", y_true)
+    guesses = as_array("y_pred", y_pred, len(y))
+    if _are_scores(y, guesses):
+        return positive_rows(y, None) == (as_numbers("y_pred", guesses, infinite=True) > 0)
+    _, truth, predicted = as_decisions(y, guesses)
+    return truth == predicted
+
+
+def _are_scores(y: Any, guesses: Any) -> bool:
+    """Numbers that cannot be labels. Those from 0 to 1 are likelier probabilities, whose threshold is not 0."""
+    if guesses.dtype.kind not in "if" or (guesses.min() >= 0 and guesses.max() <= 1):
+        return False
+    classes = as_labels("y_true", y).classes
+    numbers = [label for label in classes if isinstance(label, int | float)]
+    if len(classes) > 2 or np.isin(guesses, [*numbers, -1, 0, 1] if numbers else []).all():
+        return False
+    return classes == [-1, 1] or bool((np.rint(guesses) != guesses).any() or (not numbers and guesses.min() < 0))
