@@ -13,7 +13,7 @@ X, y = scale(cancer.data), cancer.target_names[cancer.target]
 X_train, X_test, y_train, y_test = ff.metrics.train_test_split(X, y, stratify=y, random_state=0)
 models = {
     "logistic": ff.LogisticRegression().fit(X_train, y_train),
-    "boosting": ff.GradientBoostingClassifier(early_stopping=True).fit(X_train, y_train),
+    "boosting": ff.GradientBoostingClassifier(early_stopping=True, random_state=0).fit(X_train, y_train),
 }
 probabilities = {name: model.predict_proba(X_test) for name, model in models.items()}
 

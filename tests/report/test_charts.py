@@ -172,7 +172,7 @@ def test_learning_curve_takes_an_estimator_or_a_result():
 
 
 def test_loss_curve_draws_both_losses_and_the_verdict():
-    model = ff.GradientBoostingRegressor(early_stopping=True).fit(X, TARGET)
+    model = ff.GradientBoostingRegressor(early_stopping=True, random_state=0).fit(X, TARGET)
     held_out, training, best = plot.loss_curve(model).axes[0].lines[:3]
     np.testing.assert_allclose(held_out.get_ydata(), model.validation_score_)
     np.testing.assert_allclose(training.get_ydata(), model.train_score_)
