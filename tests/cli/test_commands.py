@@ -71,6 +71,30 @@ def test_evaluate_says_what_is_undefined(run, trained):
     assert "the rows hold only one class" in run("evaluate data.ffm few.csv")[1]
 
 
+def test_evaluate_prints_intervals_the_baseline_and_the_confusion_matrix(run):
+    status, out, err = run(f"train data.csv --target y {QUICK} --cost fn=20,fp=1 --positive -3")
+    assert status == 0 and "The positive class is '-3'\n" in err and "from a probability of" in out
+    result, lines = json.loads(run("evaluate data.ffm data.csv --json")[1]), run("evaluate data.ffm data.csv")[1]
+    assert result["cost"] == {"fn": 20, "fp": 1} and result["threshold"] == ff.load("data.ffm").threshold
+    table = [line.split() for line in lines.splitlines()]
+    for name, score in result["test"].items():
+        (row,) = (row for row in table if row[:2] != [name, "is"] and row[:1] == [name])
+        keys = ["value", "low", "high", "baseline", "baseline_low", "baseline_high"]
+        printed = [float(cell) for cell in row[1:] if cell not in ("to", "undefined")]
+        assert printed == pytest.approx([score[key] for key in keys if score[key] is not None], rel=1e-3)
+    for label, counts in zip(*result["confusion"].values(), strict=True):
+        assert [label, *map(str, counts)] in table
+    predicted = [line.split(",")[0] for line in run("predict data.ffm data.csv")[1].splitlines()]
+    assert predicted.count("-3") == sum(counts[0] for counts in result["confusion"]["counts"])
+
+
+def test_many_classes_get_their_commonest_mistakes(run):
+    rows = [f"{index % 20 + index % 3},类{index % 20}" for index in range(400)]
+    Path("many.csv").write_text("\n".join(["x,y", *rows]), encoding="utf-8")
+    status, out, _ = run("train many.csv --target y --trials 1 --models tree")
+    assert status == 0 and "kinds of mistake" in out and max(map(len, out.splitlines())) < 100
+
+
 def test_algorithms(run):
     estimators = {learner.estimator for learner in catalog.learners()}
     assert {row["estimator"] for row in json.loads(run("algorithms --json")[1])["algorithms"]} == estimators

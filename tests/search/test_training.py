@@ -208,7 +208,7 @@ def test_a_handful_of_rows_is_enough(customers, n_rows, target):
         ({"target": "spend", "positive": 1}, "two classes only"),
         ({"positive": "gone"}, "'gone' is not one of the classes"),
         ({"metric": "auc"}, "did you mean 'roc_auc'"),
-        ({"target": "plan", "metric": "f1"}, "does not apply to a multiclass task"),
+        ({"target": "plan", "metric": "average_precision"}, "does not apply to a multiclass task"),
         ({"models": "logistic,ridge"}, "no binary model 'ridge'"),
         ({"models": []}, "choose from"),
         ({"models": [ff.Ridge()]}, "no binary model 'Ridge"),

@@ -26,7 +26,7 @@ def interval(figure: Figure, level: float = 0.95, groups: Codes | None = None) -
     elif figure.scale == "size":
         low, high = _skewed(base, by_group(figure.influence(), groups), level)
     else:
-        margin = spread(influence := by_group(figure.influence(), groups)) * critical(len(influence), level)
+        margin = _margin(by_group(figure.influence(), groups), level)
         low, high = base - margin, base + margin
     ends = sorted((float(figure.shown(min(low, base))), float(figure.shown(max(high, base)))))
     return ends[0], ends[1]
@@ -45,10 +45,17 @@ def spread(influence: Floats) -> float:
     return largest and largest * math.sqrt(((influence / largest) ** 2).sum() * n / (n - 1))
 
 
-def critical(n: int, level: float) -> float:
+def critical(n: float, level: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(n - 1, (1 + level) / 2))
+
+
+def _margin(influence: Floats, level: float) -> float:
+    """Where a few rows hold most of the variance it is poorly known, and t loses freedom (Satterthwaite, 1946)."""
+    error, n = spread(influence), len(influence)
+    unevenness = float((((influence / error) ** 2 - 1 / n) ** 2).sum()) if error else 0.0
+    return error * critical(min(n, 1 + 2 / max(unevenness, 1 / n)), level)
 
 
 def _wilson(share: float, n: float, level: float) -> tuple[float, float]:
@@ -63,7 +70,7 @@ def _bounded(figure: Figure, influence: Floats, level: float) -> tuple[float, fl
 
     At 0 or 1 the rows show no variance, yet prove little if they are few.
     """
-    base, margin = figure.base, spread(influence) * critical(len(influence), level)
+    base, margin = figure.base, _margin(influence, level)
     if not 1e-12 < base < 1 - 1e-12 or margin < 1e-12:
         return _wilson(min(max(base, 0), 1), min(figure.n_rows(), len(influence)), level)
     if figure.scale == "share":
@@ -74,14 +81,6 @@ def _bounded(figure: Figure, influence: Floats, level: float) -> tuple[float, fl
 
 
 def _skewed(size: float, influence: Floats, level: float) -> tuple[float, float]:
-    """For a mean of losses. On the log scale, with Student's t on the degrees of freedom that the tails leave.
-
-    Where a few rows hold most of the variance, it is itself poorly known (Satterthwaite, 1946).
-    """
-    error = spread(influence)
-    if not size > 0 or not error:
-        return size, size
-    n = len(influence)
-    freedom = min(n, 1 + 2 / max(float((((influence / error) ** 2 - 1 / n) ** 2).sum()), 1e-300))
-    factor = math.exp(min(critical(max(2, round(freedom)), level) * error / size, _WIDEST))
+    """On the log scale, for a figure that cannot be negative."""
+    factor = math.exp(min(_margin(influence, level) / size, _WIDEST)) if size > 0 else 1.0
     return size / factor, size * factor

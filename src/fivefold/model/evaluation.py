@@ -15,6 +15,7 @@ from fivefold.metrics._registry import Metric, Outcome, metrics_for
 from fivefold.model.decisions import Rule
 
 _FEWEST_ROWS_FOR_THREADS = 20_000
+_FIXED_FOR_A_CONSTANT = ("roc_auc", "balanced_accuracy")  # chance, whatever the rows
 
 
 class Truth(NamedTuple):
@@ -56,6 +57,8 @@ def evaluate(
 
     def beside_the_baseline(metric: Metric) -> dict[str, Any]:
         ours, theirs = _figures(metric, outcome, truth.groups), _figures(metric, naive, truth.groups)
+        if metric.name in _FIXED_FOR_A_CONSTANT:
+            theirs["low"] = theirs["high"] = theirs["value"]
         return ours | {"baseline": theirs["value"], "baseline_low": theirs["low"], "baseline_high": theirs["high"]}
 
     metrics = metrics_for(task, with_costs=rule.costs is not None)

@@ -54,7 +54,7 @@ def scorer_for(scoring: Any, estimator: Any) -> Scorer:
     if not callable(scoring):
         raise InputError(f"scoring must be a metric or the name of one, not {scoring!r}")
     parameters = inspect.signature(scoring).parameters
-    first, second = [*parameters, "", ""][:2]
+    first, second = [*list(parameters), "", ""][:2]
     methods = _METHODS.get(second, ("predict",))
 
     def score(fitted: Any, X: Any, y: Any, weights: Any) -> float:
@@ -68,7 +68,7 @@ def scorer_for(scoring: Any, estimator: Any) -> Scorer:
         if method != "predict" and np.ndim(predicted) == 2 and predicted.shape[1] == 2 and second != "scores":
             predicted = predicted[:, 1]
         # A fold may lack a class, and a rate's default positive class must not vary with the fold.
-        classes = getattr(fitted, "classes_", ())
+        classes = getattr(fitted, "classes_", [])
         if method != "predict" and "labels" in parameters:
             options["labels"] = classes
         elif len(classes) == 2 and "pos_label" in parameters and parameters["pos_label"].default is None:

@@ -123,7 +123,7 @@ def train(
 
     for learner in learners:
         learner.load()  # now, so that no trial is charged for the imports
-    scoring_seconds = len(test_part.X) * (problem.n_outputs + 2) / _SCORED_OUTPUTS_A_SECOND
+    scoring_seconds = len(test_part.X) * (1 if problem.classes is None else problem.n_outputs + 12) / _SCORED_OUTPUTS_A_SECOND
     end = max(started + 0.97 * seconds - scoring_seconds, deadline.now() + _SHORTEST_SEARCH)
     n_searched, n_folds = _affordable(problem, len(training), folds, end - deadline.now())
     searched = sample(training, n_searched, strata, seed)
