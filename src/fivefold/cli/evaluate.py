@@ -2,7 +2,8 @@
 
 from fivefold.cli import output, scores
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Cost, Data, Encoding, Json, ModelFile, Positive, Separator
+from fivefold.cli.parameters import Cost, Data, Json, ModelFile, Positive, Reading
+from fivefold.data.options import DETECT
 
 
 def evaluate(
@@ -12,18 +13,17 @@ def evaluate(
     *,
     positive: Positive = None,
     cost: Cost = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
+    reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
     """Score a model on rows that hold the target, beside the baseline."""
-    from fivefold.data.reading import as_table
+    from fivefold.data.reading import table_to_apply
 
     trained = open_model(model)
     rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
     label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
     prices = None if rule.costs is None else rule.costs._asdict()
-    table = as_table(data, encoding, separator)
+    table = table_to_apply(data, trained._spellings, reading)
     evaluation = trained.evaluate(table, positive=positive, cost=cost)
     if json:
         about = {"task": trained.task, "target": trained.target, "metric": trained.metric, "positive": label}

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from fivefold.data.options import ReadOptions
+
 Data = Annotated[str, Parameter(help="A CSV or Parquet file, or an example: iris, breast-cancer, digits or diabetes.")]
 ModelFile = Annotated[str, Parameter(help="A model file that train saved.")]
-Encoding = Annotated[str | None, Parameter(help="The data's encoding, such as gb18030, if it is detected wrongly.")]
-Separator = Annotated[str | None, Parameter(help="The character between cells, or tab, if it is detected wrongly.")]
+Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON object.", show_default=False)]
 Positive = Annotated[
     str | None,

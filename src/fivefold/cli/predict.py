@@ -4,7 +4,8 @@ import logging
 
 from fivefold.cli import output
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Data, Encoding, ModelFile, Separator
+from fivefold.cli.parameters import Data, ModelFile, Reading
+from fivefold.data.options import DETECT
 
 _log = logging.getLogger(__name__)
 
@@ -16,8 +17,7 @@ def predict(
     *,
     out: str | None = None,
     keep: list[str] | None = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
+    reading: Reading = DETECT,
 ) -> None:
     """Write a prediction for each row, with the probability of each class.
 
@@ -30,13 +30,14 @@ def predict(
     """
     from fivefold.data import writing
     from fivefold.data.files import require_writable
-    from fivefold.data.reading import read_frame
+    from fivefold.data.reading import table_to_apply
     from fivefold.model.predictions import prediction_table
 
     if out is not None:
         require_writable(out, [model, data])
         writing.format_for(out)
-    table = prediction_table(open_model(model), read_frame(data, encoding, separator, typed=False), keep or [])
+    trained = open_model(model)
+    table = prediction_table(trained, table_to_apply(data, trained._spellings, reading), keep or [])
     if out is None:
         output.print_bytes(writing.as_csv(table))
     else:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from fivefold.base.catalog import Task
 from fivefold.cli import output, scores
-from fivefold.cli.parameters import Cost, Data, Encoding, Json, Positive, Separator
+from fivefold.cli.parameters import Cost, Data, Json, Positive, Reading
 from fivefold.core.errors import InputError
+from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
     from fivefold.model.trained import Model
@@ -34,8 +35,7 @@ def train(
     cost: Cost = None,
     seed: int = 0,
     out: str | None = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
+    reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
     """Find the best model for a table, test it and save it.
@@ -104,8 +104,7 @@ def train(
         positive=positive,
         cost=cost,
         seed=seed,
-        encoding=encoding,
-        separator=separator,
+        **vars(reading),
     )
     save(model, out)
     if json:

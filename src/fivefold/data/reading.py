@@ -20,6 +20,9 @@ from fivefold.data import examples
 from fivefold.data.column_types import spoilt_numbers, type_columns
 from fivefold.data.delimited import split_cells
 from fivefold.data.files import FilePath, reading, shown
+from fivefold.data.options import DETECT, ReadOptions
+
+Spellings = dict[str, Any]  # for each column, plain values that a model file can hold
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arff"
 _TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
 
 
-def read_table(source: FilePath, *, encoding: str | None = None, separator: str | None = None) -> pl.DataFrame:
+def read_table(source: FilePath, **options: Any) -> pl.DataFrame:
     """Read a CSV file (gzipped or not), a Parquet file, or a bundled example such as `"iris"`.
 
     A column becomes numbers or dates only if all its cells are; otherwise its text is unchanged. `encoding` and
@@ -35,31 +38,35 @@ def read_table(source: FilePath, *, encoding: str | None = None, separator: str 
     """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(source).__name__}")
-    frame = read_frame(source, encoding, separator, typed=True)
+    frame = read_frame(source, ReadOptions.of(options), typed=True)
     for column, dtype in zip(Table.of(frame).columns, frame.dtypes, strict=True):
         if dtype == pl.String and (problem := spoilt_numbers(column)):
             warn_user(problem)
     return frame
 
 
-def as_table(
-    source: Any,
-    encoding: str | None = None,
-    separator: str | None = None,
-    *,
-    typed: bool = False,
-    warn: Callable[[str], None] = warn_user,
-) -> Table:
-    """A path, an example's name or any frame."""
+def table_to_learn(
+    source: Any, options: ReadOptions = DETECT, *, target: str | None = None, warn: Callable[[str], None] = warn_user
+) -> tuple[Table, Spellings]:
+    """A path, an example's name or any frame, with its columns typed; and how they were written."""
     if isinstance(source, str | os.PathLike):
-        source = read_frame(source, encoding, separator, typed=typed, warn=warn)
+        source = read_frame(source, options, typed=True, warn=warn)
+    table = Table.of(source)
+    return table, dict.fromkeys(table.names)
+
+
+def table_to_apply(
+    source: Any, spellings: Spellings, options: ReadOptions = DETECT, *, warn: Callable[[str], None] = warn_user
+) -> Table:
+    """Rows for a trained model. Cells stay as written until its schema asks a column for numbers or dates."""
+    if isinstance(source, str | os.PathLike):
+        source = read_frame(source, options, typed=False, warn=warn)
     return Table.of(source)
 
 
 def read_frame(
     source: FilePath,
-    encoding: str | None,
-    separator: str | None,
+    options: ReadOptions,
     *,
     typed: bool,
     warn: Callable[[str], None] = warn_user,
@@ -76,9 +83,9 @@ def read_frame(
         elif Path(os.fspath(source).lower().removesuffix(".gz")).suffix in _OTHER_FORMATS:
             raise InputError("only CSV and Parquet are read; save the table as one of those")
         else:
-            text, form = _decoded(raw, encoding)
+            text, form = _decoded(raw, options.encoding)
             del raw
-            frame = split_cells(text, separator)
+            frame = split_cells(text, options.separator)
             del text
             _check_stray_lines(frame, warn)
             frame = type_columns(frame) if typed else frame

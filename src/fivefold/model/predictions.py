@@ -9,14 +9,14 @@ from fivefold.core.errors import InputError
 from fivefold.model.trained import Model
 
 
-def prediction_table(model: Model, rows: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
-    keep = list(dict.fromkeys(column.name for column in Table.of(rows).select(keep, "kept column")))
+def prediction_table(model: Model, rows: Table, keep: Sequence[str]) -> pl.DataFrame:
+    kept = {column.name: pl.Series(column.name, column.data) for column in rows.select(keep, "kept column")}
     if model.task == "regression":
         results = [pl.Series("prediction", model.predict(rows))]
     else:
         probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())
         results = [labels.gather(model._rule.decide(probabilities))]
         results += [pl.Series(f"p_{label}", probabilities[:, j]) for j, label in enumerate(labels.cast(pl.String))]
-    if clashes := [result.name for result in results if result.name in keep]:
+    if clashes := [result.name for result in results if result.name in kept]:
         raise InputError(f"cannot keep column {clashes[0]!r}, since the output has its own; rename it in the data")
-    return pl.DataFrame([*map(rows.get_column, keep), *results])
+    return pl.DataFrame([*kept.values(), *results])

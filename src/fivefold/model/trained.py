@@ -11,7 +11,7 @@ from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
-from fivefold.data.reading import as_table
+from fivefold.data.reading import Spellings, table_to_apply
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
@@ -40,6 +40,7 @@ class Model(Step):
     _classes: NDArray[Any] | None
     _weight: str | None
     _group: str | None
+    _spellings: Spellings
     _schema: Schema
     _predictor: Predictor
     _baseline: Constant
@@ -73,7 +74,7 @@ class Model(Step):
         `positive` and `cost` change how the predictions are scored, and not the predictions.
         """
         rule = self._rule.scored_for(positive, cost, self.task, self._classes)
-        table = as_table(rows)
+        table = table_to_apply(rows, self._spellings)
         if not table.n_rows:
             raise InputError("the data has no rows to score")
         y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn_user)
@@ -94,7 +95,7 @@ class Model(Step):
         return Rule(positive, self.threshold, None if self.cost is None else Costs(**self.cost), positive)
 
     def _outputs(self, rows: Any) -> NDArray[np.float64]:
-        X = self._schema.encode(as_table(rows), inf_as_missing=True)
+        X = self._schema.encode(table_to_apply(rows, self._spellings), inf_as_missing=True)
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
     def __repr__(self) -> str:

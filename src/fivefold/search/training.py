@@ -14,7 +14,8 @@ from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import examples
-from fivefold.data.reading import as_table
+from fivefold.data.options import ReadOptions
+from fivefold.data.reading import table_to_apply, table_to_learn
 from fivefold.model.decisions import Rule
 from fivefold.model.evaluation import Evaluation, Truth, evaluate
 from fivefold.model.trained import Model
@@ -64,8 +65,7 @@ def train(
     positive: Any = None,
     cost: str | Mapping[str, float] | None = None,
     seed: int = 0,
-    encoding: str | None = None,
-    separator: str | None = None,
+    **reading: Any,
 ) -> Model:
     """Find and fit a model that predicts the column `target` of `data` from its other columns.
 
@@ -87,7 +87,9 @@ def train(
     holdout = 0 if test is not None else DEFAULT_HOLDOUT if holdout is None else holdout
     notes: list[str] = []  # held back until every check has passed, so that a refusal stands alone
 
-    table = as_table(data, encoding, separator, typed=True, warn=notes.append)
+    read_options = ReadOptions.of(reading)
+    target = None if target is None else options.column_name("target", target)
+    table, spellings = table_to_learn(data, read_options, target=target, warn=notes.append)
     target = _target_name(target, data, table)
     for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
         if name == target:
@@ -115,7 +117,7 @@ def train(
     if test is None:
         test_part = _TestPart(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out))
     else:
-        test_table = as_table(test, encoding, separator, warn=notes.append)
+        test_table = table_to_apply(test, spellings, read_options, warn=notes.append)
         test_part = _read_test_part(test_table, problem, target, weight, group, notes.append)
     if holdout and not len(held_out):
         notes.append("there is too little data to hold a test part out, so there is no test score")
@@ -123,7 +125,9 @@ def train(
 
     for learner in learners:
         learner.load()  # now, so that no trial is charged for the imports
-    scoring_seconds = len(test_part.X) * (1 if problem.classes is None else problem.n_outputs + 12) / _SCORED_OUTPUTS_A_SECOND
+    scoring_seconds = (
+        len(test_part.X) * (1 if problem.classes is None else problem.n_outputs + 12) / _SCORED_OUTPUTS_A_SECOND
+    )
     end = max(started + 0.97 * seconds - scoring_seconds, deadline.now() + _SHORTEST_SEARCH)
     n_searched, n_folds = _affordable(problem, len(training), folds, end - deadline.now())
     searched = sample(training, n_searched, strata, seed)
@@ -162,6 +166,7 @@ def train(
         _classes=problem.classes,
         _weight=weight,
         _group=group,
+        _spellings=spellings,
         _schema=problem.schema,
         _predictor=kept.predictor,
         _baseline=fit_baseline(problem, problem.rows),
@@ -173,7 +178,7 @@ def _target_name(target: Any, data: Any, table: Table) -> str:
         return examples.TARGETS[data]
     if target is None:
         raise InputError(f"name the column to predict with --target; the data has {list_some(table.names, 12)}")
-    return options.column_name("target", target)
+    return target
 
 
 def _splitter(

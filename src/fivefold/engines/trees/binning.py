@@ -132,9 +132,9 @@ def _number_bins(
     values = values[: np.searchsorted(values, values.dtype.type(np.nan))]
     if not len(values):
         return np.empty(0), np.empty(0)
-    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
+    ends = np.flatnonzero(np.append(values[1:] != values[:-1], True))
     if max_bins is not None and len(ends) > max_bins:
-        cumulative = ends + 1.0 if masses is None else np.cumsum(masses[order])[ends]
+        cumulative: Any = ends + 1.0 if masses is None else np.cumsum(masses[order])[ends]
         chosen = np.empty(max_bins, np.int64)
         ends = ends[chosen[: _share_out(cumulative, chosen)]]
     return values[np.append(0, ends[:-1] + 1)].astype(np.float64), values[ends].astype(np.float64)
