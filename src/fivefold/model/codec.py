@@ -18,13 +18,19 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Step
 
 _WORKFLOW_STEPS = {
+    "calendar": "fivefold.data.features.calendar:Calendar",
+    "encoding": "fivefold.data.features.encoding:Encoding",
+    "input_columns": "fivefold.data.features.inputs:InputColumns",
+    "numeric": "fivefold.data.features.numeric:Numeric",
+    "target_means": "fivefold.data.features.supervised:TargetMeans",
+    "vocabulary": "fivefold.data.features.text:Vocabulary",
     "constant": "fivefold.model.predictors:Constant",
     "encoded": "fivefold.model.predictors:Encoded",
-    "encoding": "fivefold.model.encoding:Encoding",
     "model": "fivefold.model.trained:Model",
     "schema": "fivefold.base.schema:Schema",
     "smoothed": "fivefold.model.predictors:Smoothed",
 }
+_TABLE_ENCODER = catalog.Learner("TableEncoder", "fivefold.data.features.table_encoder", "", "", tasks=())
 
 
 class NewerError(Exception):
@@ -35,6 +41,10 @@ def step_kinds() -> Mapping[str, str]:
     return {**catalog.steps(), **_WORKFLOW_STEPS}
 
 
+def estimator_kinds() -> tuple[catalog.Learner, ...]:
+    return *catalog.learners(), _TABLE_ENCODER
+
+
 def step_class(kind: str) -> Any:
     module, name = step_kinds()[kind].split(":")
     return getattr(import_module(module), name)
@@ -42,7 +52,7 @@ def step_class(kind: str) -> Any:
 
 def learner_of(value: Any) -> catalog.Learner | None:
     """The catalog's entry for an estimator; none for a user's subclass, whose code a file cannot hold."""
-    named = (learner for learner in catalog.learners() if learner.estimator == type(value).__name__)
+    named = (learner for learner in estimator_kinds() if learner.estimator == type(value).__name__)
     return next((learner for learner in named if learner.load() is type(value)), None)
 
 
@@ -137,7 +147,7 @@ class Decoder:
         return step
 
     def _estimator(self, node: dict[str, Any]) -> Any:
-        learner = next((learner for learner in catalog.learners() if learner.estimator == node["kind"]), None)
+        learner = next((learner for learner in estimator_kinds() if learner.estimator == node["kind"]), None)
         if learner is None:
             raise NewerError(f"an estimator of kind {node['kind']!r}")
         _require_version(node, learner.version)

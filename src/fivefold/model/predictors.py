@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks
-from fivefold.model.encoding import Encoding
+from fivefold.data.features.encoding import Encoding
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Constant(Predictor):
 
 @dataclass(eq=False)
 class Encoded(Predictor):
-    """A learner behind the encoding that it was fitted on."""
+    """A learner behind the encoding that it was fitted on. It takes a table's `Inputs`."""
 
     _kind: ClassVar[str] = "encoded"
     _version: ClassVar[int] = 1
@@ -57,7 +57,8 @@ class Encoded(Predictor):
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         outputs = np.empty((len(X), self.n_outputs))
-        for rows in blocks(len(X), 1 + 2**22 // self.encoding.n_outputs):  # one-hot rows are wide
+        row_size = self.encoding.n_dense + sum(int(texts.lengths.mean()) for texts in X.texts)
+        for rows in blocks(len(X), 1 + 2**23 // row_size):  # one-hot rows and texts are wide
             outputs[rows] = self.learner.predict(self.encoding.apply(X[rows]), n_threads)
         return outputs
 
@@ -91,7 +92,7 @@ class Smoothed(Predictor):
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         probabilities = self.learner.predict(X, n_threads)
         if not self.known.all():
-            of_known, probabilities = probabilities, np.zeros((len(X), self.n_outputs))
+            of_known, probabilities = probabilities, np.zeros((len(probabilities), self.n_outputs))
             probabilities[:, self.known] = of_known
         return (probabilities * self.n_rows + 1 / self.n_outputs) / (self.n_rows + 1)
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
-from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
+from fivefold.data.features.inputs import InputColumns
 from fivefold.data.reading import Spellings, table_to_apply
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
@@ -41,7 +41,7 @@ class Model(Step):
     _weight: str | None
     _group: str | None
     _spellings: Spellings
-    _schema: Schema
+    _columns: InputColumns
     _predictor: Predictor
     _baseline: Constant
 
@@ -95,7 +95,7 @@ class Model(Step):
         return Rule(positive, self.threshold, None if self.cost is None else Costs(**self.cost), positive)
 
     def _outputs(self, rows: Any) -> NDArray[np.float64]:
-        X = self._schema.encode(table_to_apply(rows, self._spellings), inf_as_missing=True)
+        X = self._columns.read(table_to_apply(rows, self._spellings))
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
     def __repr__(self) -> str:
@@ -103,7 +103,9 @@ class Model(Step):
 
     def _check(self) -> None:
         self._require(self.task in get_args(Task) and isinstance(self.target, str), "an unknown task or target")
-        self._require(isinstance(self._schema, Schema) and isinstance(self._baseline, Constant), "a missing part")
+        self._require(
+            isinstance(self._columns, InputColumns) and isinstance(self._baseline, Constant), "a missing part"
+        )
         self._require((self._classes is None) == (self.task == "regression"), "classes that do not fit its task")
         self._require(self._classes is None or self._classes.ndim == 1, "malformed classes")
         self._require(
@@ -112,7 +114,7 @@ class Model(Step):
         )
         self._require(self.threshold is None or (self.task == "binary" and self.threshold >= 0), "a stray threshold")
         self._require(self.cost is None or read_costs(self.cost, self.task) == Costs(**self.cost), "malformed costs")
-        shape = (len(self._schema.names), 1 if self._classes is None else len(self._classes))
+        shape = (len(self._columns.names), 1 if self._classes is None else len(self._classes))
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape
             self._require(fits, "a predictor that does not fit its columns or classes")

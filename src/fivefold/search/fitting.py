@@ -1,16 +1,28 @@
 """Fitting one candidate on some rows, and keeping only what predicts."""
 
 import warnings
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
+from fivefold.base.catalog import Learner
+from fivefold.core import deadline
+from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
-from fivefold.model.encoding import Encoding
+from fivefold.core.threads import usable_cores
+from fivefold.data.features.encoding import Encoding, Form
+from fivefold.data.features.supervised import Supervision
 from fivefold.model.predictors import Constant, Encoded, Smoothed
 from fivefold.model.truth import Warn
 from fivefold.search.candidates import Candidate
 from fivefold.search.problem import Problem, Rows
+from fivefold.search.splits import Split, Splitter
+
+_INNER_FOLDS = 5
+_MOST_KEPT_CELLS = 2**25  # a quarter of a gigabyte
 
 
 def fit_baseline(problem: Problem, rows: Rows) -> Constant:
@@ -23,32 +35,92 @@ def fit_baseline(problem: Problem, rows: Rows) -> Constant:
         outputs = np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
     else:
         outputs = np.array([np.average(y, weights=weights)])
-    return Constant(problem.X.shape[1], outputs)
+    return Constant(problem.X.width, outputs)
 
 
-def fit(candidate: Candidate, problem: Problem, rows: Rows, seed: int, warn: Warn | None = None) -> Predictor:
-    """A function of `problem.X`'s columns, with an output for each class. `warn` hears if it did not converge."""
-    learner, y = candidate.learner, problem.y[rows]
-    if learner is None or y.min() == y.max():
-        return fit_baseline(problem, rows)
-    X = problem.X if len(rows) == len(problem.X) else problem.X[rows]
-    categorical = np.array(problem.schema.categorical)
-    estimator = learner.load()(**candidate.parameters)
-    if "random_state" in estimator.get_params():
-        estimator.set_params(random_state=seed)
-    encoding = None
-    if "missing" not in learner.inputs or (categorical.any() and "categories" not in learner.inputs):
-        encoding = Encoding.learn(X, categorical)
-        X = encoding.apply(X)
-    elif categorical.any():
-        estimator.set_params(categorical_features=categorical)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")  # they speak of settings that the user never chose
-        warnings.simplefilter("always", ConvergenceWarning)
-        estimator.fit(X, y, sample_weight=problem.weights[rows] if problem.weighted else None)
-    if caught and warn:
-        warn(f"the final fit of {learner.name} has not converged, so it may predict less well than it could")
-    predictor: Predictor = Encoded(encoding, estimator._predictor) if encoding else estimator._predictor
-    if problem.classes is None:
-        return predictor
-    return Smoothed(predictor, np.isin(np.arange(problem.n_outputs), estimator.classes_), len(rows))
+class _Prepared(NamedTuple):
+    """Rows in the form that some learners need."""
+
+    encoding: Encoding
+    X: Any
+    held_out: Any
+    seconds: float
+
+
+class Fitter:
+    """Its predictors take `problem.X`, and have an output for each of the problem's classes."""
+
+    def __init__(self, problem: Problem, splitter: Splitter, seed: int) -> None:
+        self.problem = problem
+        self.seed = seed
+        self.seconds_saved = 0.0  # by encoding each fold once, which a fit on other rows cannot count on
+        self._splitter = splitter
+        self._folds: dict[tuple[int, Form], _Prepared] = {}
+
+    def fit(self, candidate: Candidate, rows: Rows, warn: Warn) -> Predictor:
+        """`warn` hears if the fit did not converge."""
+        if candidate.learner is None or np.ptp(self.problem.y[rows]) == 0:
+            return fit_baseline(self.problem, rows)
+        prepared = self._prepare(_form_for(candidate.learner, self.problem), Split(rows, rows[:0]))
+        return Encoded(prepared.encoding, self._fit_prepared(candidate, prepared, rows, warn))
+
+    def validate(self, candidate: Candidate, number: int, fold: Split) -> tuple[Predictor, NDArray[np.float64]]:
+        """The predictor for one fold, and its outputs for the rows held out."""
+        if candidate.learner is None or np.ptp(self.problem.y[fold.fit]) == 0:
+            baseline = fit_baseline(self.problem, fold.fit)
+            return baseline, baseline.predict(fold.held_out)
+        key = number, _form_for(candidate.learner, self.problem)
+        if prepared := self._folds.get(key):
+            self.seconds_saved += prepared.seconds
+        else:
+            prepared = self._prepare(key[1], fold)
+            if sum(one.X.size + one.held_out.size for one in (*self._folds.values(), prepared)) <= _MOST_KEPT_CELLS:
+                self._folds[key] = prepared
+        learner = self._fit_prepared(candidate, prepared, fold.fit, None)
+        return Encoded(prepared.encoding, learner), learner.predict(prepared.held_out, usable_cores())
+
+    def forget_folds(self) -> None:
+        self._folds.clear()
+
+    def _prepare(self, form: Form, split: Split) -> _Prepared:
+        problem, rows, started = self.problem, split.fit, deadline.now()
+        splits = cache(lambda: self._inner_splits(rows))
+        supervision = Supervision.of(problem.y[rows], problem.classes is not None, problem.weights[rows], splits)
+        inputs = problem.X if len(rows) == len(problem.X) else problem.X[rows]
+        encoding, X = Encoding.learn(inputs, problem.columns.schema.kinds, form, supervision)
+        held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else None
+        return _Prepared(encoding, X, held_out, deadline.now() - started)
+
+    def _inner_splits(self, rows: Rows) -> list[tuple[Rows, Rows]]:
+        """As places among the sorted `rows`. Groups and the order in time hold here too."""
+        try:
+            folds = self._splitter.folds(rows, _INNER_FOLDS)
+        except InputError:  # one group or one moment: nothing can be held out
+            return []
+        return [(np.searchsorted(rows, fold.fit), np.searchsorted(rows, fold.held_out)) for fold in folds]
+
+    def _fit_prepared(self, candidate: Candidate, prepared: _Prepared, rows: Rows, warn: Warn | None) -> Predictor:
+        problem, learner = self.problem, candidate.learner
+        assert learner is not None
+        estimator = learner.load()(**candidate.parameters)
+        if "random_state" in estimator.get_params():
+            estimator.set_params(random_state=self.seed)
+        if (flags := prepared.encoding.category_flags).any():
+            estimator.set_params(categorical_features=flags)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")  # they speak of settings that the user never chose
+            warnings.simplefilter("always", ConvergenceWarning)
+            estimator.fit(
+                prepared.X, problem.y[rows], sample_weight=problem.weights[rows] if problem.weighted else None
+            )
+        if caught and warn:
+            warn(f"the final fit of {learner.name} has not converged, so it may predict less well than it could")
+        if problem.classes is None:
+            return estimator._predictor
+        return Smoothed(estimator._predictor, np.isin(np.arange(problem.n_outputs), estimator.classes_), len(rows))
+
+
+def _form_for(learner: Learner, problem: Problem) -> Form:
+    if {"missing", "categories"} <= set(learner.inputs):
+        return "trees"
+    return "sparse" if "sparse" in learner.inputs and problem.X.texts else "dense"

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Table, advising
-from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
+from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.metrics._registry import Costs, Metric, metrics_for
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.truth import Warn, read_truth, read_weights
@@ -29,11 +29,11 @@ class Problem:
 
     task: Task
     metric: Metric
-    schema: Schema
+    columns: InputColumns
     classes: NDArray[Any] | None
     positive: int | None
     costs: Costs | None
-    X: NDArray[np.float64]
+    X: Inputs
     y: NDArray[Any]  # values, or indices into `classes`
     weights: NDArray[np.float64]
     weighted: bool
@@ -80,6 +80,6 @@ def pose_problem(
 
     others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
     set_aside = {other.name for other in (column, *others)}
-    schema = choose_inputs(table.select([name for name in table.names if name not in set_aside]), warn)
-    X = schema.encode(Table(table.columns, table.n_rows), inf_as_missing=True)
-    return Problem(task, chosen_metric, schema, classes, positive, costs, X, y, weights, weight is not None, rows)
+    columns = choose_inputs(table.select([name for name in table.names if name not in set_aside]), warn)
+    X = columns.read(Table(table.columns, table.n_rows))
+    return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weight is not None, rows)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from fivefold.core import deadline
 from fivefold.core.step import Predictor
-from fivefold.search.fitting import fit
 from fivefold.search.problem import Rows
 from fivefold.search.splits import sample
 from fivefold.search.trials import Search
@@ -32,6 +31,7 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
     """
     problem, winner = search.problem, search.best
     assert search.fold_predictor is not None
+    search.fitter.forget_folds()
     tested = Fitted(search.fold_predictor, len(search.folds[0].fit))
 
     def seconds_left() -> float:
@@ -44,7 +44,7 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
         _log.info(f"Fitting {winner.candidate.name} on {len(rows):,} rows")
         warnings: list[str] = []
         with deadline.within(seconds):
-            return Fitted(fit(winner.candidate, problem, rows, seed, warnings.append), len(rows), tuple(warnings))
+            return Fitted(search.fitter.fit(winner.candidate, rows, warnings.append), len(rows), tuple(warnings))
 
     both = len(training) + len(problem.rows)
     if len(training) < len(problem.rows) and affordable_rows() >= both:

@@ -14,6 +14,7 @@ from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import examples
+from fivefold.data.features.inputs import Inputs
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import table_to_apply, table_to_learn
 from fivefold.model.decisions import Rule
@@ -22,7 +23,7 @@ from fivefold.model.trained import Model
 from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.candidates import BASELINE
-from fivefold.search.fitting import fit_baseline
+from fivefold.search.fitting import Fitter, fit_baseline
 from fivefold.search.problem import Problem, Rows, pose_problem
 from fivefold.search.refitting import Fitted, refit
 from fivefold.search.splits import Grouped, Ordered, Splitter, Stratified, sample
@@ -42,7 +43,7 @@ _SCORED_OUTPUTS_A_SECOND = 5_000_000
 
 
 class _TestPart(NamedTuple):
-    X: NDArray[np.float64]
+    X: Inputs
     truth: Truth
 
 
@@ -143,7 +144,9 @@ def train(
         f"{len(test_part.X):,} rows are for the test"
     )
 
-    search = Search(problem, splits, seed, end, len(problem.rows) + (len(training) if len(held_out) else 0))
+    search = Search(
+        Fitter(problem, splitter, seed), splits, end, len(problem.rows) + len(training) * bool(len(held_out))
+    )
     search.run(learners, trials)
     tested, kept = refit(search, training, strata, seed, end)
     rule = Rule(problem.positive, search.best.threshold, problem.costs)
@@ -167,7 +170,7 @@ def train(
         _weight=weight,
         _group=group,
         _spellings=spellings,
-        _schema=problem.schema,
+        _columns=problem.columns,
         _predictor=kept.predictor,
         _baseline=fit_baseline(problem, problem.rows),
     )
@@ -200,7 +203,7 @@ def _read_test_part(
     try:
         y, usable = read_truth(table.select([target], "target")[0], problem.classes, warn_of_test)
         weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
-        X = problem.schema.encode(table, inf_as_missing=True, warn=warn_of_test)
+        X = problem.columns.read(table, warn_of_test)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
     groups = read_groups(table.select([group])[0]) if group is not None and table.has(group) else None
@@ -218,7 +221,9 @@ def _note_rare_classes(problem: Problem, training: Rows, folds: int, warn: Warn)
 
 def _affordable(problem: Problem, n_rows: int, folds: int, seconds: float) -> tuple[int, int]:
     """The rows and folds to search on. A large table gives up folds first, since each is precise enough alone."""
-    rows = _CELLS_A_SECOND * seconds / (problem.X.shape[1] * (problem.n_outputs if problem.n_outputs > 2 else 1))
+    cells: float = problem.X.width + 6 * problem.columns.schema.kinds.count("date")
+    cells += sum(texts.lengths.mean() for texts in problem.X.texts) / 2
+    rows = _CELLS_A_SECOND * seconds / (cells * (problem.n_outputs if problem.n_outputs > 2 else 1))
     rows = max(rows, _FEWEST_SAMPLED_ROWS, _FEWEST_ROWS_AN_OUTPUT * problem.n_outputs)
     return int(min(rows, n_rows)), int(np.clip(rows / n_rows, 1, folds))
 
@@ -230,7 +235,7 @@ def _positive_label(problem: Problem) -> Any:
 def _announce(problem: Problem, target: str, inferred: bool, default_positive: bool) -> None:
     classes = "" if problem.classes is None else f" with classes {list_some(problem.classes.tolist())}"
     origin = " (inferred; --task overrides)" if inferred else ""
-    columns = f"{problem.X.shape[1]:,} column{'s' * (problem.X.shape[1] > 1)}"
+    columns = f"{problem.X.width:,} column{'s' * (problem.X.width > 1)}"
     _log.info(f"Task: {problem.task}{origin}, predicting {target!r}{classes} from {columns}")
     if problem.positive is not None:
         origin = " (by default; --positive overrides)" if default_positive else ""

@@ -11,13 +11,11 @@ from fivefold.base.catalog import Learner
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
-from fivefold.core.threads import usable_cores
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._registry import Metric, Outcome, metrics_for
 from fivefold.search.candidates import BASELINE, Candidate, propose
-from fivefold.search.fitting import fit
-from fivefold.search.problem import Problem
+from fivefold.search.fitting import Fitter
 from fivefold.search.splits import Split
 
 _log = logging.getLogger(__name__)
@@ -55,19 +53,19 @@ class _OutOfTimeError(Exception):
 class Search:
     """`end` is on the clock of `core.deadline`. `refit_rows` is how many rows the final fits will take together."""
 
-    def __init__(self, problem: Problem, folds: list[Split], seed: int, end: float, refit_rows: int) -> None:
-        self.problem = problem
+    def __init__(self, fitter: Fitter, folds: list[Split], end: float, refit_rows: int) -> None:
+        self.fitter = fitter
+        self.problem = fitter.problem
         self.folds = folds
         self.trials: list[Trial] = []
         self.fold_predictor: Predictor | None = None  # the best trial's, from the first fold
-        self._seed = seed
         self._end = end
         self._refit_rows = refit_rows
         self._seconds = end - deadline.now()
         self._last_line = deadline.now()
 
     def run(self, learners: list[Learner], most_trials: int | None) -> None:
-        for candidate in propose(learners, self._ranking, self._seed):
+        for candidate in propose(learners, self._ranking, self.fitter.seed):
             if self.trials and not self._has_time_for(candidate):
                 if self._seconds_left(self.best) <= 0 or self._tried(candidate):
                     break
@@ -115,7 +113,7 @@ class Search:
         return self._seconds_left(self.best) > min((trial.seconds for trial in self._tried(candidate)), default=0)
 
     def _try(self, candidate: Candidate) -> None:
-        started = deadline.now()
+        started, saved_before = deadline.now(), self.fitter.seconds_saved
         predictor = None
         try:
             predictor, outputs = self._cross_validate(candidate)
@@ -124,7 +122,7 @@ class Search:
             score, loss = _judge(outcome, metric)
             tie_break = loss if metric is default else _judge(outcome, default)[1]
             seconds = deadline.now() - started
-            per_row = seconds / sum(len(fold.fit) for fold in self.folds)
+            per_row = (seconds + self.fitter.seconds_saved - saved_before) / sum(len(fold.fit) for fold in self.folds)
             trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row, threshold)
         except _OutOfTimeError:
             raise
@@ -150,8 +148,8 @@ class Search:
         for done, fold in enumerate(self.folds, 1):
             # The first trial may spend all on one fold. Later ones must share their time among the same folds.
             with deadline.within(allowed if is_first else allowed / len(self.folds)):
-                predictor = fit(candidate, self.problem, fold.fit, self._seed)
-            outputs.append(predictor.predict(self.problem.X[fold.held_out], usable_cores()))
+                predictor, held_out = self.fitter.validate(candidate, done, fold)
+            outputs.append(held_out)
             first_predictor = first_predictor or predictor
             spent = deadline.now() - started
             if done == len(self.folds) or candidate is BASELINE:

@@ -1,7 +1,7 @@
 """Impute, scale and one-hot encode, for learners that take only finite numbers."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,10 @@ _LARGEST = 1e100  # so that squares stay finite
 
 
 @dataclass(eq=False)
-class Encoding(Step):
+class Numeric(Step):
     """Standardised numbers with the mean where missing, then indicators: of a missing cell, or of a category."""
 
-    _kind: ClassVar[str] = "encoding"
+    _kind: ClassVar[str] = "numeric"
     _version: ClassVar[int] = 1
 
     n_inputs: int
@@ -29,7 +29,7 @@ class Encoding(Step):
     levels: NDArray[np.float64]  # and the code that it stands for; NaN for a missing cell
 
     @classmethod
-    def learn(cls, X: NDArray[np.float64], categorical: NDArray[np.bool_]) -> "Encoding":
+    def learn(cls, X: NDArray[np.float64], categorical: NDArray[np.bool_]) -> "Numeric":
         numbers = np.flatnonzero(~categorical).astype(np.int64)
         values = _numbers_of(X, numbers)
         missing = np.isnan(values)
@@ -64,6 +64,14 @@ class Encoding(Step):
             cells = np.where(np.isnan(X[rows]), np.inf, X[rows])
             encoded[rows, len(self.numbers) :] = cells.take(self.indicated, axis=1) == levels
         return encoded
+
+    def names(self, inputs: list[str], categories: list[list[Any]]) -> list[str]:
+        """`categories` lists the levels of the first columns. In later ones a code stands for itself."""
+        names = [inputs[column] for column in self.numbers]
+        for column, code in zip(self.indicated, self.levels, strict=True):
+            level = None if np.isnan(code) else categories[column][int(code)] if column < len(categories) else int(code)
+            names.append(f"{inputs[column]}: missing" if level is None else f"{inputs[column]}={level}")
+        return names
 
     def _check(self) -> None:
         for name in ("numbers", "indicated"):

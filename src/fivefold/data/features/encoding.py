@@ -1,0 +1,160 @@
+"""All the features of a table, in the form that one kind of learner needs.
+
+form     numbers              categories; if they are many    free text
+trees    as they are          codes; target means instead     its length and scores
+dense    imputed and scaled   one-hot; target means too       its length and scores
+sparse   the same             the same                        its length and n-grams
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core.step import Step
+from fivefold.data.features.calendar import Calendar
+from fivefold.data.features.inputs import InputColumns, Inputs
+from fivefold.data.features.numeric import Numeric
+from fivefold.data.features.supervised import Floats, Supervision, TargetMeans, learn_text_scores
+from fivefold.data.features.text import MOST_NGRAMS, Vocabulary
+from fivefold.learners.linear.predictor import LinearPredictor
+
+Form = Literal["trees", "dense", "sparse"]
+
+MOST_PLAIN_LEVELS = 32
+# The length of a row's n-gram weights. At 1, the usual penalty leaves a classifier of text far too unsure.
+_NGRAM_LENGTH_FOR_CLASSES = 4.0
+_MOST_DENSE_NGRAMS = 256  # where there is no target to score them by
+
+
+class Learnt(NamedTuple):
+    encoding: "Encoding"
+    matrix: Any  # of the training rows; unlike `apply`, it has their target means and scores out of fold
+
+
+@dataclass(eq=False)
+class Encoding(Step):
+    _kind: ClassVar[str] = "encoding"
+    _version: ClassVar[int] = 1
+
+    width: int  # of the inputs' matrix
+    kept: NDArray[np.int64]  # its columns that go on as they are
+    calendar: Calendar
+    target_means: list[TargetMeans]
+    vocabularies: list[Vocabulary]  # for each text
+    text_scores: list[LinearPredictor]  # for each text, or for none
+    ngram_length: float  # 0 unless the n-grams themselves are features, after all the others
+    sparse: bool
+    numeric: Numeric | None  # None for trees
+    categorical: NDArray[np.bool_]  # for each feature, before `numeric`
+
+    @classmethod
+    def learn(cls, inputs: Inputs, kinds: list[Any], form: Form, supervision: Supervision | None) -> Learnt:
+        """`kinds` are those of the columns of `inputs.X`."""
+        X, for_trees = inputs.X, form == "trees"
+        calendar = Calendar.learn(X, [column for column, kind in enumerate(kinds) if kind == "date"], for_trees)
+        many = [column for column, kind in enumerate(kinds) if kind == "category" and _has_many_levels(X[:, column])]
+        means = [TargetMeans.learn(X, column, supervision) for column in many] if supervision else []
+        replaced = many if supervision and for_trees else []
+        kept = [column for column, kind in enumerate(kinds) if kind != "date" and column not in replaced]
+
+        is_sparse, is_scored = form == "sparse" and bool(inputs.texts), form != "sparse" and supervision is not None
+        most = MOST_NGRAMS if is_sparse or is_scored else _MOST_DENSE_NGRAMS
+        vocabularies = [Vocabulary.learn(texts, most) for texts in inputs.texts]
+        ngrams = [vocabulary.apply(texts) for vocabulary, texts in zip(vocabularies, inputs.texts, strict=True)]
+        scores = [learn_text_scores(matrix, supervision) for matrix in ngrams] if is_scored and supervision else []
+        length = 0.0 if is_scored else _NGRAM_LENGTH_FOR_CLASSES if supervision and supervision.has_classes else 1.0
+
+        steps = [step for step, _ in means], vocabularies, [step for step, _ in scores]
+        encoding = cls(
+            X.shape[1], np.array(kept, np.int64), calendar, *steps, length, is_sparse, None, np.empty(0, bool)
+        )
+        plain = encoding._plain(inputs, [values for _, values in (*means, *scores)])
+        flags = [kinds[column] == "category" for column in kept] + [one and not for_trees for one in calendar.cyclic]
+        encoding.categorical = np.array(flags + [False] * (plain.shape[1] - len(flags)))
+        encoding.numeric = None if for_trees else Numeric.learn(plain, encoding.categorical)
+        return Learnt(encoding, encoding._finish(plain, ngrams))
+
+    @property
+    def n_inputs(self) -> int:
+        return self.width + len(self.vocabularies)
+
+    @property
+    def n_dense(self) -> int:
+        """The features but for the n-grams."""
+        return len(self.categorical) if self.numeric is None else self.numeric.n_outputs
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_dense + sum(len(vocabulary.buckets) for vocabulary in self.vocabularies if self.ngram_length)
+
+    @property
+    def category_flags(self) -> NDArray[np.bool_]:
+        """For each output, whether it is the code of a category."""
+        flags = self.categorical if self.numeric is None else np.empty(0, bool)
+        return np.pad(flags, (0, self.n_outputs - len(flags)))
+
+    def apply(self, inputs: Inputs) -> Any:
+        """A C-ordered or CSR matrix. It may be `inputs.X` itself."""
+        ngrams = [vocabulary.apply(texts) for vocabulary, texts in zip(self.vocabularies, inputs.texts, strict=True)]
+        predictions = [means.apply(inputs.X) for means in self.target_means]
+        predictions += [step.scores(matrix) for step, matrix in zip(self.text_scores, ngrams, strict=False)]
+        return self._finish(self._plain(inputs, predictions), ngrams)
+
+    def _plain(self, inputs: Inputs, predictions: list[Floats]) -> Floats:
+        added = [*self.calendar.apply(inputs.X), *(np.log1p(texts.lengths) for texts in inputs.texts), *predictions]
+        kept = inputs.X if len(self.kept) == self.width else inputs.X.take(self.kept, axis=1)
+        return np.column_stack([kept, *added]) if added else kept
+
+    def _finish(self, plain: Floats, ngrams: list[Any]) -> Any:
+        dense = plain if self.numeric is None else self.numeric.apply(plain)
+        if not ngrams or not self.ngram_length:
+            return dense
+        from scipy import sparse
+
+        blocks = [sparse.csr_array(dense), *(matrix * self.ngram_length for matrix in ngrams)]
+        whole = sparse.hstack(blocks, format="csr", dtype=np.float32 if self.sparse else np.float64)
+        return whole if self.sparse else whole.toarray()
+
+    def names(self, columns: InputColumns) -> list[str]:
+        """Of the outputs."""
+        inputs, texts = columns.schema.names, columns.text_names
+        names = [inputs[column] for column in self.kept] + self.calendar.names(inputs)
+        names += [f"{name}: length" for name in texts]
+        for means in self.target_means:
+            names += _numbered(f"{inputs[means.column]}: target mean", means.means.shape[1])
+        for name, step in zip(texts, self.text_scores, strict=False):
+            names += _numbered(f"{name}: score", step.n_outputs)
+        if self.numeric is not None:
+            names = self.numeric.names(names, [columns.schema.levels(column) for column in self.kept])
+        for name, vocabulary in zip(texts, self.vocabularies if self.ngram_length else (), strict=False):
+            names += [f"{name}: n-gram {bucket}" for bucket in vocabulary.buckets]
+        return names
+
+    def _check(self) -> None:
+        self._require_array("kept", np.int64, (None,))
+        parts: dict[Any, Any] = {
+            Calendar: [self.calendar],
+            Numeric | None: [self.numeric],
+            Vocabulary: self.vocabularies,
+        }
+        parts |= {TargetMeans: self.target_means, LinearPredictor: self.text_scores}
+        self._require(all(isinstance(step, kind) for kind in parts for step in parts[kind]), "a part of another kind")
+        columns = [*self.kept, *self.calendar.columns, *(means.column for means in self.target_means)]
+        self._require(all(0 <= column < self.width for column in columns), "a column out of range")
+        sizes = [len(vocabulary.buckets) for vocabulary in self.vocabularies]
+        self._require([step.n_inputs for step in self.text_scores] in ([], sizes), "scores that do not fit its texts")
+        added = [means.means.shape[1] for means in self.target_means] + [len(step.slopes) for step in self.text_scores]
+        n_plain = len(self.kept) + self.calendar.n_outputs + len(sizes) + sum(added)
+        self._require_array("categorical", np.bool_, (n_plain,))
+        self._require(self.numeric is None or self.numeric.n_inputs == n_plain, "parts that do not fit together")
+
+
+def _has_many_levels(codes: Floats) -> bool:
+    present = codes[~np.isnan(codes)].astype(np.intp)
+    return int(np.count_nonzero(np.bincount(present))) > MOST_PLAIN_LEVELS
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name} {number}" for number in range(1, count + 1)]

@@ -1,0 +1,91 @@
+"""A table's columns in the form that every encoding starts from, which depends on no other rows."""
+
+import copy
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base import cells
+from fivefold.base.columns import Column, Table, list_some
+from fivefold.base.schema import Schema, sorted_levels
+from fivefold.core.errors import InputError, warn_user
+from fivefold.core.step import Step
+from fivefold.engines.ngrams import Texts
+
+LONGEST_TEXT = 20_000  # characters; the rest is not read
+
+
+@dataclass(eq=False)
+class Inputs:
+    X: NDArray[np.float64]  # numbers, codes of categories and dates in seconds, with NaN where missing
+    texts: list[Texts]
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: Any) -> "Inputs":
+        return Inputs(self.X[rows], [texts.of_rows(rows) for texts in self.texts])
+
+    @property
+    def width(self) -> int:
+        return self.X.shape[1] + len(self.texts)
+
+
+@dataclass(eq=False)
+class InputColumns(Step):
+    """The columns that a model uses. The schema knows all but the free text."""
+
+    _kind: ClassVar[str] = "input_columns"
+    _version: ClassVar[int] = 1
+
+    schema: Schema
+    text_names: list[str]
+    names: list[str]  # both, in the table's order, for a matrix that has no names
+
+    @classmethod
+    def learn(cls, columns: Sequence[Column], roles: Mapping[str, str]) -> "InputColumns":
+        """Columns in any role but number, category, date and text are left out."""
+        used = [column for column in columns if roles[column.name] in ("number", "category", "date", "text")]
+        plain = [column for column in used if roles[column.name] != "text"]
+        kinds: list[Any] = [roles[column.name] for column in plain]
+        levels = [sorted_levels(column) if roles[column.name] == "category" else [] for column in plain]
+        schema, names = Schema([column.name for column in plain], kinds, levels), [column.name for column in used]
+        return cls(schema, [name for name in names if roles[name] == "text"], names)
+
+    def read(self, table: Table, warn: Callable[[str], None] = warn_user) -> Inputs:
+        """Infinity counts as missing."""
+        if not table.named:
+            table = named_as(table, self.names)
+        table.select(self.names)  # so that one error names all that are absent
+        X = self.schema.encode(table, inf_as_missing=True, warn=warn)
+        return Inputs(X, [_texts_of(column) for column in table.select(self.text_names)])
+
+    def _check(self) -> None:
+        self._require(isinstance(self.schema, Schema), "no schema")
+        self._require(sorted(self.names) == sorted([*self.schema.names, *self.text_names]), "names that do not agree")
+
+
+def named_as(table: Table, names: list[str]) -> Table:
+    """A bare matrix, with these names for its columns."""
+    if len(table.columns) != len(names):
+        wanted = f"{len(names)}: {list_some(names, 8)}"
+        raise InputError(f"the data has {len(table.columns)} columns, but the model takes {wanted}")
+    columns = [copy.copy(column) for column in table.columns]
+    for column, name in zip(columns, names, strict=True):
+        column.name = name
+    return Table(columns, table.n_rows)
+
+
+def _texts_of(column: Column) -> Texts:
+    """Without case, full-width forms or outer spaces. A missing text is an empty one."""
+    values, codes = column.distinct
+    texts = [unicodedata.normalize("NFKC", cells.as_text(value).strip()[:LONGEST_TEXT]).casefold() for value in values]
+    texts = [" ".join(text.split()) for text in texts]
+    lengths = np.array([*map(len, texts), 0], np.int64)
+    stops = np.cumsum(lengths)
+    characters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
+    return Texts(characters, (stops - lengths)[codes], stops[codes])
