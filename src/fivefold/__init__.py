@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _WORKFLOW = {
     "FivefoldWarning": "fivefold.core.errors",
     "InputError": "fivefold.core.errors",
+    "TableEncoder": "fivefold.data.features.table_encoder",
     "load": "fivefold.model.file",
     "read_table": "fivefold.data.reading",
     "save": "fivefold.model.file",

@@ -8,7 +8,7 @@ import pytest
 
 TABLES = [
     "adult", "ames", "bike_share", "california_housing", "diamonds", "eucalyptus",
-    "letter", "mammography", "soybean", "telco_churn", "titanic",
+    "letter", "mammography", "sms_spam", "soybean", "telco_churn", "titanic",
 ]  # fmt: skip
 
 
@@ -39,7 +39,10 @@ def test_the_model_beats_the_baseline_on_new_rows(fivefold, shared_data, tmp_pat
     assert len(predicted) == len(new) and loss < 0.9 * baseline
 
 
-def test_a_table_of_text_alone_gets_a_clear_message(fivefold, shared_data, tmp_path):
-    result = fivefold("train", shared_data / "tables/sms_spam.csv.gz", "--target", "type", "--out", "m.ffm", status=2)
-    (line,) = result.stderr.splitlines()
-    assert "'text' is unused: free text is not supported" in line and not list(tmp_path.iterdir())
+@pytest.mark.parametrize(
+    ("name", "target", "metric", "least"), [("sms_spam", "type", "roc_auc", 0.99), ("bike_share", "count", "r2", 0.94)]
+)
+def test_text_and_dates_need_no_options(fivefold, shared_data, name, target, metric, least):
+    data = shared_data / f"tables/{name}.csv.gz"
+    result = json.loads(fivefold("train", data, "--target", target, "--trials", 2, "--out", "m.ffm", "--json").stdout)
+    assert result["test"][metric]["value"] >= least

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import fivefold as ff
-from fivefold.base import catalog
-from fivefold.model.codec import step_class, step_kinds
+from fivefold.model.codec import estimator_kinds, step_class, step_kinds
 
 FOLDER = Path(__file__).parent / "fixtures"
 FILES = sorted(FOLDER.glob("*.ffm"))
@@ -18,7 +18,10 @@ FILES = sorted(FOLDER.glob("*.ffm"))
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_kept_file_predicts_what_it_did(path):
     model, expected = ff.load(path), json.loads(path.with_suffix(".json").read_text())
-    if expected["predict_proba"] is None:
+    if "transform" in expected:
+        matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
+        assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
+    elif expected["predict_proba"] is None:
         assert_allclose(model.predict(expected["rows"]), expected["predict"], rtol=1e-9, atol=1e-12)
     else:
         assert_allclose(model.predict_proba(expected["rows"]), expected["predict_proba"], rtol=1e-9, atol=1e-12)
@@ -28,5 +31,5 @@ def test_a_kept_file_predicts_what_it_did(path):
 def test_every_kind_and_version_has_a_file():
     kinds_in = runpy.run_path(str(FOLDER / "make.py"))["kinds_in"]
     current = {(kind, step_class(kind)._version) for kind in step_kinds()}
-    current |= {(learner.estimator, learner.version) for learner in catalog.learners()}
+    current |= {(learner.estimator, learner.version) for learner in estimator_kinds()}
     assert not current.difference(*map(kinds_in, FILES)), "run: python tests/model/fixtures/make.py"

@@ -64,6 +64,15 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_predictor" in vars(self)
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()`."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+
+    def _forget_fit(self) -> None:
+        for name in list(vars(self)):
+            if name in ("_predictor", "_schema") or (name.endswith("_") and not name.startswith("_")):
+                delattr(self, name)
+
     def _require_fitted(self) -> None:
         if "_predictor" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first")
@@ -81,9 +90,7 @@ class Estimator(BaseEstimator):
 
         A learner whose first pass over X would show NaN anyway can call `_require_finite` itself, and save a pass.
         """
-        for name in list(vars(self)):
-            if name in ("_predictor", "_schema") or (name.endswith("_") and not name.startswith("_")):
-                delattr(self, name)
+        self._forget_fit()
         self._check_parameters()
         X = validation.framed(X)
         names = validation.column_names(X)

@@ -31,10 +31,6 @@ def feature_count(value: Any, n_features: int) -> int:
 class TreeEstimator(Estimator):
     _densifies = True
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()`."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
-
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(self._predictor._kind == "trees", "kind")

@@ -117,9 +117,12 @@ class Encoding(Step):
         whole = sparse.hstack(blocks, format="csr", dtype=np.float32 if self.sparse else np.float64)
         return whole if self.sparse else whole.toarray()
 
-    def names(self, columns: InputColumns) -> list[str]:
-        """Of the outputs."""
-        inputs, texts = columns.schema.names, columns.text_names
+    def takes(self, columns: InputColumns) -> bool:
+        return (self.width, len(self.vocabularies)) == (len(columns.schema.names), len(columns.text_names))
+
+    def names(self, columns: InputColumns, shown: dict[str, str]) -> list[str]:
+        """Of the outputs, from the name to show for each column."""
+        inputs, texts = ([shown[name] for name in names] for names in (columns.schema.names, columns.text_names))
         names = [inputs[column] for column in self.kept] + self.calendar.names(inputs)
         names += [f"{name}: length" for name in texts]
         for means in self.target_means:
