@@ -9,10 +9,10 @@ from fivefold.core.errors import InputError
 from fivefold.core.kernel import kernel
 from fivefold.core.spans import Bytes, Float64s
 from fivefold.core.threads import blocks, parallel_map, usable_cores
-from fivefold.metrics._curves import Sweep, absence, against_the_rest, as_rankings
+from fivefold.metrics._curves import Sweep, absence, against_the_rest, as_rankings, has_many_classes, one_class
 from fivefold.metrics._figure import Figure, UndefinedError, metric, worth
 from fivefold.metrics._inputs import Floats, as_numbers, as_shares, require_choice, require_number
-from fivefold.metrics._labels import Flags, as_labels, columns_of, positive_rows
+from fivefold.metrics._labels import Flags
 
 _FEWEST_ROWS_FOR_THREADS = 100_000
 
@@ -32,25 +32,18 @@ def roc_auc_score(
     """For two classes `y_score` is the greater label's, or `pos_label`'s. Otherwise it has a column for each class.
 
     Each class is then set against the rest ("ovr") or against each other one ("ovo"; Hand and Till, 2001), and the
-    areas are averaged. `max_fpr` keeps the start of the curve, rescaled so that chance is 0.5 (McClish, 1989).
+    areas are averaged, unless `pos_label` picks one class.
+    `max_fpr` keeps the start of the curve, rescaled so that chance is 0.5 (McClish, 1989).
     """
     require_choice("multi_class", multi_class, "ovr", "ovo")
     scores = as_numbers("y_score", y_score, matrix=True, infinite=True)
-    if scores.ndim == 2 and scores.shape[1] > 2:
+    if has_many_classes(scores) and pos_label is None:
         if max_fpr not in (None, 1):
             raise InputError("max_fpr is for two classes only")
         if multi_class == "ovo":
             return _by_pairs(y_true, scores, labels, average, sample_weight)
         return against_the_rest(_area, y_true, scores, labels, average, sample_weight)
-    if labels is not None or scores.ndim == 2:
-        truth = as_labels("y_true", y_true)
-        if len(truth.classes) > 1 or labels is not None:
-            classes = columns_of(truth, labels, "y_score", 2)[0]
-            pos_label = classes[1] if pos_label is None else pos_label
-            scores = scores if scores.ndim == 1 else scores[:, int(pos_label == classes[1])]
-    positive = positive_rows(y_true, pos_label, lone_is_fine=True)
-    if len(scores) != len(positive):
-        raise InputError(f"y_score has {len(scores):,} rows, but there are {len(positive):,} true values")
+    positive, scores = one_class(y_true, scores, pos_label, labels)
     weights = None if sample_weight is None else as_shares(sample_weight, len(scores))
     figure = _area(positive, scores, weights)
     if max_fpr in (None, 1):

@@ -10,8 +10,8 @@ import numpy as np
 from fivefold.core.errors import InputError, warn_user
 from fivefold.metrics import _figure
 from fivefold.metrics._figure import Figure, UndefinedError, UndefinedMetricWarning, metric, worth
-from fivefold.metrics._inputs import Floats, as_numbers, as_shares, require_choice
-from fivefold.metrics._labels import Codes, Flags, as_labels, columns_of, listed, positive_rows
+from fivefold.metrics._inputs import Floats, as_array, as_numbers, as_shares, require_choice
+from fivefold.metrics._labels import Codes, Flags, as_labels, columns_of, listed, positive_label, positive_rows
 
 _NO_POSITIVES = "no row is of the positive class"
 
@@ -41,16 +41,37 @@ class Sweep(NamedTuple):
 
 
 def as_ranking(
-    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, *, prefer_one: bool = False, name: str = "y_score"
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, *, name: str = "y_score"
 ) -> tuple[Flags, Floats, Floats]:
-    """Two columns of scores are those of the sorted classes."""
-    positive = positive_rows(y_true, pos_label, prefer_one=prefer_one, lone_is_fine=True)
-    scores = as_numbers(name, y_score, len(positive), matrix=True, infinite=True)
-    if scores.ndim == 2 and scores.shape[1] > 2:
-        raise InputError(f"{name} has {scores.shape[1]} columns; give the positive class's scores alone")
-    if scores.ndim == 2:
-        scores = scores[:, int((positive == positive_rows(y_true, None, lone_is_fine=True)).all())]
-    return positive, scores, as_shares(sample_weight, len(positive))
+    scores = as_numbers(name, y_score, matrix=True, infinite=True)
+    return *one_class(y_true, scores, pos_label, name=name), as_shares(sample_weight, len(scores))
+
+
+def has_many_classes(scores: Floats) -> bool:
+    return scores.ndim == 2 and scores.shape[1] > 2
+
+
+def one_class(
+    y_true: Any, scores: Floats, pos_label: Any, labels: Any = None, *, prefer_one: bool = False, name: str = "y_score"
+) -> tuple[Flags, Floats]:
+    """Which rows are positive, and that class's scores: a vector as it is, or its column of a matrix."""
+    y = as_array("y_true", y_true)
+    as_array(name, scores, len(y), matrix=True)
+    if has_many_classes(scores) and pos_label is None:
+        raise InputError(f"{name} has {scores.shape[1]} columns; name the positive class with pos_label=")
+    if labels is None and scores.ndim == 1:
+        return positive_rows(y, pos_label, prefer_one=prefer_one, lone_is_fine=True), scores
+    truth = as_labels("y_true", y)
+    if labels is None and len(truth.classes) == 1:
+        positive = positive_rows(y, pos_label, lone_is_fine=True)
+        return positive, scores[:, -1]  # no ranking of one class depends on its scores
+    classes, codes = columns_of(truth, labels, name, 2 if scores.ndim == 1 else scores.shape[1])
+    if pos_label is None:
+        pos_label = positive_label(classes, None, prefer_one=prefer_one and labels is None)
+    if pos_label not in classes:
+        raise InputError(f"pos_label {pos_label!r} is not one of the labels, {listed(classes)}")
+    code = classes.index(pos_label)
+    return codes == code, scores if scores.ndim == 1 else scores[:, code]
 
 
 def _shares(flagged: Floats, what: str, why: str) -> Floats:
@@ -106,12 +127,11 @@ def average_precision_score(
     labels: Any = None,
 ) -> Figure | Floats:
     """The mean, over the positive rows, of the precision at their scores. Several classes are averaged as for AUC."""
-    if np.ndim(y_score) == 2 and np.shape(y_score)[1] > 2:
-        return against_the_rest(_average_precision, y_true, y_score, labels, average, sample_weight)
-    if labels is not None and pos_label is None:
-        pos_label = columns_of(as_labels("y_true", y_true), labels, "y_score", 2)[0][1]
-        y_score = np.asarray(y_score)[:, -1] if np.ndim(y_score) == 2 else y_score
-    return _average_precision(*as_ranking(y_true, y_score, pos_label, sample_weight, prefer_one=True))
+    scores = as_numbers("y_score", y_score, matrix=True, infinite=True)
+    if has_many_classes(scores) and pos_label is None:
+        return against_the_rest(_average_precision, y_true, scores, labels, average, sample_weight)
+    positive, scores = one_class(y_true, scores, pos_label, labels, prefer_one=True)
+    return _average_precision(positive, scores, as_shares(sample_weight, len(scores)))
 
 
 def _average_precision(positive: Flags, scores: Floats, weights: Floats) -> Figure:

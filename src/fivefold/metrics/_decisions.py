@@ -62,4 +62,9 @@ def _are_scores(y: Any, guesses: Any) -> bool:
     numbers = [label for label in classes if isinstance(label, int | float)]
     if len(classes) > 2 or np.isin(guesses, [*numbers, -1, 0, 1] if numbers else []).all():
         return False
-    return classes == [-1, 1] or bool((np.rint(guesses) != guesses).any() or (not numbers and guesses.min() < 0))
+    if classes == [-1, 1]:
+        return True
+    if len(numbers) == 2 and guesses.min() >= 0:  # likelier a regressor's guesses at the labels
+        return False
+    unlike_labels = guesses.dtype.kind != y.dtype.kind or not np.isin(guesses, numbers).any()
+    return bool((np.rint(guesses) != guesses).any() or (unlike_labels and guesses.min() < 0 <= min(numbers, default=0)))

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from fivefold.core.errors import warn_user
 from fivefold.metrics._figure import Figure, UndefinedError, metric
 from fivefold.metrics._inputs import Floats, as_shares
 from fivefold.metrics._labels import Codes, as_labels
 
 
 def _columns(y: Any, features: tuple[Any, ...], sample_weight: Any) -> tuple[list[Codes], Floats]:
-    codes = as_labels("y", y).codes
+    classes, codes = as_labels("y", y)
+    if all(isinstance(label, float) and 0 <= label < 1 for label in classes) and np.isclose(
+        np.array(classes)[codes].sum(), 1
+    ):
+        warn_user("y sums to 1 but is read as labels; for a distribution, give the classes and sample_weight=shares")
     columns = [codes, *(as_labels("feature", feature, len(codes)).codes for feature in features)]
     return columns, as_shares(sample_weight, len(codes))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.metrics._inputs import as_array
 
 Codes = NDArray[np.intp]
@@ -92,7 +92,7 @@ def columns_of(truth: Labels, labels: Any, name: str, n_columns: int) -> tuple[l
 def positive_label(classes: list[Any], pos_label: Any, *, prefer_one: bool = False) -> Any:
     """Of two classes, the one named, or else the greater. A lone class may leave the positive one absent.
 
-    `prefer_one` keeps to scikit-learn where its default is the label 1, even beside 2.
+    `prefer_one` keeps to scikit-learn where its default is the label 1, even beside 2; which it then points out.
     """
     if len(classes) > 2:
         raise InputError(f"y_true must hold two classes, not {len(classes):,} ({listed(classes)})")
@@ -100,7 +100,13 @@ def positive_label(classes: list[Any], pos_label: Any, *, prefer_one: bool = Fal
         if pos_label not in classes and (len(classes) == 2 or are_strangers(classes, [pos_label])):
             raise InputError(f"pos_label {pos_label!r} is not one of the labels, {listed(classes)}")
         return pos_label
-    if (prefer_one and 1 in classes) or (len(classes) == 1 and classes[0] in (-1, 0, 1)):
+    if prefer_one and len(classes) == 2 and classes[0] == 1:
+        warn_user(
+            f"of the labels {listed(classes)} this figure takes 1 as positive, whereas curves, AUC and thresholds take "
+            f"{listed(classes[1:])}; name the class with pos_label="
+        )
+        return 1
+    if len(classes) == 1 and classes[0] in (-1, 0, 1):
         return 1
     if len(classes) == 1:
         raise InputError(f"y_true holds only {listed(classes)}, so name the positive class with pos_label=")

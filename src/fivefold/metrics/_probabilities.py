@@ -15,6 +15,7 @@ from fivefold.metrics._inputs import (
     as_numbers,
     as_probabilities,
     as_shares,
+    as_weights,
     require_choice,
     require_count,
 )
@@ -54,14 +55,21 @@ def cross_entropy(y_true: Any, scores: Any, *, labels: Any = None, sample_weight
 
 
 @metric
-def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None, labels: Any = None) -> Figure:
-    """The mean of -ln p(y). As in scikit-learn p counts as at least 2.2e-16, so no row costs more than 36.04."""
+def log_loss(
+    y_true: Any, y_proba: Any, *, normalize: bool = True, sample_weight: Any = None, labels: Any = None
+) -> Figure:
+    """The mean of -ln p(y). As in scikit-learn p counts as at least 2.2e-16, so no row costs more than 36.04.
+
+    Without `normalize` it is the weighted sum.
+    """
     y = as_array("y_true", y_true, matrix=True)
     p = _by_class(as_probabilities("y_proba", y_proba, len(y), "; for raw scores use cross_entropy"))
     if y.ndim == 1:
         losses = -np.log(np.clip(_of_truth(y, p, labels, "y_proba"), _LEAST_PROBABILITY, 1))
     else:
         losses = _of_truth(y, -np.log(np.clip(p, _LEAST_PROBABILITY, 1)), labels, "y_proba")
+    if not normalize:
+        return Figure(float(losses @ as_weights(sample_weight, len(y))))
     return mean_of(losses, as_shares(sample_weight, len(y)))
 
 

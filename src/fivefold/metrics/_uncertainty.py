@@ -50,11 +50,17 @@ def confidence_interval(
     try:
         figure = study.figure(scores)
         if figure.influence is not None:
-            return interval(figure, level, study.groups)
-        return study.ends(study.resampled(lambda rows: study.figure(scores, rows).value))
+            low, high = interval(figure, level, study.groups)
+        else:
+            low, high = study.ends(study.resampled(lambda rows: study.figure(scores, rows).value))
     except UndefinedError as reason:
         warn_user(f"the interval is undefined, because {reason}", UndefinedMetricWarning)
         return math.nan, math.nan
+    if low == high:
+        warn_user("the interval has no width, because these rows show no variation; other rows may")
+    elif figure.influence is None and not low <= figure.value <= high:
+        warn_user(f"the interval misses the figure itself, {figure.value:.4g}: resampling is biased for this metric")
+    return low, high
 
 
 def paired_comparison(
@@ -76,7 +82,7 @@ def paired_comparison(
     a = as_array("scores_a", scores_a, len(study.y), matrix=True)
     b = as_array("scores_b", scores_b, len(study.y), matrix=True)
     try:
-        first, second = study.figure(a), study.figure(b)
+        first, second = study.figure_of("scores_a", a), study.figure_of("scores_b", b)
         if first.influence is not None and second.influence is not None:
             return compare(first, second, level, study.groups)
         gaps = study.resampled(lambda rows: study.figure(a, rows).value - study.figure(b, rows).value)
@@ -100,7 +106,8 @@ def compare(first: Figure, second: Figure, level: float = 0.95, groups: Codes | 
         error = math.sqrt(error**2 + 1 / first.n_rows() ** 2 + 1 / second.n_rows() ** 2)
     margin = error * critical(len(influence), level)
     p_value = 2 * stdtr(len(influence) - 1, -abs(difference) / error) if error else not difference
-    return Comparison(difference, difference - margin, difference + margin, float(p_value))
+    reach = abs(first.shown(1.0) - first.shown(0.0)) if {first.scale, second.scale} <= {"share", "odds"} else math.inf
+    return Comparison(difference, max(difference - margin, -reach), min(difference + margin, reach), float(p_value))
 
 
 @dataclass
@@ -159,6 +166,12 @@ class _Study:
         if math.isnan(result):
             raise UndefinedError("the metric is NaN on these rows")
         return Figure(float(result))
+
+    def figure_of(self, name: str, scores: NDArray[Any]) -> Figure:
+        try:
+            return self.figure(scores)
+        except InputError as error:
+            raise InputError(f"in scoring {name}: {error}") from None
 
     def resampled(self, statistic: Callable[[Codes], float]) -> NDArray[np.float64]:
         """Resamples that cannot give the figure, as when they lack a rare class, are passed over."""

@@ -13,7 +13,7 @@ Status = Literal["converged", "not converged", "diverged"]
 _SETTLED = 0.01  # of the whole fall, over the last tenth of the rounds
 _REBOUND = 0.5  # of the whole fall
 _COMPLAINTS = {
-    "not converged": "the fit has not converged: its loss was still falling; give it more rounds or a higher rate",
+    "not converged": "the fit has not converged: its loss was still falling; give it more rounds",
     "diverged": "the fit diverged: its training loss rose; lower the learning rate",
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 from fivefold import metrics
 from fivefold.base.columns import nearest
 from fivefold.core.errors import InputError
+from fivefold.metrics._labels import as_classes, positive_label
 
 Scorer = Callable[[Any, Any, Any, Any], float]  # of an estimator, X, y and the weights
 
@@ -31,7 +32,12 @@ _FUNCTIONS = {
     "roc_auc": "roc_auc_score",
     "roc_auc_ovr": "roc_auc_score",
 }
-_FULL_NAMES = ("log_loss", "error_rate", "logistic_loss", "hinge_loss", *_FUNCTIONS.values())
+_FULL_NAMES = [
+    *_FUNCTIONS.values(),
+    *(name for name in metrics.__all__ if name.endswith(("_loss", "_rate"))),
+    "break_even_point",
+    "cross_entropy",
+]
 # By the name of a metric's second argument, the methods that can give it.
 _METHODS = {
     "y_proba": ("predict_proba",),
@@ -65,14 +71,19 @@ def scorer_for(scoring: Any, estimator: Any) -> Scorer:
         if method is None:
             raise InputError(f"scoring needs {methods[0]}, which a {type(fitted).__name__} lacks; choose another")
         predicted = getattr(fitted, method)(X)
-        if method != "predict" and np.ndim(predicted) == 2 and predicted.shape[1] == 2 and second != "scores":
-            predicted = predicted[:, 1]
-        # A fold may lack a class, and a rate's default positive class must not vary with the fold.
-        classes = getattr(fitted, "classes_", [])
+        # A fold may lack a class, and the positive class must not vary with the fold.
+        classes = list(getattr(fitted, "classes_", []))
+        positive = parameters["pos_label"].default if "pos_label" in parameters else None
         if method != "predict" and "labels" in parameters:
             options["labels"] = classes
-        elif len(classes) == 2 and "pos_label" in parameters and parameters["pos_label"].default is None:
-            options["pos_label"] = 1 if method == "predict" and 1 in list(classes) else classes[1]
+        elif len(classes) == 2 and "pos_label" in parameters and positive is None:
+            options["pos_label"] = positive_label(as_classes(classes), None, prefer_one=method == "predict")
+        if method != "predict" and len(classes) == 2:
+            is_first = positive == classes[0]
+            if np.ndim(predicted) == 1:
+                predicted = -predicted if is_first else predicted
+            elif second != "scores":
+                predicted = predicted[:, 0 if is_first else 1]
         return sign * float(scoring(y, predicted, **options))
 
     return score
@@ -82,6 +93,9 @@ def _named(name: str) -> Callable[..., Any]:
     rate, _, average = name.partition("_")
     if rate in ("f1", "precision", "recall") and average in ("macro", "micro", "weighted"):
         return partial(_named(rate), average=average)
+    if name in ("roc_auc_ovo", "roc_auc_ovo_weighted", "roc_auc_ovr_weighted"):
+        scheme, _, average = name.removeprefix("roc_auc_").partition("_")
+        return partial(metrics.roc_auc_score, multi_class=scheme, average=average or "macro")
     if name not in _FUNCTIONS and name not in _FULL_NAMES:
         guess = nearest(name, [*_FUNCTIONS, *_FULL_NAMES])
         advice = f"did you mean {guess!r}?" if guess else "pass a function from fivefold.metrics instead"

@@ -155,16 +155,14 @@ def _by_name(scoring: Any) -> Mapping[str, str | Callable[..., Any] | None]:
 def _splits(cv: Any, data: _Data, groups: Any, seed: int) -> list[Split]:
     groups = None if groups is None else as_labels("groups", groups, len(data.y)).codes
     splitter = _splitter(5 if cv is None else cv, data.has_classes, groups is not None, seed)
-    if not hasattr(splitter, "split") or isinstance(splitter, str):
-        if isinstance(splitter, str) or not isinstance(splitter, Iterable):
-            raise InputError(f"cv must be a number of folds, a share to hold out, or a splitter, not {cv!r}")
-        splits = [Split(*(np.arange(len(data.y))[part] for part in pair)) for pair in splitter]
-    else:
-        try:
-            y = data.strata if data.has_classes else data.y
-            splits = [Split(*pair) for pair in splitter.split(np.empty((len(data.y), 1)), y, groups)]
-        except ValueError as error:
-            raise InputError(f"cv cannot split these rows: {' '.join(str(error).split())}") from None
+    if isinstance(splitter, str | type) or not (hasattr(splitter, "split") or isinstance(splitter, Iterable)):
+        raise InputError(f"cv must be a number of folds, a share to hold out, or a splitter like KFold(5), not {cv!r}")
+    rows, y = np.arange(len(data.y)), data.strata if data.has_classes else data.y
+    try:
+        pairs = splitter.split(rows[:, None], y, groups) if hasattr(splitter, "split") else splitter
+        splits = [Split(rows[fit], rows[held_out]) for fit, held_out in pairs]
+    except (ValueError, IndexError) as error:
+        raise InputError(f"cv cannot split these rows: {' '.join(str(error).split())}") from None
     if not splits or not all(len(part) for split in splits for part in split):
         raise InputError("cv must give some splits, each with rows to fit and rows to score")
     return splits
