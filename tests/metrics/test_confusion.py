@@ -53,6 +53,7 @@ def test_rates_as_in_scikit_learn(rows, name, average, labels, zero_division):
     assert_allclose(ours, theirs, rtol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:of the labels 1, 2")
 def test_the_label_one_is_positive_even_beside_two():
     assert metrics.recall_score([1, 1, 2], [1, 2, 2]) == peer.recall_score([1, 1, 2], [1, 2, 2]) == 0.5
 

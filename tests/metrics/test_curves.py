@@ -88,6 +88,7 @@ def test_curves_as_in_scikit_learn(rows, name, drop, pos_label):
         assert_allclose(our_part, their_part)
 
 
+@pytest.mark.filterwarnings("ignore:of the labels 1, 2")
 def test_areas_as_in_scikit_learn(rows):
     for name, y, scores, options in [
         ("roc_auc_score", rows.y, rows.f, {"max_fpr": 0.3}),

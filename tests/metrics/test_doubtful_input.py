@@ -6,7 +6,10 @@ from sklearn import metrics as peer
 
 import fivefold as ff
 from fivefold import metrics
+from fivefold.cli.scores import lines
 from fivefold.core.errors import FivefoldWarning
+from fivefold.model.decisions import Rule
+from fivefold.model.evaluation import Truth, evaluate
 
 
 def test_whole_scores_are_read_by_their_sign():
@@ -51,3 +54,25 @@ def test_a_comparison_names_the_faulty_scores():
 def test_bad_splits_are_refused(cv):
     with pytest.raises(ff.InputError, match="cv "):
         metrics.cross_val_score(ff.Ridge(), np.eye(6), np.arange(6), cv=cv)
+
+
+def test_flawless_rows_of_one_class_leave_room_for_the_dearer_mistake():
+    high = metrics.confidence_interval(metrics.error_rate, [0] * 30, [0] * 30)[1]
+    assert metrics.confidence_interval(metrics.mean_cost, [0] * 30, [0] * 30, fn=20) == pytest.approx((0, 20 * high))
+
+
+def test_the_baseline_says_why_it_is_undefined():
+    y, p = np.array([0, 0, 1]), np.array([[0.9, 0.1], [0.8, 0.2], [0.3, 0.7]])
+    rule, truth = Rule(1, None, None), Truth(y, np.ones(3), None)
+    scores = evaluate("binary", np.arange(2), rule, truth, p, np.array([0.7, 0.3]), "log_loss")
+    assert "  The baseline's mcc is undefined: every row is predicted to be of one class." in lines(scores)
+
+
+def test_the_interval_of_a_cost_covers_when_the_dear_mistake_is_rare():
+    random, truth = np.random.default_rng(0), 0.05 * 0.15 * 20 + 0.95 * 0.15
+    covered = []
+    for _ in range(400):
+        y = random.random(200) < 0.05
+        low, high = metrics.confidence_interval(metrics.mean_cost, y, y ^ (random.random(200) < 0.15), fn=20)
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) > 0.92

@@ -26,6 +26,8 @@ def lines(scores: "Evaluation") -> list[str]:
         if "reason" in score:
             what = "is undefined" if score["value"] is None else "has no interval"
             remarks.append(f"  {name} {what}: {score['reason']}.")
+        if "baseline_reason" in score:
+            remarks.append(f"  The baseline's {name} is undefined: {score['baseline_reason']}.")
     table = aligned(("metric", "value", "95% interval", "baseline", "its interval"), rows) + remarks
     if scores.confusion is None:
         return table

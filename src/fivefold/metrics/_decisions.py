@@ -1,10 +1,11 @@
 """How often decisions are right, and what the wrong ones cost."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fivefold.metrics._figure import Figure, mean_of, metric, share_of
+from fivefold.metrics._figure import Figure, mean_of, metric, share_of, worth
 from fivefold.metrics._inputs import as_array, as_numbers, as_shares, as_weights, require_number
 from fivefold.metrics._labels import Flags, as_decisions, as_labels, positive_label, positive_rows
 
@@ -38,11 +39,9 @@ def mean_cost(
     positive = positive_label(classes, pos_label, prefer_one=True)
     prices = np.array([fn if label == positive else fp for label in classes])
     weights = as_shares(sample_weight, len(truth))
-    figure = mean_of(prices[truth] * (truth != predicted), weights)
-    if figure.base or not prices.any():
-        return figure
-    # No mistake shows no variance; so bound the share of rows that could have cost the most.
-    return share_of(np.zeros(len(truth), bool), weights).then(lambda share: share * prices.max())
+    costs = prices[truth] * (truth != predicted)
+    unseen = max(fn, fp) if costs[weights > 0].max() < max(fn, fp) else 0.0
+    return replace(mean_of(costs, weights), unseen=unseen, n_rows=lambda: worth(weights))
 
 
 def _right(y_true: Any, y_pred: Any) -> Flags:

@@ -44,6 +44,7 @@ class Figure:
     n_rows: Callable[[], float] = lambda: math.inf  # for a share or odds: the most rows that it can be worth
     shown: Callable[[float], float] = _same
     caveat: str | None = None
+    unseen: float = 0.0  # for a size: a loss that rows can have and none of these has, so their variance omits it
 
     @property
     def value(self) -> float:

@@ -24,7 +24,10 @@ def interval(figure: Figure, level: float = 0.95, groups: Codes | None = None) -
     elif figure.scale in ("share", "odds"):
         low, high = _bounded(figure, by_group(figure.influence(), groups), level)
     elif figure.scale == "size":
-        low, high = _skewed(base, by_group(figure.influence(), groups), level)
+        low, high = _skewed(base, influence := by_group(figure.influence(), groups), level)
+        if figure.unseen:  # two independent margins add in squares (Zou and Donner, 2008)
+            share = _wilson(0, min(figure.n_rows(), len(influence)), level)[1]
+            high = base + math.hypot(high - base, figure.unseen * share)
     else:
         margin = _margin(by_group(figure.influence(), groups), level)
         low, high = base - margin, base + margin

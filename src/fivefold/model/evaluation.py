@@ -59,6 +59,8 @@ def evaluate(
         ours, theirs = _figures(metric, outcome, truth.groups), _figures(metric, naive, truth.groups)
         if metric.name in _FIXED_FOR_A_CONSTANT:
             theirs["low"] = theirs["high"] = theirs["value"]
+        if theirs["value"] is None and ours["value"] is not None:
+            ours["baseline_reason"] = theirs["reason"]
         return ours | {"baseline": theirs["value"], "baseline_low": theirs["low"], "baseline_high": theirs["high"]}
 
     metrics = metrics_for(task, with_costs=rule.costs is not None)
