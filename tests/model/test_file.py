@@ -145,7 +145,7 @@ def test_a_changed_byte_or_a_cut_is_refused_or_harmless(tmp_path):
         (replacing('"fivefold", "version": 1', '"fivefold", "version": 2'), "newer fivefold.*version 2 of the format"),
         (replacing('"encoding", "version": 1', '"encoding", "version": 9'), "newer fivefold.*version 9 of 'encoding'"),
         (replacing('"kind": "encoding"', '"kind": "collections:Counter"'), "newer fivefold.*'collections:Counter'"),
-        (replacing('"n_inputs": 3', '"n_inputs": 1'), "damaged: its encoding step has a column out of range"),
+        (replacing('"n_inputs": 3', '"n_inputs": 1'), "damaged: its numeric step has a column out of range"),
         (replacing('"task": "binary"', '"task": "regression"'), "damaged: its model step"),
         (replacing('"fields"', '"field"'), "damaged"),
         (replacing('"fivefold"', '"other"'), "not a model file"),
