@@ -15,6 +15,7 @@ _WORKFLOW = {
     "InputError": "fivefold.core.errors",
     "TableEncoder": "fivefold.data.features.table_encoder",
     "load": "fivefold.model.file",
+    "profile": "fivefold.data.profiling.profile",
     "read_table": "fivefold.data.reading",
     "save": "fivefold.model.file",
     "train": "fivefold.search.training",

@@ -11,6 +11,7 @@ from fivefold.cli import output
 from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
 from fivefold.cli.predict import predict
+from fivefold.cli.profile import profile
 from fivefold.cli.train import train
 from fivefold.cli.warmup import warmup
 from fivefold.core.errors import InputError
@@ -33,7 +34,7 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    commands: list[Callable[..., None]] = [train, predict, evaluate, algorithms, warmup]
+    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, algorithms, warmup]
     for position, command in enumerate(commands):
         app.command(command, sort_key=position)
     return app

@@ -11,6 +11,7 @@ from fivefold.base.columns import Column, list_some, quote
 from fivefold.base.schema import sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
+from fivefold.data.profiling.target import is_regression as is_regression
 from fivefold.data.roles import doubtful_codes, holds_numbers
 from fivefold.model.decisions import named_class
 from fivefold.model.truth import Warn
@@ -18,29 +19,6 @@ from fivefold.model.truth import Warn
 MOST_CLASSES = 1000
 _AFFIRMATIVE = ("1", "true", "yes", "y", "是")
 _UNLIKELY_LABELS = cells.MISSING_MARKS - {"none", "-", "--"}  # those three are usual grades and signs
-
-
-def is_regression(column: Column, task: Task | None, numeric_metric: bool | None) -> bool:
-    """The task decides, then the metric, then the values."""
-    if column.kind == "empty":
-        raise InputError(f"target {column.name!r} has no value in any row")
-    if column.kind == "date":
-        raise InputError(f"target {column.name!r} holds dates; predict a number instead, such as a count of days")
-    if task is not None:
-        return task == "regression"
-    if numeric_metric is not None:
-        return numeric_metric
-    if column.kind != "number" and not holds_numbers(column):
-        return False
-    numbers = column.numbers()
-    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
-    if len(values) <= 2:
-        return False
-    if (values % 1 != 0).any() or counts.mean() < 3:
-        return True
-    # Many whole numbers are labels only if they are numbered off and none is scarce, as the tail of a count would be.
-    numbered_off = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 and len(values) <= 30
-    return not (len(values) <= 10 or (numbered_off and counts.min() >= max(5, counts.mean() / 3)))
 
 
 def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:

@@ -1,0 +1,30 @@
+"""`fivefold profile`."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fivefold.cli import output
+from fivefold.cli.parameters import Data, Json, Reading
+from fivefold.data.options import DETECT
+
+
+def profile(
+    data: Data,
+    /,
+    *,
+    target: Annotated[str | None, Parameter(help="The column to predict, to check its balance and for leaks.")] = None,
+    reading: Reading = DETECT,
+    json: Json = False,
+) -> None:
+    """Describe each column, and find what to mend before training."""
+    from fivefold.data.profiling import view
+    from fivefold.data.profiling.profile import profile_of
+
+    found = profile_of(data, target, reading)
+    if json:
+        classes = found.classes and [{"value": label, "count": count} for label, count in found.classes.items()]
+        output.print_json(vars(found) | {"classes": classes})
+    else:
+        output.print_lines(*view.lines(found, bars=sys.stdout.encoding.lower().startswith(("utf", "gb", "cp936"))))

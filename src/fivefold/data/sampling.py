@@ -1,0 +1,20 @@
+"""Looking at some rows of a column, where all of them would take too long."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.base.columns import Column
+
+Rows = NDArray[np.intp]
+
+
+def some_rows(n_rows: int, most: int) -> Rows:
+    """Ascending, and the same on every call. They are random, since every nth row could keep step with a cycle."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def part_of(column: Column, rows: Rows) -> Column:
+    data = column.data
+    return type(column)(column.name, data.gather(rows) if hasattr(data, "gather") else data.take(rows))
