@@ -47,7 +47,7 @@ def numbers_are_ids(name: str, numbers: NDArray[np.float64]) -> bool:
     if (np.floor(head) != head).any() or len(np.unique(head)) < 0.4 * len(head):
         return False
     values = np.unique(numbers)
-    repeats, span = len(numbers) - len(values), values[-1] - values[0] + 1
+    repeats, span = len(numbers) - len(values), float(values[-1]) - float(values[0]) + 1
     if len(values) < LEAST_DISTINCT * len(numbers) or (np.floor(values) != values).any():
         return False
     if named_as_time(name) and not _words_of(name).endswith(("id", "号")):

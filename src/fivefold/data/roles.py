@@ -21,7 +21,7 @@ _DATE = re.compile(
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Chinese and Korean
 # In those scripts a word is about two characters long.
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|(?<!\S)\W?[^\W\d_{_UNSPACED}]{{2,}}(?![\w-]*\d)")
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|(?<!\S)\W?[^\W\d_{_UNSPACED}]{{2,}}(?![\w-]*\d)|(?<!\S)[aI] ")
 _WORDS_IN_A_SENTENCE = 5
 _MOST_PLAIN_CODES = 20
 _SAMPLE_ROWS = 20_000
@@ -71,7 +71,7 @@ def role_of_numbers(column: Column, numbers: NDArray[np.float64]) -> Role:
         return "constant"
     if low in (0, 1) and high in (0, 1) and _holds_truths(column):
         return "category"
-    return "id" if high - low >= FEWEST_IDS - 1 and numbers_are_ids(column.name, numbers) else "number"
+    return "id" if high >= low + FEWEST_IDS - 1 and numbers_are_ids(column.name, numbers) else "number"
 
 
 def _holds_truths(column: Column) -> bool:

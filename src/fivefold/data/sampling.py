@@ -8,11 +8,16 @@ from fivefold.base.columns import Column
 Rows = NDArray[np.intp]
 
 
+def fixed_random() -> np.random.Generator:
+    """The same draws on every call. Data made from a usual seed, such as 0, would share them and bias the sample."""
+    return np.random.default_rng(0x5EED_F1FE_F01D)
+
+
 def some_rows(n_rows: int, most: int) -> Rows:
     """Ascending, and the same on every call. They are random, since every nth row could keep step with a cycle."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return np.sort(fixed_random().choice(n_rows, most, replace=False))
 
 
 def part_of(column: Column, rows: Rows) -> Column:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.columns import quote
+from fivefold.data.sampling import fixed_random
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -34,7 +35,7 @@ class LeakTest:
     def __init__(self, name: str, y: NDArray[Any], labels: list[Any] | None) -> None:
         """`y` holds indices into `labels` and -1, or with no labels, numbers and NaN."""
         self._name, self._labels = name, labels
-        random = np.random.default_rng(0)
+        random = fixed_random()
         known = np.flatnonzero(np.isfinite(y) if labels is None else y >= 0)
         if labels is not None and len(labels) > 1:
             # About as many rows of each class, so that a rare one counts.

@@ -11,6 +11,8 @@ _NINES = [10.0**digits - 1 for digits in range(2, 13)] + [99.9, 999.9, 9999.9, 9
 _LIMITS = [32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1]
 _SENTINELS = frozenset([-1, -9, *_NINES, *(-nines for nines in _NINES), *_LIMITS])
 
+_LONG_NINES = np.array([-99999.0, -9999, -999, 999, 9999, 99999, 999999, 9999999])
+
 _MOST_WILD = 0.02  # any more rows are a population of their own
 _LEAST_LEAP = 4  # times as far from the median as the farthest ordinary value
 _TAIL = 40
@@ -18,9 +20,11 @@ _CHANCE = 1e-3
 
 
 def may_be_wild(numbers: Floats, ordered: Floats) -> bool:
-    """A quick test that passes every column in which `wild_values` finds any; `ordered` is a finite, sorted sample."""
+    """A quick test that spares most columns the sort of `wild_values`; `ordered` is a finite, sorted sample."""
     low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
     if not len(ordered) or low in _SENTINELS or high in _SENTINELS:
+        return True
+    if (ordered.searchsorted(_LONG_NINES, "right") - ordered.searchsorted(_LONG_NINES)).max() >= 5:
         return True
     outer = min(1 + int(1.5 * _MOST_WILD * len(ordered)), len(ordered) - 1)
     lower, median, upper = (float(ordered[at]) for at in (outer, len(ordered) // 2, -1 - outer))
@@ -53,7 +57,12 @@ def _rows(count: int) -> str:
 
 
 def _sentinel(ordered: Floats) -> float | None:
-    """A usual code at either end of the values, if it stands apart from the rest."""
+    """A usual code that stands apart: as a spike among the values, or past a gap at either end of them."""
+    repeats = ordered.searchsorted(_LONG_NINES, "right") - ordered.searchsorted(_LONG_NINES)
+    for code, count in zip(_LONG_NINES[repeats >= 10].tolist(), repeats[repeats >= 10], strict=True):
+        rest, counts = np.unique(ordered[ordered != code], return_counts=True)
+        if len(rest) >= 50 and count >= 5 * counts.max() and np.mean(rest % 10 >= 9) < 0.3:
+            return code
     for code in (float(ordered[0]), float(ordered[-1])):
         if code not in _SENTINELS:
             continue
