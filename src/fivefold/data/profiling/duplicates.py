@@ -22,7 +22,7 @@ def duplicate_rows(columns: Sequence[Column], aside: str = "") -> str | None:
         hashes ^= hashes >> np.uint64(32)
         if done & (done - 1) == 0 or done == len(columns):
             ordered = np.sort(hashes)
-            repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+            repeats = int(np.count_nonzero(ordered[1:] == ordered[:-1]))
             if not repeats:
                 return None
             if repeats < len(rows) / 4:
@@ -54,7 +54,7 @@ def _by_chance(columns: Sequence[Column], repeats: int) -> bool:
     rows, pairs = some_rows(n_rows, 2000), n_rows * (n_rows - 1) / 2
     for column in columns:
         counts = np.unique(_keys(column, rows), return_counts=True)[1]
-        pairs *= max(1, counts @ (counts - 1)) / (len(rows) * (len(rows) - 1))
+        pairs *= max(1, int(counts @ (counts - 1))) / (len(rows) * (len(rows) - 1))
         if pairs < 0.05:
             return False
     return repeats <= 2 * pairs + 3 * np.sqrt(pairs)

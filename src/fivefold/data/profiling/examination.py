@@ -145,8 +145,8 @@ def _codes(column: Column) -> NDArray[np.float64]:
 def _spoilt(words: Column, whole: Column) -> str | None:
     if spoilt_dates(words):
         return (
-            f"column {whole.name!r} looks like dates but is read as text, because not all its cells are dates in one "
-            "format; write them like 2024-01-31, and leave unknown cells empty"
+            f"column {whole.name!r} looks like dates but is read as text; write every cell like 2024-01-31, and "
+            "leave unknown cells empty"
         )
     if spoilt_numbers(words):
         return spoilt_numbers(whole)  # which knows the row
@@ -180,7 +180,7 @@ def _summarised(seen: list[_Seen]) -> list[str]:
         for kind, finding in one.findings.items():
             if finding:
                 by_kind[kind][one.name] = finding
-    findings = []
+    findings: list[str] = []
     for kind, (_, of_several) in _KINDS.items():
         found = by_kind[kind]
         alone = 0 if kind in _ALWAYS_TOGETHER else _MOST_OF_A_KIND

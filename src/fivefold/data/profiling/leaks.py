@@ -157,7 +157,7 @@ def _predicts(x: Floats, classes: Codes, ordered: bool) -> float | None:
         own[members] = votes[members]
         np.maximum(best, votes, out=best)
     # A drawn vote is right, or a clean cut between two classes would cost errors. With no vote, guess the commonest.
-    errors = np.count_nonzero(np.where(best > 0, own < best, classes != sizes.argmax()))
+    errors = int(np.count_nonzero(np.where(best > 0, own < best, classes != sizes.argmax())))
     is_copy = np.count_nonzero(np.diff(x[order])) < len(sizes)
     allowed = (_LEFT_BY_A_COPY if is_copy else _LEFT_OF_CLASSES) * (len(x) - sizes.max())
     return 1 - errors / len(x) if _at_most(errors) <= allowed else None

@@ -52,7 +52,7 @@ def wild_values(name: str, numbers: Floats) -> str | None:
     return f"column {name!r} has wild values: {', and '.join(faults)}{rest}; correct or empty them if they are not real"
 
 
-def _rows(count: int) -> str:
+def _rows(count: int | np.integer) -> str:
     return f"{count:,} row{'s' * int(count != 1)}"
 
 
