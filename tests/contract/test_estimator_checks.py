@@ -3,8 +3,10 @@
 from unittest import SkipTest
 
 import pytest
+from sklearn.base import is_classifier
 from sklearn.utils._test_common.instance_generator import PER_ESTIMATOR_XFAIL_CHECKS
 from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils.validation import has_fit_parameter
 
 import fivefold
 from fivefold.base import catalog
@@ -19,6 +21,7 @@ def name_of(check):
 CHECKS = [
     pytest.param(estimator, check, id=f"{learner.estimator}-{name_of(check)}")
     for learner in catalog.learners()
+    if "estimator_checks" not in learner.exemptions
     for estimator, check in estimator_checks_generator(learner.load()())
     if name_of(check) not in learner.exemptions
 ]
@@ -43,15 +46,17 @@ def test_exempt_only_where_scikit_learn_is(learner):
         for check in checks
     }
     assert {name for name in learner.exemptions if name.startswith("check_")} <= theirs
-    assert all(learner.exemptions.values())
+    assert all(learner.exemptions.values()) and not (learner.tasks and "estimator_checks" in learner.exemptions)
 
 
 @every_learner
 def test_entry_describes_its_estimator(learner):
     assert getattr(fivefold, learner.estimator) is learner.load()
     estimator = learner.load()()
-    assert hasattr(estimator, "predict_proba") == (learner.tasks != catalog.REGRESSION)
-    assert ("categorical_features" in estimator.get_params()) == ("categories" in learner.inputs)
+    if learner.tasks:
+        assert is_classifier(estimator) == (learner.tasks != catalog.REGRESSION)
+        assert has_fit_parameter(estimator, "sample_weight") != ("weights" in learner.exemptions)
+        assert ("categorical_features" in estimator.get_params()) == ("categories" in learner.inputs)
 
     extremes = [
         {name: value}

@@ -124,7 +124,9 @@ for learner in catalog.learners():
     for task in learner.tasks:
         for variant in ({}, *variants.get(learner.estimator, ())):
             model, rows = learner.load()(**variant), mixed if "categories" in learner.inputs else X
+            rows = np.round(np.abs(rows) * 2) if {"codes", "counts"} & set(learner.inputs) else rows
             small = {"n_estimators": 4, "max_depth": 5, "random_state": 0, "categorical_features": [0]}
+            small |= learner.quick
             model.set_params(**{name: small[name] for name in small.keys() & model.get_params().keys()})
             predict = getattr(model.fit(rows, targets[task]), "predict_proba", model.predict)
             outputs[f"{learner.estimator} {task} {variant}"] = np.concatenate([predict(rows), predict(rows[:9])])

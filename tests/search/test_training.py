@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.validation import has_fit_parameter
 
 import fivefold as ff
 from fivefold import FivefoldWarning, InputError
@@ -24,11 +25,12 @@ def with_target(values):
     return {"x": [float(sorted(set(values), key=str).index(value)) for value in values], "y": values}
 
 
-@pytest.mark.parametrize("learner", catalog.learners(), ids=lambda learner: learner.estimator)
+@pytest.mark.parametrize("learner", [one for one in catalog.learners() if one.tasks], ids=lambda one: one.estimator)
 def test_every_learner_takes_a_mixed_table_and_beats_the_baseline(customers, learner, tmp_path):
     target, other = ("spend", "churn") if "regression" in learner.tasks else ("churn", "spend")
     table = customers.with_columns(pl.when(pl.int_range(300) % 11 > 0).then(pl.col("age", "plan")), w=pl.col("age"))
-    model = train(table, target, models=learner.name, ignore=other, weight="w", trials=len(learner.portfolio) + 2)
+    weight = {"weight": "w"} if has_fit_parameter(learner.load(), "sample_weight") else {}
+    model = train(table, target, models=learner.name, ignore=other, trials=len(learner.portfolio) + 2, **weight)
     assert [row["error"] for row in model.leaderboard] == [None] * len(model.leaderboard)
     assert model.leaderboard[0]["name"] == learner.name
     assert model.test[model.metric]["value"] < model.test[model.metric]["baseline"]
@@ -95,18 +97,20 @@ def test_unusable_columns_are_named_and_not_needed_later(customers):
         nothing=None,
         same=1,
         code=pl.format("C-{}", pl.int_range(300)),
-        note=pl.format("the customer's remark number {}", pl.int_range(300)),
-        day=pl.date_range(datetime.date(2024, 1, 1), datetime.date(2024, 10, 26)),
+        row=pl.int_range(300) + 1,
     )
     model = train(table)
-    for name, reason in {"nothing": "empty", "same": "same", "code": "id", "note": "text", "day": "date"}.items():
-        assert any(f"'{name}' is unused" in warning and reason in warning for warning in model.warnings)
+    for name, reason in {"nothing": "empty", "same": "constant", "code": "ids", "row": "row numbers"}.items():
+        assert any(f"'{name}'" in warning and reason in warning for warning in model.warnings)
+    assert model.warnings[-1] == "columns 'nothing', 'same', 'code', 'row' are unused"
     assert_array_equal(model.predict_proba(customers), train(customers).predict_proba(customers))
 
 
-def test_a_spoilt_number_column_is_not_called_an_id(customers):
-    (warning,) = train(customers.with_columns(pl.format("${}", "spend").alias("spend"))).warnings
-    assert "'spend' looks like numbers" in warning and "unused" in warning
+def test_train_gives_the_findings_of_the_profile(customers):
+    spoilt = pl.when(pl.int_range(300) == 7).then(pl.lit("ask")).otherwise(pl.col("spend").cast(pl.String))
+    table = customers.with_columns(spoilt.alias("spend"), outcome=pl.col("churn").str.to_uppercase())
+    findings = ff.profile(table, "churn").warnings
+    assert train(table).warnings == findings and "'outcome'" in findings[0] and "'ask'" in findings[1]
 
 
 def test_a_seed_repeats_whatever_holds_the_table(customers, tmp_path):
@@ -269,13 +273,13 @@ def test_a_mark_among_numbers_or_truth_values_is_no_class(labels):
 def test_a_mark_among_words_is_a_class_with_a_warning():
     model = train(with_target(["EU", "NA", "none"] * 60), "y")
     assert model.classes_.tolist() == ["EU", "NA", "none"]
-    assert model.warnings == ["target 'y': 'NA' counts as a class; if it means unknown, empty those cells"]
+    assert model.warnings[0] == "target 'y': 'NA' counts as a class; if it means unknown, empty those cells"
 
 
 @pytest.mark.parametrize("target", ["churn", "age"])
 def test_many_whole_numbers_as_text_get_a_warning(customers, target):
     model = train(customers.with_columns(pl.col("age").cast(str)), target, models="tree")
-    assert "'age' holds whole numbers as text" in model.warnings[0]
+    assert sum("'age' holds whole numbers as text" in warning for warning in model.warnings) == 1
 
 
 def test_options_take_the_numbers_that_pandas_names_columns_with(customers):

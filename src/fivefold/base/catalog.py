@@ -4,6 +4,7 @@ Each folder of `fivefold.learners` declares `LEARNERS` and `STEPS` in its `__ini
 text, so reading the catalog imports no learner.
 """
 
+import math
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
 REGRESSION: tuple[Task, ...] = ("regression",)
 
 # What a learner takes besides finite numbers. One that takes categories has a `categorical_features` parameter.
-Input = Literal["missing", "categories", "sparse"]
+# The last two narrow it: to codes of categories from 0 up, and to numbers that are not negative.
+Input = Literal["missing", "categories", "sparse", "codes", "counts"]
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,15 @@ class Learner:
     module: str
     name: str  # in `--models` and on the leaderboard; a classifier and its regressor share one
     summary: str
-    tasks: tuple[Task, ...]
+    tasks: tuple[Task, ...]  # none for an estimator that `train` cannot use
     inputs: tuple[Input, ...] = ()
     version: int = 1  # of the estimator's fitted attributes in the model file
     rank: int = 100  # the search starts with the lowest: the most value for its time
+    most_rows: float = math.inf  # on more, the search tries it only if --models names it
+    calibrated: bool = True  # if not, the search rescales its probabilities on held-out rows
     portfolio: tuple[Mapping[str, Any], ...] = ({},)  # settings that the search tries first
     space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)  # and where it looks next
+    quick: Mapping[str, Any] = field(default_factory=dict)  # settings that keep the shared tests short
     exemptions: Mapping[str, str] = field(default_factory=dict)  # contract checks that do not apply, and why
 
     def load(self) -> Any:

@@ -166,8 +166,3 @@ def doubtful_codes(column: Column) -> str | None:
     return (
         f"column {column.name!r} holds whole numbers as text, so they count as labels; convert it if they are amounts"
     )
-
-
-def counts_the_rows(column: Column) -> bool:
-    numbers = column.numbers()
-    return len(numbers) >= FEWEST_IDS and numbers[0] in (0, 1) and bool((numbers[1:] == numbers[:-1] + 1).all())

@@ -22,6 +22,7 @@ _WORKFLOW_STEPS = {
     "encoding": "fivefold.data.features.encoding:Encoding",
     "input_columns": "fivefold.data.features.inputs:InputColumns",
     "numeric": "fivefold.data.features.numeric:Numeric",
+    "quantiles": "fivefold.data.features.quantiles:Quantiles",
     "target_means": "fivefold.data.features.supervised:TargetMeans",
     "vocabulary": "fivefold.data.features.text:Vocabulary",
     "constant": "fivefold.model.predictors:Constant",

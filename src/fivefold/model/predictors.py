@@ -80,6 +80,7 @@ class Smoothed(Predictor):
     learner: Predictor
     known: NDArray[np.bool_]  # for each class, whether the learner has an output for it
     n_rows: int
+    power: float = 1.0  # to which the probabilities are raised first: below 1 softens them, and above 1 sharpens
 
     @property
     def n_inputs(self) -> int:
@@ -90,13 +91,24 @@ class Smoothed(Predictor):
         return len(self.known)
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        return smoothed(self.unsmoothed(X, n_threads), self.n_rows, self.power)
+
+    def unsmoothed(self, X: Any, n_threads: int) -> NDArray[np.float64]:
         probabilities = self.learner.predict(X, n_threads)
         if not self.known.all():
             of_known, probabilities = probabilities, np.zeros((len(probabilities), self.n_outputs))
             probabilities[:, self.known] = of_known
-        return (probabilities * self.n_rows + 1 / self.n_outputs) / (self.n_rows + 1)
+        return probabilities
 
     def _check(self) -> None:
         self._require_array("known", np.bool_, (None,))
         self._require(isinstance(self.learner, Predictor) and self.n_rows > 0, "no learner or no rows")
+        self._require(0 < self.power < np.inf, "a power that is not positive")
         self._require(self.known.sum() == self.learner.n_outputs, "classes that do not fit its learner")
+
+
+def smoothed(probabilities: NDArray[np.float64], n_rows: int, power: float) -> NDArray[np.float64]:
+    if power != 1:
+        odds = (probabilities / probabilities.max(axis=1, keepdims=True)) ** power
+        probabilities = odds / odds.sum(axis=1, keepdims=True)
+    return (probabilities * n_rows + 1 / probabilities.shape[1]) / (n_rows + 1)

@@ -1,12 +1,14 @@
 """Fitting one candidate on some rows, and keeping only what predicts."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import has_fit_parameter
 
 from fivefold.base.catalog import Learner
 from fivefold.core import deadline
@@ -57,15 +59,15 @@ class Fitter:
         self._splitter = splitter
         self._folds: dict[tuple[int, Form], _Prepared] = {}
 
-    def fit(self, candidate: Candidate, rows: Rows, warn: Warn) -> Predictor:
-        """`warn` hears if the fit did not converge."""
+    def fit(self, candidate: Candidate, rows: Rows, power: float, warn: Warn) -> Predictor:
+        """`power` rescales a classifier's probabilities. `warn` hears if the fit did not converge."""
         if candidate.learner is None or np.ptp(self.problem.y[rows]) == 0:
             return fit_baseline(self.problem, rows)
         prepared = self._prepare(_form_for(candidate.learner, self.problem), Split(rows, rows[:0]))
-        return Encoded(prepared.encoding, self._fit_prepared(candidate, prepared, rows, warn))
+        return with_power(Encoded(prepared.encoding, self._fit_prepared(candidate, prepared, rows, warn)), power)
 
     def validate(self, candidate: Candidate, number: int, fold: Split) -> tuple[Predictor, NDArray[np.float64]]:
-        """The predictor for one fold, and its outputs for the rows held out."""
+        """The predictor for one fold, and its outputs for the rows held out, before any smoothing."""
         if candidate.learner is None or np.ptp(self.problem.y[fold.fit]) == 0:
             baseline = fit_baseline(self.problem, fold.fit)
             return baseline, baseline.predict(fold.held_out)
@@ -77,7 +79,8 @@ class Fitter:
             if sum(one.X.size + one.held_out.size for one in (*self._folds.values(), prepared)) <= _MOST_KEPT_CELLS:
                 self._folds[key] = prepared
         learner = self._fit_prepared(candidate, prepared, fold.fit, None)
-        return Encoded(prepared.encoding, learner), learner.predict(prepared.held_out, usable_cores())
+        predict = learner.unsmoothed if isinstance(learner, Smoothed) else learner.predict
+        return Encoded(prepared.encoding, learner), predict(prepared.held_out, usable_cores())
 
     def forget_folds(self) -> None:
         self._folds.clear()
@@ -105,14 +108,15 @@ class Fitter:
         estimator = learner.load()(**candidate.parameters)
         if "random_state" in estimator.get_params():
             estimator.set_params(random_state=self.seed)
-        if (flags := prepared.encoding.category_flags).any():
+        if "categories" in learner.inputs and (flags := prepared.encoding.category_flags).any():
             estimator.set_params(categorical_features=flags)
+        weights = {"sample_weight": problem.weights[rows]} if problem.weighted else {}
+        if weights and not has_fit_parameter(estimator, "sample_weight"):
+            raise InputError(f"{learner.name} takes no weights; leave --weight out to use it")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")  # they speak of settings that the user never chose
             warnings.simplefilter("always", ConvergenceWarning)
-            estimator.fit(
-                prepared.X, problem.y[rows], sample_weight=problem.weights[rows] if problem.weighted else None
-            )
+            estimator.fit(prepared.X, problem.y[rows], **weights)
         if caught and warn:
             warn(f"the final fit of {learner.name} has not converged, so it may predict less well than it could")
         if problem.classes is None:
@@ -120,7 +124,15 @@ class Fitter:
         return Smoothed(estimator._predictor, np.isin(np.arange(problem.n_outputs), estimator.classes_), len(rows))
 
 
+def with_power(predictor: Predictor, power: float) -> Predictor:
+    if isinstance(predictor, Encoded) and isinstance(predictor.learner, Smoothed):
+        return replace(predictor, learner=replace(predictor.learner, power=power))
+    return predictor
+
+
 def _form_for(learner: Learner, problem: Problem) -> Form:
+    if "codes" in learner.inputs or "counts" in learner.inputs:
+        return "codes" if "codes" in learner.inputs else "counts"
     if {"missing", "categories"} <= set(learner.inputs):
         return "trees"
     return "sparse" if "sparse" in learner.inputs and problem.X.texts else "dense"

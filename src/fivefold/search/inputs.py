@@ -1,48 +1,26 @@
 """Choosing the columns to learn from, and saying why the others are left out."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from fivefold.base.columns import Column, list_some
 from fivefold.core.errors import InputError
-from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.features.inputs import InputColumns
-from fivefold.data.roles import Role, counts_the_rows, doubtful_codes, role_of
+from fivefold.data.profiling.examination import USABLE, examine
 from fivefold.model.truth import Warn
 
-_REASONS: dict[Role, str] = {
-    "id": "nearly every row has its own value, like an id",
-    "constant": "every row has the same value",
-    "empty": "every row is empty",
-    "nested": "the cells are neither numbers nor text",
-}
 
-
-def choose_inputs(columns: Sequence[Column], warn: Warn) -> InputColumns:
-    roles = {}
-    unused: dict[Role, list[str]] = defaultdict(list)
-    notes = []
-    for column in columns:
-        role = roles[column.name] = role_of(column)
-        is_text = role in ("category", "id") and column.kind == "category"
-        spoilt = (spoilt_numbers(column) or doubtful_codes(column)) if is_text else None
-        if spoilt and role == "id":
-            notes.append(f"{spoilt}; until then it is unused")
-            continue
-        if spoilt:
-            notes.append(spoilt)
-        if role == "number" and counts_the_rows(column):
-            notes.append(f"column {column.name!r} counts the rows; if it is only a row number, --ignore it")
-        if role in _REASONS:
-            unused[role].append(column.name)
-    left_out = [
-        f"column{'s' * (len(group) > 1)} {list_some(group, 20)} {'are' if len(group) > 1 else 'is'} unused: "
-        f"{_REASONS[role]}"
-        for role, group in unused.items()
-    ]
-    if all(role in _REASONS for role in roles.values()):
-        reasons = "; ".join([*left_out, *notes[:1]]) or "the table has none besides the target and those ignored"
-        raise InputError(f"no column to learn from: {reasons}; add a column of numbers or categories")
-    for message in (*left_out, *notes):
-        warn(message)
+def choose_inputs(
+    columns: Sequence[Column], target: Column, regression: bool, derived: Collection[str], warn: Warn
+) -> InputColumns:
+    """`derived` names numbers that we computed, as from pictures; the user can do nothing about those."""
+    found = examine([column for column in columns if column.name not in derived], target, regression=regression)
+    roles = {column.name: found.roles.get(column.name, "number") for column in columns}
+    unused = [name for name, role in roles.items() if role not in USABLE]
+    if len(unused) == len(roles):
+        reasons = "; ".join(found.findings[:2]) if unused else "the table has none besides the target and those ignored"
+        raise InputError(f"no column to learn from: {reasons}")
+    for finding in found.findings:
+        warn(finding)
+    if unused:
+        warn(f"column{'s' * (len(unused) > 1)} {list_some(unused, 20)} {'are' if len(unused) > 1 else 'is'} unused")
     return InputColumns.learn(columns, roles)

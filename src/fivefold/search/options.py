@@ -73,11 +73,11 @@ def choose_metric(name: str | None, task: Task, with_costs: bool) -> Metric:
     return metrics[name or next(iter(metrics))]
 
 
-def choose_learners(names: str | Iterable[str] | None, task: Task) -> list[Learner]:
+def choose_learners(names: str | Iterable[str] | None, task: Task, n_rows: int) -> list[Learner]:
     """In the order to try them."""
     learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
     if names is None:
-        return learners
+        return [learner for learner in learners if n_rows <= learner.most_rows]
     given = names.split(",") if isinstance(names, str) else names if isinstance(names, Iterable) else [names]
     wanted = [name for name in (str(name).strip() for name in given) if name]
     for name in wanted or [""]:

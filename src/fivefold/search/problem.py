@@ -1,6 +1,6 @@
 """A table made ready for learning: a matrix, a target and weights, less the rows that cannot be used."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,13 @@ from fivefold.base.catalog import Task
 from fivefold.base.columns import Table, advising
 from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import InputColumns, Inputs
+from fivefold.data.profiling.target import is_regression
 from fivefold.metrics._registry import Costs, Metric, metrics_for
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.truth import Warn, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.inputs import choose_inputs
-from fivefold.search.target import is_regression, learn_classes, positive_class, task_of
+from fivefold.search.target import learn_classes, positive_class, task_of
 
 Rows = NDArray[np.intp]
 
@@ -58,6 +59,7 @@ def pose_problem(
     cost: Any,
     weight: str | None,
     ignore: Sequence[str],
+    derived: Collection[str],
     warn: Warn,
 ) -> Problem:
     (column,) = table.select([target], "target")
@@ -80,6 +82,7 @@ def pose_problem(
 
     others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
     set_aside = {other.name for other in (column, *others)}
-    columns = choose_inputs(table.select([name for name in table.names if name not in set_aside]), warn)
+    offered = table.select([name for name in table.names if name not in set_aside])
+    columns = choose_inputs(offered, column, classes is None, derived, warn)
     X = columns.read(Table(table.columns, table.n_rows))
     return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weight is not None, rows)

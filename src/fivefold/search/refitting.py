@@ -44,7 +44,9 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
         _log.info(f"Fitting {winner.candidate.name} on {len(rows):,} rows")
         warnings: list[str] = []
         with deadline.within(seconds):
-            return Fitted(search.fitter.fit(winner.candidate, rows, warnings.append), len(rows), tuple(warnings))
+            return Fitted(
+                search.fitter.fit(winner.candidate, rows, winner.power, warnings.append), len(rows), tuple(warnings)
+            )
 
     both = len(training) + len(problem.rows)
     if len(training) < len(problem.rows) and affordable_rows() >= both:

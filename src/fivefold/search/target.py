@@ -11,7 +11,6 @@ from fivefold.base.columns import Column, list_some, quote
 from fivefold.base.schema import sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
-from fivefold.data.profiling.target import is_regression as is_regression
 from fivefold.data.roles import doubtful_codes, holds_numbers
 from fivefold.model.decisions import named_class
 from fivefold.model.truth import Warn

@@ -107,9 +107,10 @@ def train(
         cost=cost,
         weight=weight,
         ignore=ignored,
+        derived=(),
         warn=notes.append,
     )
-    learners = options.choose_learners(models, problem.task)
+    learners = options.choose_learners(models, problem.task, len(problem.rows))
     strata = np.zeros(len(problem.y), np.intp) if problem.classes is None else problem.y
     splitter = _splitter(table, problem, strata, group, order_by, seed)
     groups = None if group is None else read_groups(table.select([group])[0])

@@ -14,8 +14,10 @@ from fivefold.core.step import Predictor
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._registry import Metric, Outcome, metrics_for
+from fivefold.model.predictors import smoothed
+from fivefold.search.calibration import best_power
 from fivefold.search.candidates import BASELINE, Candidate, propose
-from fivefold.search.fitting import Fitter
+from fivefold.search.fitting import Fitter, with_power
 from fivefold.search.splits import Split
 
 _log = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ class Trial:
     error: str | None = None
     seconds_per_row: float = 0.0
     threshold: float | None = None  # chosen on the held-out rows of all the folds
+    power: float = 1.0  # likewise
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -117,13 +120,15 @@ class Search:
         predictor = None
         try:
             predictor, outputs = self._cross_validate(candidate)
+            power, outputs = self._calibrate(candidate, outputs)
+            predictor = with_power(predictor, power)
             threshold, outcome = self._decide(outputs, is_constant=candidate is BASELINE)
             metric, default = self.problem.metric, next(iter(metrics_for(self.problem.task).values()))
             score, loss = _judge(outcome, metric)
             tie_break = loss if metric is default else _judge(outcome, default)[1]
             seconds = deadline.now() - started
             per_row = (seconds + self.fitter.seconds_saved - saved_before) / sum(len(fold.fit) for fold in self.folds)
-            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row, threshold)
+            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row, threshold, power)
         except _OutOfTimeError:
             raise
         except Exception as error:  # one learner's failure must not cost the user the others' work
@@ -165,6 +170,17 @@ class Search:
             raise FloatingPointError("some predictions are not finite")
         return first_predictor, joined
 
+    def _calibrate(self, candidate: Candidate, outputs: Floats) -> tuple[float, Floats]:
+        """The power for a classifier's probabilities, and the outputs that its stored predictor would give."""
+        problem, rows = self.problem, np.concatenate([fold.held_out for fold in self.folds])
+        if candidate.learner is None or problem.classes is None:
+            return 1.0, outputs
+        n_rows = len(self.folds[0].fit)
+        power = (
+            1.0 if candidate.learner.calibrated else best_power(outputs, problem.y[rows], problem.weights[rows], n_rows)
+        )
+        return power, smoothed(outputs, n_rows, power)
+
     def _decide(self, outputs: Floats, is_constant: bool) -> tuple[float | None, Outcome]:
         """The threshold, and what it gives over all the folds' rows together."""
         problem, rows = self.problem, np.concatenate([fold.held_out for fold in self.folds])
@@ -180,7 +196,7 @@ class Search:
         outcome = f"failed: {trial.error}" if trial.error else f"{self.problem.metric.name} {score}"
         number = "" if trial.candidate is BASELINE else len(self.trials)
         mark = "  best so far" if trial is self.best and not trial.error else ""
-        _log.info(f"{number:>5}  {trial.candidate.name:<12} {outcome}  ({trial.seconds:.2f} s){mark}")
+        _log.info(f"{number:>5}  {trial.candidate.name:<14} {outcome}  ({trial.seconds:.2f} s){mark}")
 
 
 def _judge(outcome: Outcome, metric: Metric) -> tuple[float | None, float]:

@@ -4,6 +4,8 @@ form     numbers              categories; if they are many    free text
 trees    as they are          codes; target means instead     its length and scores
 dense    imputed and scaled   one-hot; target means too       its length and scores
 sparse   the same             the same                        its length and n-grams
+    codes    their quantiles      codes; those of target means    the quantiles of its length and scores
+    counts   those, one-hot       the same, one-hot               its length, likewise, and n-grams
 """
 
 from dataclasses import dataclass
@@ -16,11 +18,12 @@ from fivefold.core.step import Step
 from fivefold.data.features.calendar import Calendar
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.features.numeric import Numeric
+from fivefold.data.features.quantiles import Quantiles
 from fivefold.data.features.supervised import Floats, Supervision, TargetMeans, learn_text_scores
 from fivefold.data.features.text import MOST_NGRAMS, Vocabulary
 from fivefold.learners.linear.predictor import LinearPredictor
 
-Form = Literal["trees", "dense", "sparse"]
+Form = Literal["trees", "dense", "sparse", "codes", "counts"]
 
 MOST_PLAIN_LEVELS = 32
 # The length of a row's n-gram weights. At 1, the usual penalty leaves a classifier of text far too unsure.
@@ -46,20 +49,22 @@ class Encoding(Step):
     text_scores: list[LinearPredictor]  # for each text, or for none
     ngram_length: float  # 0 unless the n-grams themselves are features, after all the others
     sparse: bool
-    numeric: Numeric | None  # None for trees
+    quantiles: Quantiles | None
+    numeric: Numeric | None
     categorical: NDArray[np.bool_]  # for each feature, before `numeric`
 
     @classmethod
     def learn(cls, inputs: Inputs, kinds: list[Any], form: Form, supervision: Supervision | None) -> Learnt:
         """`kinds` are those of the columns of `inputs.X`."""
-        X, for_trees = inputs.X, form == "trees"
+        X, for_trees = inputs.X, form in ("trees", "codes", "counts")
         calendar = Calendar.learn(X, [column for column, kind in enumerate(kinds) if kind == "date"], for_trees)
         many = [column for column, kind in enumerate(kinds) if kind == "category" and _has_many_levels(X[:, column])]
         means = [TargetMeans.learn(X, column, supervision) for column in many] if supervision else []
         replaced = many if supervision and for_trees else []
         kept = [column for column, kind in enumerate(kinds) if kind != "date" and column not in replaced]
 
-        is_sparse, is_scored = form == "sparse" and bool(inputs.texts), form != "sparse" and supervision is not None
+        is_sparse = form in ("sparse", "counts") and bool(inputs.texts)
+        is_scored = not is_sparse and supervision is not None
         most = MOST_NGRAMS if is_sparse or is_scored else _MOST_DENSE_NGRAMS
         vocabularies = [Vocabulary.learn(texts, most) for texts in inputs.texts]
         ngrams = [vocabulary.apply(texts) for vocabulary, texts in zip(vocabularies, inputs.texts, strict=True)]
@@ -68,12 +73,16 @@ class Encoding(Step):
 
         steps = [step for step, _ in means], vocabularies, [step for step, _ in scores]
         encoding = cls(
-            X.shape[1], np.array(kept, np.int64), calendar, *steps, length, is_sparse, None, np.empty(0, bool)
+            X.shape[1], np.array(kept, np.int64), calendar, *steps, length, is_sparse, None, None, np.empty(0, bool)
         )
         plain = encoding._plain(inputs, [values for _, values in (*means, *scores)])
         flags = [kinds[column] == "category" for column in kept] + [one and not for_trees for one in calendar.cyclic]
         encoding.categorical = np.array(flags + [False] * (plain.shape[1] - len(flags)))
-        encoding.numeric = None if for_trees else Numeric.learn(plain, encoding.categorical)
+        if form in ("codes", "counts"):
+            encoding.quantiles = Quantiles.learn(plain, encoding.categorical)
+            plain, encoding.categorical = encoding.quantiles.apply(plain), np.ones(plain.shape[1], bool)
+        if form not in ("trees", "codes"):
+            encoding.numeric = Numeric.learn(plain, encoding.categorical)
         return Learnt(encoding, encoding._finish(plain, ngrams))
 
     @property
@@ -100,7 +109,8 @@ class Encoding(Step):
         ngrams = [vocabulary.apply(texts) for vocabulary, texts in zip(self.vocabularies, inputs.texts, strict=True)]
         predictions = [means.apply(inputs.X) for means in self.target_means]
         predictions += [step.scores(matrix) for step, matrix in zip(self.text_scores, ngrams, strict=False)]
-        return self._finish(self._plain(inputs, predictions), ngrams)
+        plain = self._plain(inputs, predictions)
+        return self._finish(plain if self.quantiles is None else self.quantiles.apply(plain), ngrams)
 
     def _plain(self, inputs: Inputs, predictions: list[Floats]) -> Floats:
         added = [*self.calendar.apply(inputs.X), *(np.log1p(texts.lengths) for texts in inputs.texts), *predictions]
@@ -142,7 +152,7 @@ class Encoding(Step):
             Numeric | None: [self.numeric],
             Vocabulary: self.vocabularies,
         }
-        parts |= {TargetMeans: self.target_means, LinearPredictor: self.text_scores}
+        parts |= {TargetMeans: self.target_means, LinearPredictor: self.text_scores, Quantiles | None: [self.quantiles]}
         self._require(all(isinstance(step, kind) for kind in parts for step in parts[kind]), "a part of another kind")
         columns = [*self.kept, *self.calendar.columns, *(means.column for means in self.target_means)]
         self._require(all(0 <= column < self.width for column in columns), "a column out of range")
@@ -151,6 +161,7 @@ class Encoding(Step):
         added = [means.means.shape[1] for means in self.target_means] + [len(step.slopes) for step in self.text_scores]
         n_plain = len(self.kept) + self.calendar.n_outputs + len(sizes) + sum(added)
         self._require_array("categorical", np.bool_, (n_plain,))
+        self._require(self.quantiles is None or len(self.quantiles.edges) == n_plain, "edges for other columns")
         self._require(self.numeric is None or self.numeric.n_inputs == n_plain, "parts that do not fit together")
 
 
