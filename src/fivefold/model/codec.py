@@ -28,8 +28,11 @@ _WORKFLOW_STEPS = {
     "constant": "fivefold.model.predictors:Constant",
     "encoded": "fivefold.model.predictors:Encoded",
     "model": "fivefold.model.trained:Model",
+    "pictures": "fivefold.data.media.pictures:Pictures",
+    "recordings": "fivefold.data.media.recordings:Recordings",
     "schema": "fivefold.base.schema:Schema",
     "smoothed": "fivefold.model.predictors:Smoothed",
+    "texts": "fivefold.data.media.texts:Texts",
 }
 _TABLE_ENCODER = catalog.Learner("TableEncoder", "fivefold.data.features.table_encoder", "", "", tasks=())
 
