@@ -24,7 +24,9 @@ def describe(pictures: Array, colour: bool) -> Array:
 def names(colour: bool) -> list[str]:
     """Such as `edges8_2_5_0`: the group, then the cell's row and column, then the bin."""
     groups = _groups(np.zeros((1, 32, 32, 3), np.float32), colour)
-    return ["_".join([name, *map(str, index)]) for name, group in groups.items() for index in np.ndindex(group.shape[1:])]
+    return [
+        "_".join([name, *map(str, index)]) for name, group in groups.items() for index in np.ndindex(group.shape[1:])
+    ]
 
 
 def _groups(pictures: Array, colour: bool) -> dict[str, Array]:

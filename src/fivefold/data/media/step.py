@@ -4,7 +4,7 @@ import os
 import stat
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -48,11 +48,14 @@ class Media(Step):
     def feature_names(self) -> list[str]:
         """The columns computed from the files, which mean little to the user. Text files have none."""
 
-    def read(self, source: FilePath | Sequence[FilePath], warn: Warn = warn_user, labelled: bool = False) -> pl.DataFrame:
+    def read(
+        self, source: FilePath | Iterable[FilePath], warn: Warn = warn_user, labelled: bool = False
+    ) -> pl.DataFrame:
         """`file`, `label` if `labelled`, and the features, for a file, a folder, or a list of either in its order."""
-        alone = isinstance(source, str | os.PathLike)
+        alone = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
+        paths: Any = [source] if alone else source
         files = []
-        for path in [source] if isinstance(source, str | os.PathLike) else source:
+        for path in paths:
             if not isinstance(path, str | os.PathLike):
                 raise InputError(f"the model takes paths of {self.noun} or their folders, not a {type(path).__name__}")
             found = self._files_at(path, warn, labelled)

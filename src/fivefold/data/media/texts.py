@@ -25,6 +25,8 @@ class Texts(Media):
 
     @classmethod
     def _header(cls, path: Path) -> None:
+        if File(path, ()).kind not in (cls.noun, None):  # nearly any bytes pass for text in some encoding
+            raise UnreadableError("the model takes text files, not pictures or recordings")
         if (size := path.stat().st_size) > MAX_BYTES:
             raise PastLimitError(f"its {size:,} bytes are past the limit of {MAX_BYTES:,} for a text file; split it")
 
