@@ -33,9 +33,9 @@ def by_square(board):
 
 
 def by_line(board):
-    """Who leads on each row, column and diagonal: the board as a player sees it."""
+    """The lead of x on each row, column and diagonal, sorted, since it does not matter which line wins."""
     squares = by_square(board)
-    return [sum(squares[square] for square in line) for line in LINES]
+    return sorted(sum(squares[square] for square in line) for line in LINES)
 
 
 if len(sys.argv) > 1:

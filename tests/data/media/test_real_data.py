@@ -44,4 +44,4 @@ def test_the_example_learns_tic_tac_toe_better_from_lines_than_from_squares(shar
     arguments = [shared_data / "special/tic-tac-toe.csv"] if from_file else []
     printed = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, check=True).stdout
     by_square, by_line = map(float, re.findall(r"([\d.]+)%", printed))
-    assert printed.startswith("958 boards") and by_line > max(by_square, 97)
+    assert printed.startswith("958 boards") and by_square < by_line == 100

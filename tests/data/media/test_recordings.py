@@ -81,6 +81,13 @@ def test_cepstra_are_the_cosine_transform_of_the_log_bands(features):
     np.testing.assert_allclose([row[f"cepstrum_mean_{i}"] for i in range(1, 20)], expected[1:20], atol=1e-4)
 
 
+def test_background_noise_is_trimmed_like_silence_but_a_steady_sound_is_kept(features):
+    noise = np.random.default_rng(0).normal(scale=call().std() / 10, size=len(call()) + 4 * RATE)
+    column = STEP.feature_names.index("duration")
+    clean, noisy, steady = (np.exp(features(x)[column]) for x in (call(), np.pad(call(), 2 * RATE) + noise, noise))
+    assert noisy == pytest.approx(clean, rel=0.2) and steady == pytest.approx(4.6, rel=0.02)
+
+
 def test_training_keeps_to_the_band_that_the_files_share(put, tmp_path):
     for name, rate in [("a/1.wav", 44_100), ("a/2.wav", 44_100), ("b/1.flac", 16_000)]:
         soundfile.write(put(name), call(), rate)

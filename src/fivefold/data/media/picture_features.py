@@ -1,8 +1,8 @@
 """Shape, brightness and colour of small square pictures.
 
-Shape is histograms of oriented gradients (Dalal and Triggs, 2005) on grids of several sizes. Each cell is divided by the
-strength of the edges around it, once and not in four overlapping blocks, which keeps the features few. One grid tells a
-dark-to-light edge from its opposite; the others do not.
+Shape is histograms of oriented gradients (Dalal and Triggs, 2005) on grids of several sizes. Each cell is divided by
+the strength of the edges around it, once and not in four overlapping blocks, which keeps the features few. One grid
+tells a dark-to-light edge from its opposite; the others do not.
 """
 
 from functools import cache

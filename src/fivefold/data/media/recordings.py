@@ -12,7 +12,7 @@ import numpy as np
 from fivefold.data.media import sound_features
 from fivefold.data.media.listing import File, Warn, counted, names_of
 from fivefold.data.media.pooling import Array
-from fivefold.data.media.spectrogram import mel_spectrogram
+from fivefold.data.media.spectrogram import band_edges, mel_spectrogram
 from fivefold.data.media.step import Media, PastLimitError, UnreadableError
 
 MAX_SECONDS = 1800
@@ -58,12 +58,12 @@ class Recordings(Media):
             )
 
     def _load(self, path: Path) -> Array:
+        highest = 0.45 * self.rate  # converters of sample rates fade out the last tenth below half the rate
         with _opened(path) as sound:
-            # Converters of sample rates fade out the last tenth below half the rate.
-            power = mel_spectrogram(_mono_pieces(sound), sound.samplerate, highest=0.45 * self.rate)
+            power = mel_spectrogram(_mono_pieces(sound), sound.samplerate, highest)
         if not len(power):
             raise UnreadableError("it holds no samples")
-        return sound_features.describe(power)
+        return sound_features.describe(power, band_edges(highest)[1:-1])
 
 
 def _mono_pieces(sound: Any) -> Iterator[Array]:

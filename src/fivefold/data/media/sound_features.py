@@ -1,7 +1,8 @@
 """A recording of any length as a fixed number of features, built on mel cepstra (Davis and Mermelstein, 1980).
 
-Levels are measured from the recording's own peak, so loudness does not count. Each frame has a weight that fades to 0 in
-silence, and the clock runs by those weights: that trims both ends and skips pauses, with no threshold for noise to flip.
+Levels are measured from the recording's own peak, so loudness does not count. Each frame has a weight that fades to 0
+in silence or steady background noise, and the clock runs by those weights. That trims both ends and skips pauses, with
+no threshold for noise to flip.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from fivefold.data.media.pooling import Array, shares
 from fivefold.data.media.spectrogram import FRAMES_A_SECOND, N_BANDS
 
+_EMPHASIS_FROM = 1000.0  # hertz, above which bands are raised by 6 dB an octave, as most sounds fall
 _FLOOR = 1e-4  # of the strongest band; what lies under it is mostly the noise of the room and of the format
 _SILENT, _SOUNDING = -35.0, -15.0  # decibels from the loudest frame
 _N_CEPSTRA, _N_TIMED = 20, 13
@@ -18,20 +20,22 @@ _LAGS = (2, 4, 8, 16, 32, 64)  # in frames
 _COSINES = np.cos(np.pi * np.outer(np.arange(N_BANDS) + 0.5, np.arange(_N_CEPSTRA)) / N_BANDS) * np.sqrt(2 / N_BANDS)
 
 
-def describe(power: Array) -> Array:
-    """The features of a mel spectrogram, (frames, bands)."""
-    return np.concatenate([np.ravel(group) for group in _groups(power).values()])
+def describe(power: Array, centres: Array) -> Array:
+    """The features of a mel spectrogram, (frames, bands), whose bands peak at `centres` hertz."""
+    return np.concatenate([np.ravel(group) for group in _groups(power, centres).values()])
 
 
 def names() -> list[str]:
     """Such as `cepstrum8_2_5`: the group, then the segment, then the coefficient."""
-    groups = _groups(np.zeros((1, N_BANDS)))
+    groups = _groups(np.zeros((1, N_BANDS)), np.zeros(N_BANDS))
     return ["_".join([name, *map(str, index)]) for name, group in groups.items() for index in np.ndindex(group.shape)]
 
 
-def _groups(power: Array) -> dict[str, Array]:
+def _groups(power: Array, centres: Array) -> dict[str, Array]:
     power = power / power.max() if power.max() > 1e-20 else np.zeros_like(power)
     activity = _activity(power)
+    power = power * (1 + (centres / _EMPHASIS_FROM) ** 2)
+    power /= power.max() or 1
     weights = activity / activity.sum()
     # Silence is added at both ends, so that it makes no difference whether the file has any.
     margin = max(_LAGS)
@@ -65,7 +69,9 @@ def _groups(power: Array) -> dict[str, Array]:
 def _activity(power: Array) -> Array:
     """From 0 for a silent frame to 1 for a sounding one."""
     energy = power.sum(axis=1) + 1e-12
-    return np.interp(10 * np.log10(energy / energy.max()), [_SILENT, _SOUNDING], [0, 1])
+    energy /= energy.max()
+    background = min(2 * np.quantile(energy, 0.1), 0.1)  # capped, since a steady sound is not its own background
+    return np.interp(10 * np.log10(np.maximum(energy - background, 1e-12)), [_SILENT, _SOUNDING], [0, 1])
 
 
 def _spread(values: Array, weights: Array) -> Array:

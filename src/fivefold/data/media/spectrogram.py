@@ -17,7 +17,6 @@ FRAMES_A_SECOND = 100
 _FRAME_SECONDS = 0.025
 _TRANSFORM_SECONDS = 0.04  # a bin every 25 Hz; the usual rates give lengths with small factors
 _LOWEST = 40.0
-_EMPHASIS_FROM = 500.0  # above which the weights rise by 6 dB an octave, as most sounds fall
 
 
 def mel_spectrogram(pieces: Iterable[Array], rate: int, highest: float) -> Array:
@@ -31,6 +30,11 @@ def mel_spectrogram(pieces: Iterable[Array], rate: int, highest: float) -> Array
         spectrum = np.fft.rfft(frames, length)[:, : len(filters)]
         rows.append((spectrum.real**2 + spectrum.imag**2) @ filters)
     return np.concatenate(rows)
+
+
+def band_edges(highest: float) -> Array:
+    """Evenly spaced in mels, which go as log(700 + hertz). Each band peaks at one, and ends at those beside it."""
+    return np.geomspace(700 + _LOWEST, 700 + highest, N_BANDS + 2) - 700
 
 
 def _frames(pieces: Iterable[Array], rate: int, width: int) -> Iterator[Array]:
@@ -59,9 +63,9 @@ def _padded(pieces: Iterable[Array], width: int) -> Iterator[Array]:
 
 @lru_cache(maxsize=32)
 def _mel_filters(rate: int, length: int, highest: float) -> Array:
-    """Triangles evenly spaced in mels, which go as log(700 + hertz): (bins up to the highest, bands)."""
-    edges = np.geomspace(700 + _LOWEST, 700 + highest, N_BANDS + 2) - 700
+    """Triangles of equal area: (bins up to the highest, bands)."""
+    edges = band_edges(highest)
     hertz = np.fft.rfftfreq(length, 1 / rate)
     hertz = hertz[hertz <= highest, None]
     triangles = np.minimum((hertz - edges[:-2]) / np.diff(edges)[:-1], (edges[2:] - hertz) / np.diff(edges)[1:])
-    return np.maximum(0, triangles) * (1 + (hertz / _EMPHASIS_FROM) ** 2) / (edges[2:] - edges[:-2])
+    return np.maximum(0, triangles) / (edges[2:] - edges[:-2])
