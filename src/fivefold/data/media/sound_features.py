@@ -70,8 +70,14 @@ def _activity(power: Array) -> Array:
     """From 0 for a silent frame to 1 for a sounding one."""
     energy = power.sum(axis=1) + 1e-12
     energy /= energy.max()
-    background = min(2 * np.quantile(energy, 0.1), 0.1)  # capped, since a steady sound is not its own background
-    return np.interp(10 * np.log10(np.maximum(energy - background, 1e-12)), [_SILENT, _SOUNDING], [0, 1])
+    return np.interp(10 * np.log10(np.maximum(energy - _background(energy), 1e-12)), [_SILENT, _SOUNDING], [0, 1])
+
+
+def _background(energy: Array) -> float:
+    """The level of steady noise, if the quietest fifth of the frames is a plateau and not a sound's fading ends."""
+    low, high = np.quantile(energy, [0.05, 0.2])
+    steadiness = np.interp(high / low, [2, 5], [1, 0])
+    return float(steadiness * min(2 * high, 0.1))  # capped, since a steady sound is not its own background
 
 
 def _spread(values: Array, weights: Array) -> Array:
