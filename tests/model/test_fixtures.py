@@ -15,16 +15,25 @@ FOLDER = Path(__file__).parent / "fixtures"
 FILES = sorted(FOLDER.glob("*.ffm"))
 
 
+@pytest.fixture(scope="module")
+def media(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("media")
+    runpy.run_path(str(FOLDER / "make.py"))["write_media"](folder)
+    return folder
+
+
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_kept_file_predicts_what_it_did(path):
+def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
+    monkeypatch.chdir(media)
     model, expected = ff.load(path), json.loads(path.with_suffix(".json").read_text())
+    slack = 1e-4 if isinstance(expected["rows"], str) else 1e-12  # a folder, whose features are float32
     if "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
         assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
     elif expected["predict_proba"] is None:
         assert_allclose(model.predict(expected["rows"]), expected["predict"], rtol=1e-9, atol=1e-12)
     else:
-        assert_allclose(model.predict_proba(expected["rows"]), expected["predict_proba"], rtol=1e-9, atol=1e-12)
+        assert_allclose(model.predict_proba(expected["rows"]), expected["predict_proba"], rtol=1e-9, atol=slack)
         assert model.predict(expected["rows"]).tolist() == expected["predict"]
 
 

@@ -30,14 +30,15 @@ def predict(
     """
     from fivefold.data import writing
     from fivefold.data.files import require_writable
-    from fivefold.data.reading import table_to_apply
+    from fivefold.data.sources import FILE
     from fivefold.model.predictions import prediction_table
 
     if out is not None:
         require_writable(out, [model, data])
         writing.format_for(out)
     trained = open_model(model)
-    table = prediction_table(trained, table_to_apply(data, trained._spellings, reading), keep or [])
+    kept = [FILE] * trained._reader.takes_as_files(data) + (keep or [])
+    table = prediction_table(trained, trained._reader.read(data, reading), kept)
     if out is None:
         output.print_bytes(writing.as_csv(table))
     else:

@@ -43,7 +43,7 @@ def train(
     Parameters
     ----------
     target
-        The column to predict. The examples know theirs.
+        The column to predict. Folders and the examples know theirs.
     time
         Seconds to spend at most; 60 unless --trials is given.
     trials
@@ -114,7 +114,9 @@ def train(
 
 
 def _beside(data: str) -> str:
-    path = Path(data)
+    path = Path("model" if data == "-" else data)
+    if path.name in ("", "..") and (path := path.resolve()).name == "":
+        path = Path("model")
     return str(path.parent / f"{Path(path.name.removesuffix('.gz')).stem}.ffm")
 
 

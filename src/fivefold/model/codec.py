@@ -30,6 +30,7 @@ _WORKFLOW_STEPS = {
     "model": "fivefold.model.trained:Model",
     "pictures": "fivefold.data.media.pictures:Pictures",
     "recordings": "fivefold.data.media.recordings:Recordings",
+    "reader": "fivefold.data.sources:Reader",
     "schema": "fivefold.base.schema:Schema",
     "smoothed": "fivefold.model.predictors:Smoothed",
     "texts": "fivefold.data.media.texts:Texts",

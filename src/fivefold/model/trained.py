@@ -11,7 +11,7 @@ from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
-from fivefold.data.reading import Spellings, table_to_apply
+from fivefold.data.sources import Reader
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
@@ -21,7 +21,10 @@ from fivefold.model.truth import read_groups, read_truth, read_weights
 
 @dataclass(eq=False, repr=False)
 class Model(Step):
-    """A trained model. `rows` may be a path, a frame, a list of dicts or a dict; columns are found by name."""
+    """A trained model. `rows` may be a path, a frame, a list of dicts or a dict; columns are found by name.
+
+    One trained on a folder takes a file, a folder or a list of paths.
+    """
 
     _kind: ClassVar[str] = "model"
     _version: ClassVar[int] = 1
@@ -40,7 +43,7 @@ class Model(Step):
     _classes: NDArray[Any] | None
     _weight: str | None
     _group: str | None
-    _spellings: Spellings
+    _reader: Reader
     _columns: InputColumns
     _predictor: Predictor
     _baseline: Constant
@@ -74,7 +77,7 @@ class Model(Step):
         `positive` and `cost` change how the predictions are scored, and not the predictions.
         """
         rule = self._rule.scored_for(positive, cost, self.task, self._classes)
-        table = table_to_apply(rows, self._spellings)
+        table = self._reader.read(rows, labelled=True)
         if not table.n_rows:
             raise InputError("the data has no rows to score")
         y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn_user)
@@ -95,7 +98,7 @@ class Model(Step):
         return Rule(positive, self.threshold, None if self.cost is None else Costs(**self.cost), positive)
 
     def _outputs(self, rows: Any) -> NDArray[np.float64]:
-        X = self._columns.read(table_to_apply(rows, self._spellings))
+        X = self._columns.read(self._reader.read(rows))
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
     def __repr__(self) -> str:
@@ -106,6 +109,7 @@ class Model(Step):
         self._require(
             isinstance(self._columns, InputColumns) and isinstance(self._baseline, Constant), "a missing part"
         )
+        self._require(isinstance(self._reader, Reader), "no reader")
         self._require((self._classes is None) == (self.task == "regression"), "classes that do not fit its task")
         self._require(self._classes is None or self._classes.ndim == 1, "malformed classes")
         self._require(

@@ -1,6 +1,7 @@
 """Choosing the columns to learn from, and saying why the others are left out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fivefold.base.columns import Column, list_some
 from fivefold.core.errors import InputError
@@ -10,11 +11,11 @@ from fivefold.model.truth import Warn
 
 
 def choose_inputs(
-    columns: Sequence[Column], target: Column, regression: bool, derived: Collection[str], warn: Warn
+    columns: Sequence[Column], target: Column, regression: bool, derived: Mapping[str, Any], warn: Warn
 ) -> InputColumns:
-    """`derived` names numbers that we computed, as from pictures; the user can do nothing about those."""
+    """`derived` has the roles of the columns that we computed, as from pictures; the user can mend none of those."""
     found = examine([column for column in columns if column.name not in derived], target, regression=regression)
-    roles = {column.name: found.roles.get(column.name, "number") for column in columns}
+    roles = {column.name: derived.get(column.name) or found.roles[column.name] for column in columns}
     unused = [name for name, role in roles.items() if role not in USABLE]
     if len(unused) == len(roles):
         reasons = "; ".join(found.findings[:2]) if unused else "the table has none besides the target and those ignored"

@@ -1,6 +1,6 @@
 """A table made ready for learning: a matrix, a target and weights, less the rows that cannot be used."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +59,7 @@ def pose_problem(
     cost: Any,
     weight: str | None,
     ignore: Sequence[str],
-    derived: Collection[str],
+    derived: Mapping[str, Any],
     warn: Warn,
 ) -> Problem:
     (column,) = table.select([target], "target")

@@ -13,10 +13,9 @@ from fivefold.base.columns import Table, list_some, quote
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
-from fivefold.data import examples
 from fivefold.data.features.inputs import Inputs
 from fivefold.data.options import ReadOptions
-from fivefold.data.reading import table_to_apply, table_to_learn
+from fivefold.data.sources import open_to_learn
 from fivefold.model.decisions import Rule
 from fivefold.model.evaluation import Evaluation, Truth, evaluate
 from fivefold.model.trained import Model
@@ -70,9 +69,10 @@ def train(
 ) -> Model:
     """Find and fit a model that predicts the column `target` of `data` from its other columns.
 
-    `data` and `test` are each a path, a frame, or a bundled example such as `"iris"`. The search takes up to `time`
-    seconds (60 unless `trials` is given) or `trials` trials. The options are those of `fivefold train`. Progress goes
-    to the logger `fivefold`; anything that the user should know is a `FivefoldWarning`, kept in `model.warnings`.
+    `data` and `test` are each a file, a folder of class folders, a frame, or a bundled example such as `"iris"`. The
+    search takes up to `time` seconds (60 unless `trials` is given) or `trials` trials. The options are those of
+    `fivefold train`, and those of `read_table`. Progress goes to the logger `fivefold`; anything that the user should
+    know is a `FivefoldWarning`, kept in `model.warnings`.
     """
     started = deadline.now()
     options.check_numbers(time, trials, folds, holdout, seed)
@@ -90,8 +90,7 @@ def train(
 
     read_options = ReadOptions.of(reading)
     target = None if target is None else options.column_name("target", target)
-    table, spellings = table_to_learn(data, read_options, target=target, warn=notes.append)
-    target = _target_name(target, data, table)
+    table, target, reader, derived = open_to_learn(data, target, read_options, notes.append)
     for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
         if name == target:
             raise InputError(f"{flag} cannot be the target, {target!r}")
@@ -107,7 +106,7 @@ def train(
         cost=cost,
         weight=weight,
         ignore=ignored,
-        derived=(),
+        derived=derived,
         warn=notes.append,
     )
     learners = options.choose_learners(models, problem.task, len(problem.rows))
@@ -119,7 +118,7 @@ def train(
     if test is None:
         test_part = _TestPart(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out))
     else:
-        test_table = table_to_apply(test, spellings, read_options, warn=notes.append)
+        test_table = reader.read(test, read_options, labelled=True, warn=notes.append)
         test_part = _read_test_part(test_table, problem, target, weight, group, notes.append)
     if holdout and not len(held_out):
         notes.append("there is too little data to hold a test part out, so there is no test score")
@@ -170,19 +169,11 @@ def train(
         _classes=problem.classes,
         _weight=weight,
         _group=group,
-        _spellings=spellings,
+        _reader=reader,
         _columns=problem.columns,
         _predictor=kept.predictor,
         _baseline=fit_baseline(problem, problem.rows),
     )
-
-
-def _target_name(target: Any, data: Any, table: Table) -> str:
-    if target is None and examples.is_example(data):
-        return examples.TARGETS[data]
-    if target is None:
-        raise InputError(f"name the column to predict with --target; the data has {list_some(table.names, 12)}")
-    return target
 
 
 def _splitter(

@@ -7,19 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import fivefold as ff
-from fivefold.data.media import learn_media
 
 
 def accuracy(folder):
-    media, known = learn_media(folder / "train")
-    new = media.read(folder / "test", labelled=True)
-    learner = make_pipeline(StandardScaler(), ff.LogisticRegression())
-    learner.fit(known[media.feature_names].to_numpy(), known["label"].to_numpy())
-    return learner.score(new[media.feature_names].to_numpy(), new["label"].to_numpy())
+    model = ff.train(folder / "train", test=folder / "test", trials=1, folds=2, models="logistic")
+    assert not model.warnings
+    return model.test["accuracy"]["value"]
 
 
 def test_handwritten_digits(shared_data, put, tmp_path):
