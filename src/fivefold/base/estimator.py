@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from fivefold.base import catalog, targets, validation
 from fivefold.base.columns import advising
@@ -174,10 +175,16 @@ class Classifier(ClassifierMixin, Estimator):
         most_probable = self._outputs(X).argmax(axis=1)
         return self.classes_[most_probable]
 
+    def _gives_probabilities(self) -> bool:
+        """A learner of margins says no. Its predictor still turns them into rough ones, which `train` calibrates."""
+        return True
+
+    @available_if(lambda self: self._gives_probabilities())
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """For each row, the probability of each of `classes_`."""
         return self._outputs(X)
 
+    @available_if(lambda self: self._gives_probabilities())
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
