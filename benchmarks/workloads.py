@@ -1,8 +1,11 @@
 """Data, contestants and losses that several families of races share. Libraries are imported only where they run."""
 
+import gzip
+import os
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,3 +75,21 @@ def log_loss(y: Any, probabilities: Any) -> float:
 
 def held_out_log_loss(data: Data, model: Any) -> float:
     return log_loss(data.y_test, model.predict_proba(data.X_test))
+
+
+def fashion(rows: int, seed: int) -> Data:
+    """Some of Fashion-MNIST's training pictures and all of its test ones (Xiao, Rasul and Vollgraf, 2017), from 0 to 1.
+
+    It is read from Debian's `dataset-fashion-mnist`, or from the folder that `FASHION_MNIST` names.
+    """
+    folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+    def read(part: str) -> tuple[Any, Any]:
+        pixels = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
+        labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+        X = np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784) / np.float32(255)
+        return X, np.frombuffer(labels, np.uint8, offset=8).astype(np.int64)
+
+    X, y = read("train")
+    chosen = np.random.default_rng(seed).permutation(len(y))[:rows]
+    return Data(X[chosen], y[chosen], *read("t10k"))
