@@ -6,7 +6,13 @@ from cyclopts import Parameter
 
 from fivefold.data.options import ReadOptions
 
-Data = Annotated[str, Parameter(help="A CSV or Parquet file, or an example: iris, breast-cancer, digits or diabetes.")]
+Data = Annotated[
+    str,
+    Parameter(
+        help="A table (CSV, Excel, Parquet, JSON, ARFF or SVMlight), - for standard input, "
+        "or an example: iris, breast-cancer, digits or diabetes.",
+    ),
+]
 ModelFile = Annotated[str, Parameter(help="A model file that train saved.")]
 Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON object.", show_default=False)]

@@ -1,83 +1,154 @@
-"""Giving a type to columns read as text. A type is chosen for a whole column, and only if no cell is lost by it."""
+"""Giving a type to columns of text. A format is chosen for a whole column, and only if no cell is lost by it."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from fivefold.base.cells import MISSING_MARKS, as_number, as_text
-from fivefold.base.columns import Column, quote
+from fivefold.base import cells as cell
+from fivefold.base.columns import CellTypeError, Column, Table, quote
 from fivefold.core.threads import parallel_map, usable_cores
+from fivefold.data.ambiguity import Judge
+from fivefold.data.date_formats import DATE_LIKE, read_dates, read_iso
+from fivefold.data.formats.source import Source
+from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
+from fivefold.data.number_formats import CODE as CODE
+from fivefold.data.options import ReadOptions
+from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, tidied
 
-# Digits that a number would not keep: a postcode's leading zero, or more than the 15 that a float holds.
-CODE = r"^[+-]?(0\d+|\d{16,})$"
-_DATE_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M")
+
 _DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
-_DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[元万]?")
+_DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[万亿]?元?")
 
 
-def type_columns(cells: pl.DataFrame) -> pl.DataFrame:
-    # Nameless meanwhile, because polars takes a name such as `^a.*$` for a pattern.
-    typed = parallel_map(
-        lambda column: _typed(column.alias("")).alias(column.name), cells.get_columns(), usable_cores()
-    )
-    return pl.DataFrame(typed)
+def type_columns(
+    source: Source, options: ReadOptions, target: str | None, warn: Callable[[str], None]
+) -> tuple[Table, Spellings]:
+    """The table with its text read as numbers, dates and truths; and how each column was written."""
+    table = Table.of(source.table)
+
+    def candidates(column: Column) -> list[Reading]:
+        text = text_of(column)
+        readings = [] if text is None else readings_of(text)
+        if not readings or text is None:
+            return []
+        if readings[0].spelling["type"] == "truth":
+            return [] if target is not None and column.name.strip() == target.strip() else readings
+        if source.is_declared_text(column.name) and text.str.contains(r"^\s*([+-]?[0-9]+)?\s*$").all():
+            return []  # whole numbers that were stored as text may be meant as labels
+        return readings[:1] if holds_true_fractions(source, column) else readings
+
+    found = parallel_map(candidates, table.columns, usable_cores())
+
+    def certain() -> list[tuple[str, Spelling]]:
+        pairs = zip(table.columns, found, strict=True)
+        spellings = [(c.name, r[0].spelling) for c, r in pairs if len(r) == 1 and c.name not in source.exact]
+        return spellings + [(name, {"decimal": "."}) for name in source.parsed]
+
+    judge = Judge(options, source.separator, certain, {}, warn)
+    columns, spellings = [], {}
+    for column, readings in zip(table.columns, found, strict=True):
+        if readings:
+            values, spelling = judge.choose(column.name, partial(doubtful_cell, column, readings), readings)
+            column = Table.of(values.alias(column.name).to_frame()).columns[0]
+        else:
+            spelling = _spelling_of_type(column)
+        columns.append(column)
+        spellings[column.name] = spelling | ({"target": True} if column.name == target else {})
+    return Table(columns, table.n_rows, table.named), spellings
 
 
-def _typed(cells: pl.Series) -> pl.Series:
-    if (typed := _as_numbers(cells)) is not None:  # plain numbers need no tidying
-        return typed
-    for part in (cells.head(100), cells):  # the first cells are enough to rule out most text
-        tidy = _tidied(part)
-        typed = _as_numbers(tidy)
-        typed = _as_dates(tidy) if typed is None else typed
-        if typed is None and tidy.count():
-            break
-    return cells if typed is None else typed
+def first_cells(cells: pl.Series) -> list[str]:
+    return (cells.drop_nulls() if cells.has_nulls() else cells).head(30).to_list()
 
 
-def _tidied(cells: pl.Series) -> pl.Series:
-    cell = pl.first().str.strip_chars()
-    return cells.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(MISSING_MARKS)).then(cell)).to_series()
+def readings_of(cells: pl.Series) -> list[Reading]:
+    first = first_cells(cells)
+    if not first:
+        return []
+    if readings := read_plain(cells, first) or read_iso(cells, first):
+        return readings
+    # The first cells are enough to rule out most text.
+    words = [text.strip().lower() for text in first if not cell.is_missing_mark(text)]
+    if any(word.isalpha() and word not in cell.TRUTH_VALUES and "inf" not in word for word in words):
+        return []
+    start = tidied(pl.Series(first))
+    if not (start.str.contains(DRESSED) | start.str.contains(DATE_LIKE) | start.is_in(list(cell.TRUTH_VALUES))).all():
+        return []
+    return on_distinct(cells, _read_tidy)
 
 
-def _as_numbers(cells: pl.Series) -> pl.Series | None:
-    """Casts and NumPy where they will do: each polars expression has a fixed cost, which a wide table multiplies."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    values = numbers.to_numpy()
-    if not np.isnan(values).sum() == cells.null_count() < len(cells):
+def _read_tidy(tidy: pl.Series) -> list[Reading]:
+    return read_plain(tidy, first_cells(tidy)) or read_numbers(tidy) or read_dates(tidy) or read_truths(tidy)
+
+
+def on_distinct(cells: pl.Series, read: Callable[[pl.Series], list[Reading]]) -> list[Reading]:
+    """Read each distinct cell once, where that saves work."""
+    if len(cells) < 5000 or cells.head(5000).n_unique() > 2500:
+        return read(tidied(cells))
+    distinct = cells.drop_nulls().unique()
+    codes = cells.cast(pl.Enum(distinct)).to_physical()
+    return [Reading(values.gather(codes), spelling) for values, spelling in read(tidied(distinct))]
+
+
+def text_of(column: Column) -> pl.Series | None:
+    """The cells of a column that holds some text and is not declared categorical."""
+    if isinstance(column.data, pl.Series) and column.data.dtype != pl.Object:
+        return column.data if column.data.dtype == pl.String else None
+    try:
+        if column.stored_as != "other" or not any(isinstance(value, str) for value in column.distinct.values):
+            return None
+    except CellTypeError:
         return None
-    if (np.floor(values) < values).any():
-        return numbers
-    whole = cells.cast(pl.Int64, strict=False)
-    if whole.null_count() == cells.null_count():
-        return None if cells.str.contains(CODE).any() else whole
-    return numbers if cells.str.contains(r"[^\d+-]").any() else None  # digits alone: too many for 64 bits
+    return distinct_text(column).gather(column.distinct.codes)
 
 
-def _as_dates(cells: pl.Series) -> pl.Series | None:
-    """ISO dates only: in other spellings the order of day and month is a guess."""
-    if not cells.count() or not cells.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        return None
-    dates = cells.str.to_date("%Y-%m-%d", strict=False)
-    for pattern in _DATE_FORMATS:
-        if dates.count() < cells.count():
-            dates = cells.str.to_datetime(pattern, time_unit="us", strict=False)
-    return dates if dates.count() == cells.count() else None
+def distinct_text(column: Column) -> pl.Series:
+    """The distinct cells, then a null for the code -1."""
+    texts = (cell.as_text(value).encode(errors="replace").decode() for value in column.distinct.values)
+    return pl.Series([*texts, None], dtype=pl.String)
+
+
+def holds_true_fractions(source: Source, column: Column) -> bool:
+    """A number that was stored as one, beside text, settles that the point is a decimal point."""
+    if isinstance(column.data, pl.Series):
+        return column.name in source.exact
+    return any(isinstance(value, float) and value % 1 > 0 for value in column.distinct.values)
+
+
+def doubtful_cell(column: Column, readings: list[Reading]) -> str:
+    values, codes = column.distinct
+    return cell.as_text(values[codes[(readings[0].values != readings[1].values).arg_max() or 0]])
+
+
+def _spelling_of_type(column: Column) -> Spelling:
+    if column.stored_as != "number":
+        return {"type": "date" if column.stored_as == "date" else "text"}
+    if str(column.data.dtype).lower().startswith("bool"):
+        return {"type": "truth"}
+    numbers = column.numbers()
+    whole = not any((np.floor(part) < part).any() for part in (numbers[:100], numbers))
+    return number_spelling(None, "", whole=True) if whole else number_spelling(".", ".", whole=False)
 
 
 def spoilt_numbers(column: Column) -> str | None:
     """If a column of text looks meant as numbers, say which cell stands in the way."""
-    values, codes = column.distinct
-    rows = codes[codes >= 0]
-    sample = [as_text(values[code]).strip() for code in rows[:: 1 + len(rows) // 200]]
-    sample = [text for text in sample if text.lower() not in MISSING_MARKS]
+    if isinstance(column.data, pl.Series):
+        spread = column.data.drop_nulls()
+        spread = spread.gather_every(1 + len(spread) // 200).to_list()
+    else:
+        values, codes = column.distinct
+        rows = codes[codes >= 0]
+        spread = [values[code] for code in rows[:: 1 + len(rows) // 200]]
+    sample = [text.strip() for text in map(cell.as_text, spread) if not cell.is_missing_mark(text)]
     if not sample or sum(bool(_DRESSED_NUMBER.fullmatch(text)) for text in sample) < 0.8 * len(sample):
         return None
-    for row, code in enumerate(codes, 1):
-        if code >= 0 and as_number(values[code]) is None:
-            return (
-                f"column {column.name!r} looks like numbers but is read as text, because row {row} holds "
-                f"{quote(values[code])}; write numbers plainly, like -1234.5, and leave unknown cells empty"
-            )
-    return None
+    text = distinct_text(column).gather(column.distinct.codes)
+    if (row := first_misfit(tidied(text))) is None:
+        return None
+    return (
+        f"column {column.name!r} looks like numbers but is read as text, because row {row + 1} holds "
+        f"{quote(text[row])}; write its numbers in one way, like -1234.5, and leave unknown cells empty"
+    )

@@ -1,0 +1,137 @@
+"""Rows for a trained model. Text stays as written until the model asks a column for numbers or dates."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fivefold.base import cells
+from fivefold.base.columns import CellValueError, Column, Table, list_some, quote
+from fivefold.data.ambiguity import Judge
+from fivefold.data.column_types import (
+    distinct_text,
+    doubtful_cell,
+    first_cells,
+    holds_true_fractions,
+    on_distinct,
+    readings_of,
+    text_of,
+)
+from fivefold.data.date_formats import first_non_date, read_dates, read_iso
+from fivefold.data.formats.source import Source
+from fivefold.data.number_formats import PLAIN, first_misfit, read_numbers, read_plain, shows_a_point
+from fivefold.data.options import ReadOptions
+from fivefold.data.spelling import Reading, Spelling, Spellings, tidied
+
+_ANSWERS = cells.Matcher([False, True])
+
+
+def spelt_table(source: Source, spellings: Spellings, options: ReadOptions, warn: Callable[[str], None]) -> Table:
+    table = Table.of(source.table)
+    if any(isinstance(column, _SpeltColumn) for column in table.columns):
+        return table
+    stored = {name.strip(): spelling or {} for name, spelling in spellings.items()}
+
+    def certain() -> Iterator[tuple[str, Spelling]]:
+        for column in table.columns:
+            is_text = stored.get(column.name.strip(), {}).get("type") == "text"
+            text = None if is_text or column.name in source.exact else text_of(column)
+            if text is not None and len(readings := readings_of(text)) == 1:
+                yield column.name.strip(), readings[0].spelling
+
+    judge = Judge(options, source.separator, certain, stored, warn)
+    columns = [
+        _SpeltColumn(column, source, judge) if column.stored_as in ("other", "category") else column
+        for column in table.columns
+    ]
+    return Table(columns, table.n_rows, table.named)
+
+
+class _SpeltColumn(Column):
+    def __init__(self, column: Column, source: Source, judge: Judge) -> None:
+        super().__init__(column.name, column.data)
+        self._column, self._source, self._judge = column, source, judge
+        self._stored: Spelling = judge.stored.get(column.name.strip(), {})
+
+    @property
+    def stored_as(self) -> Literal["number", "date", "category", "other"]:
+        return self._column.stored_as
+
+    def _floats(self) -> NDArray[np.float64]:
+        return self._column._floats()
+
+    def _factorize(self) -> tuple[list[Any], NDArray[np.intp]]:
+        return self._column.distinct
+
+    def numbers(self) -> NDArray[np.float64]:
+        return self._numbers
+
+    def seconds(self) -> NDArray[np.float64]:
+        return self._seconds
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        if isinstance(self.data, pl.Series) and self.data.dtype == pl.String:
+            return self.data
+        return distinct_text(self).gather(self.distinct.codes)
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64]:
+        if self._stored.get("type") == "truth":
+            return self._answers()
+        if not isinstance(self.data, pl.Series) and all(map(_is_beyond_doubt, self.distinct.values)):
+            return self._column.numbers()
+        text = self._text
+        readings = read_plain(text, first_cells(text)) or on_distinct(text, partial(read_numbers, wanted=True))
+        if not readings:
+            if all(cells.is_void(value) or _ANSWERS.code(value) is not None for value in self.distinct.values):
+                return self._column.numbers()
+            raise self._refusal(first_misfit(tidied(text)) or 0, "a number")
+        chosen = self._choose(readings[:1] if holds_true_fractions(self._source, self) else readings)
+        numbers = chosen.values.cast(pl.Float64).to_numpy()
+        if self._stored.get("percent") and self.name in self._source.exact and not (np.abs(numbers) > 1).any():
+            self._judge.warn(f"column {self.name!r} holds fractions, but 12% was 12 in training; check its scale")
+        return numbers
+
+    @cached_property
+    def _seconds(self) -> NDArray[np.float64]:
+        text = self._text
+        readings = read_iso(text, first_cells(text)) or on_distinct(text, partial(read_dates, wanted=True))
+        if readings:
+            return Table.of(self._choose(readings).values.to_frame()).columns[0].seconds()
+        try:
+            return self._column.seconds()  # times of day, durations, and a column with no value
+        except CellValueError:
+            row = first_non_date(tidied(text))
+            raise self._refusal(row, "a date such as 2024-01-31") from None
+
+    def _choose(self, readings: list[Reading]) -> Reading:
+        return self._judge.choose(self.name.strip(), partial(doubtful_cell, self, readings), readings)
+
+    def _answers(self) -> NDArray[np.float64]:
+        """Yes and no are categories to the user, so another word is a new category and not an error."""
+        values, codes = self.distinct
+        known = np.array([*map(_ANSWERS.code, values), None], np.float64)
+        new = [code for code in np.flatnonzero(np.isnan(known[:-1])) if not cells.is_void(values[code])]
+        if new:
+            self._judge.warn(
+                f"column {self.name!r}: {np.isin(codes, new).sum():,} of {len(self):,} rows hold values not seen in "
+                f"training ({list_some(sorted(cells.as_text(values[code]) for code in new), 3)}); they count as missing"
+            )
+        return known[codes]
+
+    def _refusal(self, row: int, wanted: str) -> CellValueError:
+        fault = f"column {self.name!r}, row {row + 1}: {quote(self._text[row])} is not {wanted}"
+        alone = tidied(self._text[row : row + 1])
+        if (read_numbers if wanted == "a number" else read_dates)(alone, wanted=True):
+            fault += " in the format of the other rows"
+        return CellValueError(fault, "correct the cell or leave it empty")
+
+
+def _is_beyond_doubt(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(PLAIN.fullmatch(value)) and ("." not in value or shows_a_point(value))
+    return cells.is_number(value)

@@ -1,0 +1,89 @@
+"""From a file's bytes to a table of cells: unpacking, decoding, and choosing the reader."""
+
+import io
+import re
+from pathlib import PurePath
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from fivefold.core import limits
+from fivefold.core.errors import InputError
+from fivefold.data.formats.arff import read_arff
+from fivefold.data.formats.delimited import read_delimited
+from fivefold.data.formats.json_rows import read_json
+from fivefold.data.formats.packing import unpacked
+from fivefold.data.formats.source import Request, Source
+from fivefold.data.formats.svmlight import looks_like_svmlight, read_svmlight
+
+_TEXT_READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "svmlight": read_svmlight}
+_TITLES = {"csv": "text", "json": "JSON", "arff": "ARFF", "svmlight": "SVMlight"}
+_SUFFIXES = {".svm": "svmlight", ".svmlight": "svmlight", ".libsvm": "svmlight", ".arff": "arff"}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_table(raw: bytes, name: str, request: Request) -> Source:
+    raw, form = unpacked(raw), request.options.format
+    suffix = PurePath(re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())).suffix
+    if form == "excel" or (form is None and raw.startswith(_WORKBOOKS)):
+        from fivefold.data.formats.workbook import read_workbook
+
+        source = read_workbook(raw, request)
+    elif form == "parquet" or (form is None and raw.startswith(b"PAR1") and (raw.endswith(b"PAR1") or b"\0" in raw)):
+        source = Source(_read_parquet(raw), ["Parquet"])
+    else:
+        raw, encoding = _as_utf8(raw, request.options.encoding)
+        if not raw or raw.isspace():
+            raise InputError("it is empty")
+        kind = form or _text_format(raw[:100_000].decode(errors="ignore"), suffix, request)
+        try:
+            source = _TEXT_READERS[kind](raw, request)
+        except UnicodeEncodeError:
+            raise InputError("it holds half of a \\u escape pair; correct or remove it") from None
+        source.details[:0] = [_TITLES[kind], encoding]
+    _require_short_cells(source.table)
+    return source
+
+
+def _text_format(start: str, suffix: str, request: Request) -> str:
+    if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', start) or (suffix in (".json", ".jsonl") and start.lstrip()[:1] in "[{"):
+        return "json"
+    if re.match(r"(?i)\s*<(\?xml|!doctype|html|table|meta)\b", start):
+        raise InputError("it is HTML or XML; open it in a spreadsheet and save it as .xlsx or .csv")
+    if re.search(r"(?im)^[ \t]*@relation\s", start) and start.lstrip()[:1] in "%@":
+        return "arff"
+    if request.options.separator is None and ":" in start and looks_like_svmlight(start, request):
+        return "svmlight"
+    return _SUFFIXES.get(suffix, "csv")
+
+
+def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None:
+        match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"]).best()
+        if match is None:
+            raise InputError("it is not text in a usual encoding; if it is a text file, name one with --encoding")
+        return (raw if match.encoding == "utf_8" and not match.bom else str(match).encode()), match.encoding
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    except LookupError:
+        raise InputError(f"there is no encoding {encoding!r}; try utf-8, gb18030 or cp1252") from None
+    except UnicodeError as error:
+        raise InputError(f"it is not {encoding} text ({error}); try another --encoding") from None
+
+
+def _read_parquet(raw: bytes) -> pl.DataFrame:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(raw))
+        limits.require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        return scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise InputError("its Parquet data is damaged or cut short; copy the file again") from None
+
+
+def _require_short_cells(table: pl.DataFrame) -> None:
+    for column in table:
+        cells = column.alias("")
+        if cells.dtype == pl.String and (cells.str.len_bytes() > limits.LONGEST_CELL).any():
+            rows = (cells.str.len_chars() > limits.LONGEST_CELL).arg_true()
+            if len(rows):
+                raise limits.cell_too_long(f"column {column.name!r}, row {rows[0] + 1},")

@@ -1,0 +1,192 @@
+"""Naming the columns of a grid's body, and dropping its rows that are not data: blanks, notes and totals."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fivefold.base.columns import list_some, quote
+from fivefold.data.formats.header import Row, column_names, filled, is_value
+from fivefold.data.formats.source import Request, counted
+from fivefold.data.number_formats import read_numbers
+from fivefold.data.spelling import tidied
+
+NOTE = re.compile(
+    r"\s*(?:(?:data\s+)?(?:sources?|notes?|footnotes?|remarks?|quelle|fuente|(?:数据|资料)?来源|[备附]?注释?|说明|单位"
+    r"|制表人?|填表人|审核人?|数据库|(?:导出|打印|制表)(?:时间|日期))\s*\d?\s*[:：]|©|copyright\b|[*#]+ \w"
+    r"|(?:generated|exported|downloaded|printed|created|last updated)(?: on| by| at| from|:)|\(?\d+ rows?\b|end of )",
+    re.IGNORECASE,
+)
+_SURE_TOTAL = r"grand total|sub-?total|[合总小共]\s*计"
+_MEAN = r"average|mean|avg|平均值?|均值"
+_TOTAL = rf"(?i)^\s*(?:{_SURE_TOTAL}|{_MEAN}|totals?|totale|sum|summe|gesamt|all|overall|总和|汇总|全国)\s*[:：]?\s*$"
+_SUBTOTAL = r"(?i)\S(?: total| ?汇总| ?小计| ?合计)\s*$"
+_TAIL_ROWS = 60
+
+
+def table_of(body: pl.DataFrame, header: Row | None, request: Request) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
+    """The table, under its names; and which rows of `body` it kept. The body's own names are its positions."""
+    keep = np.ones(body.height, bool)
+    if not request.options.keep_rows and body.height:
+        keep = _data_rows(body, header, request)
+        body = body if keep.all() else body.filter(keep)
+    given = [name.strip() for name in header or []] + [""] * body.width
+    empty = [not name and column.null_count() == len(column) for name, column in zip(given, body, strict=False)]
+    if header is None:  # only a margin: a gap between two columns is a column
+        first, last = (empty.index(False), len(empty) - empty[::-1].index(False)) if False in empty else (0, 0)
+        empty = [not first <= position < last and body.width != len(request.known) for position in range(body.width)]
+    columns = [column for column, drop in zip(body, empty, strict=True) if not drop]
+    given = [name for name, drop in zip(given, empty, strict=False) if not drop]
+    names = column_names(None if header is None else given, len(columns), request)
+    if header is not None and (renamed := [new for new, old in zip(names, given, strict=True) if new != old]):
+        request.warn(f"{counted(len(renamed), 'empty or repeated name')} became {list_some(renamed)}")
+    table = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
+    return table, keep
+
+
+def _data_rows(body: pl.DataFrame, header: Row | None, request: Request) -> NDArray[np.bool_]:
+    blank = _blank_rows(body)
+    notes = _notes(body, blank)
+    if body.width == 1:  # there, a blank line between rows is a missing value
+        blank &= np.logical_and.accumulate((blank | notes)[::-1])[::-1]
+    repeats = _repeats(body, header)
+    keep = ~(blank | notes | repeats)
+    totals = _totals(body, keep, request)
+    parts = []
+    for rows, noun in ((blank, "blank row"), (repeats, "repeated header"), (totals, "total row"), (notes, "note")):
+        if rows.any():
+            example = "" if rows is blank else f" ({quote(_label(_row(body, int(rows.argmax()))))})"
+            parts.append(counted(int(rows.sum()), noun) + example)
+    if parts:
+        request.warn(f"dropped {', '.join(parts)}; --keep-rows keeps such rows")
+    return keep & ~totals
+
+
+def _row(body: pl.DataFrame, index: int) -> Row:
+    return ["" if cell is None else str(cell) for cell in body.row(index)]
+
+
+def _label(row: Row) -> str:
+    return next((cell.strip() for cell in row if cell.strip()), "")
+
+
+def _blank_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
+    rows = None  # those still in question
+    for column in sorted(body, key=lambda column: (column.dtype == pl.String, column.null_count())):
+        cells = column if rows is None else column.gather(rows)
+        empty = cells.is_null() if cells.dtype != pl.String else cells.str.strip_chars().fill_null("") == ""
+        rows = empty.arg_true() if rows is None else rows.filter(empty)
+        if not len(rows):
+            break
+    blank = np.zeros(body.height, bool)
+    blank[[] if rows is None else rows.to_numpy()] = True
+    return blank
+
+
+def _repeats(body: pl.DataFrame, header: Row | None) -> NDArray[np.bool_]:
+    """The header again, where files were joined end to end."""
+    named = [(column, name.strip()) for column, name in zip(body, header or [], strict=False) if name.strip()]
+    same = np.full(body.height, len(named) > 1 and all(column.dtype == pl.String for column, _ in named))
+    for column, name in reversed(named):
+        if not same.any():
+            break
+        same &= (column.str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+    return same
+
+
+def _notes(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Lone cells at the foot, from the first that follows a gap, reads as a note, or is unlike its column."""
+    notes = np.zeros(body.height, bool)
+    foot = body.height
+    while foot > max(1, body.height - _TAIL_ROWS) and _is_thin(_row(body, foot - 1)):
+        foot -= 1
+    above = (
+        [row for index in range(max(0, foot - 30), foot) if filled(row := _row(body, index))]
+        if foot < body.height
+        else []
+    )
+    for index in range(foot, body.height):
+        row = _row(body, index)
+        if not (label := _label(row)) or is_value(label):
+            continue
+        position = [cell.strip() for cell in row].index(label)
+        column = [other[position] for other in above if other[position]]
+        wide = max(map(filled, above), default=0) > 1
+        unlike = len(column) > 1 and (all(map(is_value, column)) or len(label) > 20 + 2 * max(map(len, column)))
+        after_gap = blank[index - 1] and not blank[: foot - 1][-30:].any()
+        if (NOTE.match(label) and (wide or blank[index - 1])) or (wide and position < 2 and (after_gap or unlike)):
+            notes[index:] = ~blank[index:]
+            break
+    return notes
+
+
+def _is_thin(row: Row) -> bool:
+    return filled(row) <= 1 or (bool(NOTE.match(_label(row))) and (filled(row) < len(row) or _label(row)[-1] in ":："))
+
+
+def _totals(body: pl.DataFrame, keep: NDArray[np.bool_], request: Request) -> NDArray[np.bool_]:
+    """Rows labelled as totals. `Total` is also a firm and a category, so its numbers must bear it out."""
+    totals = np.zeros(body.height, bool)
+    if body.width < 2 or keep.sum() < 3:
+        return totals
+    labels: dict[int, tuple[pl.Series, str]] = {}
+    for column in [column for column in body[:, :4] if column.dtype == pl.String and column.count()][:2]:
+        rows = [row for row in column.str.contains(_TOTAL).arg_true().to_list() if keep[row]]
+        found = [text.strip().rstrip(":：").lower() for text in column.gather(rows)]
+        uses = Counter(found)
+        for row, label in zip(rows, found, strict=True):
+            if re.fullmatch(r"sub-?total|小\s*计", label):
+                totals[row] = True
+            elif uses[label] == 1:
+                labels.setdefault(row, (column, label))
+    kept = np.flatnonzero(keep)
+    edges = {*kept[:1].tolist(), *kept[-3:].tolist()}
+    for row, (column, label) in labels.items():
+        if row not in edges:
+            continue
+        groups = keep & column.str.contains(_SUBTOTAL).fill_null(False).to_numpy()
+        groups[row] = False
+        others = keep & ~totals & ~groups
+        others[[other for other in labels if other in edges]] = False
+        verdict = _adds_up(body, row, others, mean=bool(re.fullmatch(_MEAN, label)))
+        neighbours = column.filter(others).drop_nulls().head(30).to_list()
+        if verdict or re.fullmatch(_SURE_TOTAL, label) or all(map(is_value, neighbours)):
+            totals[row] = True
+            totals |= groups
+        elif verdict is None and row == kept[-1]:
+            request.warn(
+                f"the last row, {quote(column[row])}, is not the sum of the others and is kept; remove it if it is a total"
+            )
+    last = int(kept[-1])
+    if not labels and len(kept) > 3 and body[last, 0] is None and body[:, 0].filter(keep).null_count() == 1:
+        others = keep & ~totals
+        others[last] = False
+        totals[last] = bool(_adds_up(body, last, others, unlabelled=True))
+    return totals
+
+
+def _adds_up(
+    body: pl.DataFrame, row: int, others: NDArray[np.bool_], *, mean: bool = False, unlabelled: bool = False
+) -> bool | None:
+    """Whether a row holds the others' sums or means; None if it does not, yet tops them in every column."""
+    agree, tops = [], []
+    for column in body[:, :50]:
+        if column[row] is None:
+            continue
+        cells = pl.concat([column.filter(others), column[row : row + 1]])
+        readings = [cells] if cells.dtype != pl.String else [r.values for r in read_numbers(tidied(cells), wanted=True)]
+        vectors = [values.cast(pl.Float64).to_numpy() for values in readings]
+        vectors = [v for v in vectors if np.isfinite(v[-1]) and v[-1] and np.isfinite(v[:-1]).sum() > 1]
+        if vectors:
+            summary, slack = (np.nanmean, 5e-3) if mean else (np.nansum, 1e-9 if unlabelled else 2e-3)
+            agree.append(any(abs(summary(v[:-1]) - v[-1]) <= slack * abs(v[-1]) for v in vectors))
+            tops.append(bool(vectors[0][-1] > np.nanmax(vectors[0][:-1])))
+        elif unlabelled and not readings:
+            return False
+    if unlabelled:
+        return bool(agree) and all(agree) and any(tops)
+    if 2 * sum(agree) > len(agree) or (not mean and any(map(min, agree, tops))):
+        return True
+    return None if tops and all(tops) and not mean else False

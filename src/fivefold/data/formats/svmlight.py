@@ -1,0 +1,48 @@
+"""SVMlight and LIBSVM: a label, perhaps a `qid`, then `index:value` for each feature that is not zero."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from fivefold.base.columns import quote
+from fivefold.core import limits
+from fivefold.core.errors import InputError
+from fivefold.data.formats.source import Request, Source
+
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_LINE = rf"^(?:{_NUMBER}(?:,{_NUMBER})*(?:\s+|$))?(?:qid:[0-9]+(?:\s+|$))?(?:[0-9]{{1,18}}:(?:{_NUMBER}|nan|NaN)(?:\s+|$))*$"
+
+
+def looks_like_svmlight(start: str, request: Request) -> bool:
+    """One pair a line could as well be a time of day."""
+    lines = pl.Series(start.splitlines()[:20], dtype=pl.String).str.replace("#.*", "").str.strip_chars()
+    if len(start) > 50_000:  # the last line may be cut short
+        lines = lines.str.replace(r"\s\S*$", "")
+    pairs = lines.str.count_matches(":")
+    enough = (pairs > (0 if "label" in request.known else 1)).any()
+    return bool(enough and lines.str.contains(_LINE).all())
+
+
+def read_svmlight(data: bytes, request: Request) -> Source:
+    lines = pl.Series(data.decode().splitlines(), dtype=pl.String).str.replace("#.*", "").str.strip_chars()
+    if len(bad := (~lines.str.contains(_LINE)).arg_true()):
+        raise InputError(f"line {bad[0] + 1} ({quote(lines[bad[0]])}) is not a label and index:value pairs; correct it")
+    lines = lines.filter(lines != "")
+    pairs = lines.str.extract_all(r"\b[0-9]+:\S+")
+    rows = np.repeat(np.arange(len(lines)), pairs.list.len().to_numpy())
+    entries = pairs.explode().drop_nulls().str.split_exact(":", 1).struct.unnest()
+    indices, values = entries[:, 0].cast(pl.Int64).to_numpy(), entries[:, 1].cast(pl.Float64).to_numpy()
+    known = [int(name[1:]) for name in request.known if re.fullmatch(r"x[0-9]+", name)]
+    first = min(int(indices.min(initial=1)), *known, 1)
+    last = max(int(indices.max(initial=0)), *known, 0)
+    limits.require_shape(len(lines), last - first + 1)
+    matrix = np.zeros((last - first + 1, len(lines)))
+    matrix[indices - first, rows] = values
+    label = lines.str.extract(r"^([^\s:]+)(?:\s|$)").alias("label")
+    if label.str.contains(",").any():  # several labels, and not a decimal comma
+        label = label.cast(pl.Categorical)
+    query = lines.str.extract(r"qid:([0-9]+)").alias("qid")
+    features = [pl.Series(f"x{index}", column, nan_to_null=True) for index, column in enumerate(matrix, first)]
+    table = pl.DataFrame([*(column for column in (label, query) if column.count()), *features])
+    return Source(table, declared=(), exact={"label"})
