@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -13,11 +14,10 @@ from fivefold.core.threads import parallel_map, usable_cores
 from fivefold.data.ambiguity import Judge
 from fivefold.data.date_formats import DATE_LIKE, read_dates, read_iso
 from fivefold.data.formats.source import Source
-from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.number_formats import CODE as CODE
+from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, tidied
-
 
 _DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
 _DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[万亿]?元?")
@@ -124,8 +124,12 @@ def doubtful_cell(column: Column, readings: list[Reading]) -> str:
 
 
 def _spelling_of_type(column: Column) -> Spelling:
-    if column.stored_as != "number":
-        return {"type": "date" if column.stored_as == "date" else "text"}
+    kind: str = column.stored_as
+    if kind == "other" and not isinstance(column.data, pl.Series):
+        with suppress(CellTypeError):
+            kind = column.kind
+    if kind != "number":
+        return {"type": "date" if kind == "date" else "text"}
     if str(column.data.dtype).lower().startswith("bool"):
         return {"type": "truth"}
     numbers = column.numbers()

@@ -16,8 +16,8 @@ from fivefold.base.columns import quote
 from fivefold.core import limits
 from fivefold.core.errors import InputError
 from fivefold.data.formats.aligned import split_aligned
-from fivefold.data.formats.header import HEAD_ROWS, Header, Row, filled, find_header
-from fivefold.data.formats.rows import NOTE, table_of
+from fivefold.data.formats.header import HEAD_ROWS, NOTE, Header, Row, filled, find_header
+from fivefold.data.formats.rows import table_of
 from fivefold.data.formats.separators import NO_SEPARATOR, SPACES, checked_separator, likely_separator
 from fivefold.data.formats.source import Request, Source, counted
 from fivefold.data.number_formats import PLAIN, shows_a_point
@@ -61,7 +61,10 @@ def read_delimited(data: bytes, request: Request) -> Source:
         floats = _float_columns(sample, width, separator, request)
         body = _split_regular(data, dialect, head[header.start][0] - 1, width, floats)
     if body is None:
-        body, short = _split_by_line([*head[header.start :], *numbered], width, separator)
+        rows = [*head[header.start :], *numbered]
+        if names is None and 5 * sum(len(row) not in (0, width) for row in sample) > len(sample):
+            width = max(len(row) for _, row in rows)  # lists of any length, such as baskets
+        body, short = _split_by_line(rows, width, separator)
     else:
         short = _short_rows(data, dialect, head[header.start][0], body)
     table, kept = table_of(body, names, request)
@@ -142,7 +145,8 @@ def _float_columns(sample: list[Row], width: int, separator: str, request: Reque
     if request.known:
         return set()
     plain = separator == "," and request.options.decimal_mark != ","
-    columns = [list(filter(None, column)) for column in islice(zip_longest(*sample[:50]), width)]
+    # The first row and the last ones may be totals or means.
+    columns = [list(filter(None, column)) for column in islice(zip_longest(*sample[1:-3][:50]), width)]
     return {
         position
         for position, cells in enumerate(columns)
@@ -195,7 +199,7 @@ def _split_by_line(rows: list[tuple[int, Row]], width: int, separator: str) -> t
     after_gap = False
     for index, (line, row) in enumerate(rows):
         at_foot = len(rows) - index <= 20
-        after_gap |= at_foot and not filled(row)
+        after_gap |= at_foot and 2 * index > len(rows) and not filled(row)
         is_note = at_foot and bool(row) and bool(NOTE.match(row[0]))
         if filled(row[width:]) or (is_note and separator == SPACES):
             if not (is_note or (after_gap and all(len(other) != width for _, other in rows[index:]))):

@@ -24,6 +24,12 @@ _NUMBER = re.compile(
 _DATE = re.compile(DATE_LIKE)
 _RULE = re.compile(r"[-=:+_ ]{3,}")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|units?:?|单位[:：]?", re.IGNORECASE)
+NOTE = re.compile(
+    r"\s*(?:(?:data\s+)?(?:sources?|notes?|footnotes?|remarks?|quelle|fuente|(?:数据|资料)?来源|[备附]?注释?|说明|单位"
+    r"|制表人?|填表人|审核人?|数据库|(?:导出|打印|制表)(?:时间|日期))\s*\d?\s*[:：]|©|copyright\b|[*#]+ \w"
+    r"|(?:generated|exported|downloaded|printed|created|last updated)(?: on| by| at| from|:)|\(?\d+ rows?\b|end of )",
+    re.IGNORECASE,
+)
 _POSITIONAL = re.compile(r"column_\d+")
 
 
@@ -98,8 +104,9 @@ class _Grid:
 
     def __init__(self, rows: list[Row], places: list[int]) -> None:
         self.rows, self.places = rows, places
-        widths = [filled(row) for row in rows]
-        lower = [row for row, width in zip(rows, widths, strict=True) if 2 * width > max(widths) or width > 2]
+        lower = [row for row in rows if not NOTE.match(row[0])]
+        most = max(map(filled, lower), default=0)
+        lower = [row for row in lower if filled(row) > min(2, most / 2)]
         lower = (lower[min(len(lower) // 2, 30) :] if len(lower) > 1 else [])[:40]
         self.kinds: dict[int, str] = {}  # of the columns that hold numbers or dates
         self.used: set[int] = set()
@@ -154,18 +161,16 @@ class _Grid:
     def _gives_way(self, index: int) -> bool:
         """Whether a row is a title or a tier of groups, since a likelier header follows."""
         row = self.rows[index]
-        for later in range(index + 1, min(index + 10, len(self.rows))):
+        holes = [j for j in self.used if j and (j >= len(row) or not row[j].strip())]
+        for later in range(index + 1, min(index + 10, len(self.rows)) if self.kinds else 0):
             other = self.rows[later]
-            holes = [j for j in self.used if j and (j >= len(row) or not row[j].strip())]
-            fills = any(j < len(other) and other[j].strip() for j in holes)
-            if self.kinds and self._misfits(later) > self._fits(later):
-                apart = self.places[later] > self.places[index] + 1 and filled(other) >= max(filled(row), 2)
-                return (
-                    fills
-                    or (len(other) != len(row) and filled(other) >= len(self.used))
-                    or (apart and later == index + 1 and not self.is_units(later, strictly=True))
-                )
-            if not self.kinds or filled(other) >= len(self.used):
+            is_full = filled(other) >= len(self.used)
+            if self._misfits(later) > self._fits(later) and not NOTE.match(other[0]):
+                fills = any(j < len(other) and other[j].strip() for j in holes)
+                apart = later == index + 1 and self.places[later] > self.places[index] + 1
+                if fills or (is_full and (len(other) != len(row) or (apart and not self.is_units(later)))):
+                    return True
+            if is_full or not holes:
                 break
         following = self.rows[index + 1]
         return not self.kinds and len(row) + 1 < len(following) == len(self.rows[-1])
@@ -211,7 +216,7 @@ class _Grid:
             names.append(above if not name.strip() else f"{group} {name}".strip() if counts[name] > 1 else name)
         return names
 
-    def is_units(self, index: int, *, strictly: bool = False) -> bool:
+    def is_units(self, index: int) -> bool:
         if index + 1 >= len(self.rows) or self._fits(index) or not self._misfits(index) or self._misfits(index + 1):
             return False
         row = self.rows[index]
@@ -220,7 +225,7 @@ class _Grid:
         if all(map(_UNIT.fullmatch, filter(None, units + others))):
             return True
         unnamed = all(is_missing_mark(cell) or _UNIT.fullmatch(cell) for cell in others)
-        return not strictly and unnamed and max(map(len, units)) <= 20 and (bool(others) or len(set(units)) > 1)
+        return unnamed and max(map(len, units)) <= 20 and (bool(others) or len(set(units)) > 1)
 
 
 def _are_numbered_names(names: Row, columns: list[tuple[str, ...]]) -> bool:

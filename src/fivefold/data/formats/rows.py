@@ -8,17 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fivefold.base.columns import list_some, quote
-from fivefold.data.formats.header import Row, column_names, filled, is_value
+from fivefold.data.formats.header import NOTE, Row, column_names, filled, is_value
 from fivefold.data.formats.source import Request, counted
 from fivefold.data.number_formats import read_numbers
 from fivefold.data.spelling import tidied
 
-NOTE = re.compile(
-    r"\s*(?:(?:data\s+)?(?:sources?|notes?|footnotes?|remarks?|quelle|fuente|(?:数据|资料)?来源|[备附]?注释?|说明|单位"
-    r"|制表人?|填表人|审核人?|数据库|(?:导出|打印|制表)(?:时间|日期))\s*\d?\s*[:：]|©|copyright\b|[*#]+ \w"
-    r"|(?:generated|exported|downloaded|printed|created|last updated)(?: on| by| at| from|:)|\(?\d+ rows?\b|end of )",
-    re.IGNORECASE,
-)
 _SURE_TOTAL = r"grand total|sub-?total|[合总小共]\s*计"
 _MEAN = r"average|mean|avg|平均值?|均值"
 _TOTAL = rf"(?i)^\s*(?:{_SURE_TOTAL}|{_MEAN}|totals?|totale|sum|summe|gesamt|all|overall|总和|汇总|全国)\s*[:：]?\s*$"
