@@ -101,6 +101,7 @@ def test_a_sheet_is_laid_out_and_typed_like_text(read):
 
 def test_a_stored_number_is_never_taken_for_thousands(read):
     assert read(workbook(s=[["a", "b"], [1.234, "0,5"]])).row(0) == (1.234, 0.5)
+    assert read(workbook(s=[["a", "b"], ["1.230", "0,5"]])).row(0) == (1230, 0.5)
 
 
 def test_nested_json_is_flattened(read):

@@ -20,6 +20,8 @@ CLEAN = pl.read_csv((HEADER + ROWS).encode())
         ("Report\nYear:,2024\nBy:,Ann\n\n" + HEADER + ROWS, "3 rows above"),
         ("# made by hand, in haste\n# twice\n" + HEADER + ROWS, "2 rows above"),
         ("城市统计表,,\n,,单位：万人\n" + HEADER + ROWS, "2 rows above"),
+        ("Cities, by size, 2024\n" + HEADER + ROWS, "1 row above"),
+        (HEADER + ",-,%\n" + ROWS, "1 row of units"),
         (HEADER + ",millions,km²\n" + ROWS, "1 row of units"),
         (HEADER + ROWS.replace("\nRome", "\n\n,,\nRome"), "2 blank rows"),
         (HEADER + ROWS.replace("Rome", HEADER + "Rome"), "1 repeated header"),
@@ -46,6 +48,8 @@ def test_what_surrounds_a_table_is_dropped_and_counted(read, content, note, sepa
         (HEADER + ROWS).replace(",", ", "),
         (HEADER + ROWS).replace(",", "，"),
         (HEADER + ROWS).replace(",", " "),
+        "| city | people | area |\n|---|---|---|\n"
+        + "".join(f"| {row.replace(',', ' | ')} |\n" for row in ROWS.split()),
         (HEADER + ROWS).replace(",", " ").replace(".", ","),
         (HEADER + ROWS).replace("\n", ",\n"),
         (HEADER + ROWS).replace("\n", "\r\r\n"),
@@ -84,6 +88,7 @@ def test_habits_that_lose_nothing_need_no_warning(read, content):
         "id,text\n1,a;b;c\n2,c;d;e\n",
         "#,name\n1,Ann\n2,Bo\n",
         "a,b\n",
+        "q,a\nHow?,so\nWhy?,because\nWhat is the meaning of this very long question?,\n",
         "a,b,c\n1,,x\n2,,y\n",
         "n,at\n1,10:30\n2,11:45\n",
     ],
@@ -157,3 +162,11 @@ def test_what_was_assumed_is_logged(read, caplog):
     with caplog.at_level(logging.INFO, "fivefold"):
         read((HEADER + ROWS).replace(",", ";").encode("utf-16"))
     assert "(text, utf_16, semicolons): 4 rows, 3 columns" in caplog.text
+
+
+def test_sentences_under_one_name_are_one_column(read):
+    assert read("text\nHello, world\nGood day, sir\n")["text"].to_list() == ["Hello, world", "Good day, sir"]
+
+
+def test_a_header_written_as_a_comment(read):
+    assert read("# x y\n1 2.5\n3 4.5\n").to_dict(as_series=False) == {"x": [1, 3], "y": [2.5, 4.5]}

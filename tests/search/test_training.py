@@ -244,7 +244,7 @@ def test_bad_options(customers, options, cause):
         (["a"] * 8 + [None], "is constant: every row holds 'a'"),
         ([2.5] * 9, "is constant"),
         ([1, 2, 2], "only 3 rows"),
-        ([f"{i}" for i in range(40)] + ["?!"], "looks like numbers .* row 41"),
+        ([f"{i}" for i in range(40)] + ["x"], "looks like numbers .* row 41"),
         ([datetime.date(2024, 1, day) for day in range(1, 9)], "holds dates"),
         ([1.5, 2, 3, 1e200], "row 4: 1e.200 is too large"),
     ],
@@ -262,9 +262,9 @@ def test_a_frame_with_a_mark_among_whole_numbers_trains_like_its_file(customers,
     assert_allclose(from_frame.predict(customers), from_file.predict(customers))
 
 
-@pytest.mark.parametrize("labels", [["FALSE", "TRUE"], ["0", "1"], ["0.5", "1.5"]])
+@pytest.mark.parametrize("labels", [["FALSE", "TRUE"], [0, 1], [0.5, 1.5]])
 def test_a_mark_among_numbers_or_truth_values_is_no_class(labels):
-    table = with_target([*labels, "NA"] * 60)
+    table = with_target([*map(str, labels), "NA"] * 60)
     model = train(table, "y")
     assert (model.task, model.classes_.tolist(), model.rows) == ("binary", labels, 120)
     assert model.evaluate(table)["accuracy"]["value"] == 1

@@ -140,8 +140,8 @@ def _spelling_of_type(column: Column) -> Spelling:
 def spoilt_numbers(column: Column) -> str | None:
     """If a column of text looks meant as numbers, say which cell stands in the way."""
     if isinstance(column.data, pl.Series):
-        spread = column.data.drop_nulls()
-        spread = spread.gather_every(1 + len(spread) // 200).to_list()
+        present = column.data.drop_nulls()
+        spread = present.gather_every(1 + len(present) // 200).to_list()
     else:
         values, codes = column.distinct
         rows = codes[codes >= 0]

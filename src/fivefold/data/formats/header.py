@@ -26,10 +26,11 @@ _RULE = re.compile(r"[-=:+_ ]{3,}")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|units?:?|单位[:：]?", re.IGNORECASE)
 NOTE = re.compile(
     r"\s*(?:(?:data\s+)?(?:sources?|notes?|footnotes?|remarks?|quelle|fuente|(?:数据|资料)?来源|[备附]?注释?|说明|单位"
-    r"|制表人?|填表人|审核人?|数据库|(?:导出|打印|制表)(?:时间|日期))\s*\d?\s*[:：]|©|copyright\b|[*#]+ \w"
+    r"|制表人?|填表人|审核人?|数据库|(?:导出|打印|制表)(?:时间|日期))\s*\d?\s*[:：]|©|```|copyright\b|[*#]+ \w"
     r"|(?:generated|exported|downloaded|printed|created|last updated)(?: on| by| at| from|:)|\(?\d+ rows?\b|end of )",
     re.IGNORECASE,
 )
+_UNIT_SIGNS = frozenset("$€£¥￥%‰℃°")
 _POSITIONAL = re.compile(r"column_\d+")
 
 
@@ -71,6 +72,11 @@ def find_header(head: list[Row], request: Request) -> Header:
         if asked > len(head):
             raise InputError(f"--header is {asked}, but it has {counted(len(head), 'row')}")
         return Header(head[asked - 1] if asked else None, int(asked))
+    # NumPy writes its header as a comment.
+    head = [
+        row[1:] if row[:1] == ["#"] and len(row) == len(below) + 1 and all(map(is_value, below)) else row
+        for row, below in zip(head, [*head[1:], []], strict=False)
+    ]
     places = [place for place, row in enumerate(head) if filled(row) and not _is_rule(row)]
     if not places:
         raise InputError("it has no cells")
@@ -93,6 +99,10 @@ def find_header(head: list[Row], request: Request) -> Header:
         warn(f"dropped 1 row of units ({list_some([c for c in grid.rows[below] if c], 3)}); --keep-rows keeps it")
         start = places[below] + 1
     return Header(names, start)
+
+
+def _has_prose_commas(row: Row) -> bool:
+    return len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
 
 
 def _is_rule(row: Row) -> bool:
@@ -173,6 +183,14 @@ class _Grid:
             if is_full or not holes:
                 break
         following = self.rows[index + 1]
+        if _has_prose_commas(row) and not any(cell.startswith(" ") for cell in following):
+            is_sentence = bool(self.kinds) or any(map(is_value, row))
+            return (
+                is_sentence
+                and not self._fits(index + 1)
+                and filled(following) >= len(self.used)
+                and self._holds_names(index + 1)
+            )
         return not self.kinds and len(row) + 1 < len(following) == len(self.rows[-1])
 
     def _holds_names(self, index: int) -> bool:
@@ -217,9 +235,11 @@ class _Grid:
         return names
 
     def is_units(self, index: int) -> bool:
-        if index + 1 >= len(self.rows) or self._fits(index) or not self._misfits(index) or self._misfits(index + 1):
+        if index + 1 >= len(self.rows) or self._fits(index) or self._misfits(index + 1):
             return False
         row = self.rows[index]
+        if not self._misfits(index) and not any(row[j].strip() in _UNIT_SIGNS for j in self.kinds if j < len(row)):
+            return False
         others = [cell.strip() for j, cell in enumerate(row) if j not in self.kinds]
         units = [cell.strip() for j, cell in enumerate(row) if j in self.kinds and cell.strip()]
         if all(map(_UNIT.fullmatch, filter(None, units + others))):

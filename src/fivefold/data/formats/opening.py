@@ -18,7 +18,11 @@ from fivefold.data.formats.svmlight import looks_like_svmlight, read_svmlight
 
 _TEXT_READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "svmlight": read_svmlight}
 _TITLES = {"csv": "text", "json": "JSON", "arff": "ARFF", "svmlight": "SVMlight"}
-_SUFFIXES = {".svm": "svmlight", ".svmlight": "svmlight", ".libsvm": "svmlight", ".arff": "arff"}
+_SUFFIXES = {
+    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    ".arff": "arff",
+}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -46,7 +50,7 @@ def open_table(raw: bytes, name: str, request: Request) -> Source:
 
 
 def _text_format(start: str, suffix: str, request: Request) -> str:
-    if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', start) or (suffix in (".json", ".jsonl") and start.lstrip()[:1] in "[{"):
+    if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', start):
         return "json"
     if re.match(r"(?i)\s*<(\?xml|!doctype|html|table|meta)\b", start):
         raise InputError("it is HTML or XML; open it in a spreadsheet and save it as .xlsx or .csv")

@@ -107,8 +107,11 @@ def _notes(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]:
             continue
         position = [cell.strip() for cell in row].index(label)
         column = [other[position] for other in above if other[position]]
-        wide = max(map(filled, above), default=0) > 1
-        unlike = len(column) > 1 and (all(map(is_value, column)) or len(label) > 20 + 2 * max(map(len, column)))
+        width = max(map(filled, above), default=0)
+        wide = width > 1
+        unlike = len(column) > 1 and (
+            all(map(is_value, column)) or (width > 2 and len(label) > 20 + 2 * max(map(len, column)))
+        )
         after_gap = blank[index - 1] and not blank[: foot - 1][-30:].any()
         if (NOTE.match(label) and (wide or blank[index - 1])) or (wide and position < 2 and (after_gap or unlike)):
             notes[index:] = ~blank[index:]
@@ -151,7 +154,7 @@ def _totals(body: pl.DataFrame, keep: NDArray[np.bool_], request: Request) -> ND
             totals |= groups
         elif verdict is None and row == kept[-1]:
             request.warn(
-                f"the last row, {quote(column[row])}, is not the sum of the others and is kept; remove it if it is a total"
+                f"the last row, {quote(column[row])}, is not the sum of the others; remove it if it is a total"
             )
     last = int(kept[-1])
     if not labels and len(kept) > 3 and body[last, 0] is None and body[:, 0].filter(keep).null_count() == 1:

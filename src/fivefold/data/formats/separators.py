@@ -33,6 +33,8 @@ def likely_separator(lines: list[str]) -> str:
     ):
         return NO_SEPARATOR  # a name over 1,5 or 1 200
     scores = {mark: _score(_split(lines, mark)) for mark in _USUAL if any(mark in line for line in lines)}
+    if "," in scores and "," not in lines[0] and not any(re.search(r",\S|, [-\d]", line) for line in lines):
+        scores[","] = 0  # a name over sentences
     if "，" in scores:  # in Chinese prose it is only a comma
         scores["，"] = scores["，"] - 0.1 if "，" in lines[0] and scores["，"] > 1.7 else 0
     if max(scores.values(), default=0) < 1.9 and _could_be_aligned(rows := split_aligned(lines), lines):

@@ -11,7 +11,8 @@ from fivefold.core.errors import InputError
 from fivefold.data.formats.source import Request, Source
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_LINE = rf"^(?:{_NUMBER}(?:,{_NUMBER})*(?:\s+|$))?(?:qid:[0-9]+(?:\s+|$))?(?:[0-9]{{1,18}}:(?:{_NUMBER}|nan|NaN)(?:\s+|$))*$"
+_END = r"(?:\s+|$)"
+_LINE = rf"^(?:{_NUMBER}(?:,{_NUMBER})*{_END})?(?:qid:[0-9]+{_END})?(?:[0-9]{{1,18}}:(?:{_NUMBER}|nan|NaN){_END})*$"
 
 
 def looks_like_svmlight(start: str, request: Request) -> bool:

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 
 import fastexcel
 import polars as pl
@@ -13,6 +14,7 @@ from fivefold.core.errors import InputError
 from fivefold.data.formats.header import HEAD_ROWS, find_header
 from fivefold.data.formats.rows import table_of
 from fivefold.data.formats.source import Request, Source
+from fivefold.data.number_formats import MAYBE_GROUPED
 
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^<>]*? )?r="([A-Z]+)(\d+)"[^<>]*(?<!/)>')
@@ -24,11 +26,15 @@ def read_workbook(raw: bytes, request: Request) -> Source:
             _require_modest_sheets(raw)
         book = fastexcel.read_excel(raw)
         name = _sheet_name(book, request)
-        text, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-            for dtype in ("string", "float")
-        )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, pl.exceptions.PanicException):
+        text, numbers = _load(book, name)
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        pl.exceptions.PanicException,
+    ):
         raise InputError("the workbook is damaged or has a password; open it and save it again without one") from None
     if text.is_empty():
         raise InputError(f"sheet {name!r} is empty")
@@ -42,6 +48,21 @@ def read_workbook(raw: bytes, request: Request) -> Source:
     names = [column.name for column in table if column.count()]
     exact = {name for name, fraction in zip(names, fractions, strict=True) if fraction}
     return Source(table, [f"sheet {name!r}"], declared=(), exact=exact)
+
+
+def _load(book: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Every cell as text, and the cells that are numbers. Left to itself, fastexcel loses late text among numbers."""
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+    text, numbers = load("string"), load("float")
+    # Text such as 1.234 loads as a float too, though its point may mark thousands. Only a stored number has a truth.
+    fractions = (cells.filter((stored % 1 != 0).fill_null(False)) for cells, stored in zip(text, numbers, strict=True))
+    if any(len(cells) and cells.str.contains(MAYBE_GROUPED).all() for cells in fractions):
+        pairs = zip(numbers, load("boolean"), strict=True)
+        numbers = pl.DataFrame([stored.set(truths.is_null(), None) for stored, truths in pairs])
+    return text, numbers
 
 
 def _sheet_name(book: fastexcel.ExcelReader, request: Request) -> str:
@@ -78,7 +99,7 @@ def _as_text(text: pl.Series, numbers: pl.Series) -> pl.Series:
     plain = cell.str.strip_prefix("1899-12-31 ")
     if len(moments) and moments.str.ends_with(" 00:00:00").all():
         plain = cell.str.strip_suffix(" 00:00:00")
-    exact = pl.when((number % 1 != 0) & cell.str.contains(r"^-?[0-9.]+$")).then(number.cast(pl.String))
+    exact = pl.when(cell.cast(pl.Float64, strict=False) != number).then(number.cast(pl.String))
     frame = pl.DataFrame({"text": text.cast(pl.String), "number": numbers.cast(pl.Float64)})
     return frame.select(exact.otherwise(plain).replace("", None)).to_series()
 
