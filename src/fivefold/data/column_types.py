@@ -70,6 +70,8 @@ def readings_of(cells: pl.Series) -> list[Reading]:
         return []
     if readings := read_plain(cells, first) or read_iso(cells, first):
         return readings
+    if any(re.match(CODE, text) for text in first) and not cells.str.contains(r"\.").any():
+        return []
     # The first cells are enough to rule out most text.
     words = [text.strip().lower() for text in first if not cell.is_missing_mark(text)]
     if any(word.isalpha() and word not in cell.TRUTH_VALUES and "inf" not in word for word in words):

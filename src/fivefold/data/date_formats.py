@@ -45,16 +45,19 @@ _SHAPES: list[dict[str | None, str]] = [
 _COMPACT: dict[str | None, str] = {None: rf"{_YEAR}(?P<m>[0-9]{{2}})(?P<d>[0-9]{{2}})"}
 _PATTERNS = [pattern for shape in _SHAPES for pattern in shape.values()]
 DATE_LIKE = re.sub(r"\?P<\w+>", "?:", f"^(?:{'|'.join(_PATTERNS)}){_TIME}$")
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?)?")
 
 
 def read_iso(cells: pl.Series, first: list[str]) -> list[Reading]:
     """The quick way, for a column as a program writes it. `first` holds some of its cells."""
-    if not first or first[0][4:8:3] != "--" or (length := len(first[0])) not in _ISO:
+    if not first or not (iso := _ISO.fullmatch(first[0])):
         return []
-    pattern = _ISO[length].replace(" ", "T" if "T" in first[0] else " ")
-    dates = cells.str.strptime(pl.Date if length == 10 else pl.Datetime("us"), pattern, strict=False)
-    fits = dates.null_count() == cells.null_count() and cells.str.len_bytes().min() == length
+    if iso[1] is None:
+        dates, length = cells.str.to_date("%Y-%m-%d", strict=False), 10
+    else:
+        pattern = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}"
+        dates, length = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), 19
+    fits = dates.null_count() == cells.null_count() and (cells.str.len_bytes() >= length).all()
     return [Reading(dates, {"type": "date", "order": None})] if fits else []
 
 
