@@ -19,8 +19,8 @@ NO_VALUE_WORDS = MISSING_MARKS | {
     *("n.a.", "n.a", "#na", "n/d", "n.d.", "nat", "nil", "missing", "(null)", "(blank)", "\\n"),
     *("无", "暂无", "空", "空值", "缺失", "无数据"),
 }
-_YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("是", "否"))
-TRUTH_VALUES = {word: word == pair[0] for pair in _YES_AND_NO for word in pair}
+YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("是", "否"))
+TRUTH_VALUES = {word: word == pair[0] for pair in YES_AND_NO for word in pair}
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,6})?|inf|infinity)", re.ASCII)
 _EPOCH = datetime.datetime(1970, 1, 1)

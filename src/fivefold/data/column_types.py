@@ -17,7 +17,7 @@ from fivefold.data.formats.source import Source
 from fivefold.data.number_formats import CODE as CODE
 from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
-from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, tidied
+from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, read_two_answers, tidied
 
 _DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
 _DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[万亿]?元?")
@@ -68,9 +68,9 @@ def readings_of(cells: pl.Series) -> list[Reading]:
     first = first_cells(cells)
     if not first:
         return []
-    if readings := read_plain(cells, first) or read_iso(cells, first):
+    if readings := read_plain(cells, first) or read_iso(cells, first) or read_two_answers(cells, first):
         return readings
-    if any(re.match(CODE, text) for text in first) and not cells.str.contains(r"\.").any():
+    if any(re.match(CODE, text) for text in first) and cells.cast(pl.Int128, strict=False).count() == cells.count():
         return []
     # The first cells are enough to rule out most text.
     words = [text.strip().lower() for text in first if not cell.is_missing_mark(text)]
@@ -151,7 +151,10 @@ def spoilt_numbers(column: Column) -> str | None:
     sample = [text.strip() for text in map(cell.as_text, spread) if not cell.is_missing_mark(text)]
     if not sample or sum(bool(_DRESSED_NUMBER.fullmatch(text)) for text in sample) < 0.8 * len(sample):
         return None
-    text = distinct_text(column).gather(column.distinct.codes)
+    is_text = isinstance(column.data, pl.Series) and column.data.dtype == pl.String
+    text = column.data if is_text else distinct_text(column).gather(column.distinct.codes)
+    if text.cast(pl.Float64, strict=False).count() == text.count():
+        return None  # codes
     if (row := first_misfit(tidied(text))) is None:
         return None
     return (

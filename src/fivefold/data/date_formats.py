@@ -53,10 +53,13 @@ def read_iso(cells: pl.Series, first: list[str]) -> list[Reading]:
     if not first or not (iso := _ISO.fullmatch(first[0])):
         return []
     if iso[1] is None:
-        dates, length = cells.str.to_date("%Y-%m-%d", strict=False), 10
+        dates, length = cells.str.to_date("%Y-%m-%d", strict=False, cache=False), 10
     else:
-        pattern = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}"
-        dates, length = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), 19
+        seconds, length = cells.str.head(19) if iso[2] else cells, 19
+        dates = seconds.str.to_datetime(f"%Y-%m-%d{iso[1]}%H:%M:%S", time_unit="us", strict=False, cache=False)
+        if iso[2]:  # apart, since polars takes four times as long over a pattern with a fraction
+            fractions = cells.str.slice(19).cast(pl.Float64, strict=False)
+            dates += (fractions.set(fractions.abs() >= 1, None) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
     fits = dates.null_count() == cells.null_count() and (cells.str.len_bytes() >= length).all()
     return [Reading(dates, {"type": "date", "order": None})] if fits else []
 

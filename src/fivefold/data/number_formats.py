@@ -52,7 +52,7 @@ def read_plain(cells: pl.Series, first: list[str]) -> list[Reading]:
     low, high = numbers.min(), numbers.max()
     assert isinstance(low, int) and isinstance(high, int)
     # Text that sorts before "1" starts with a sign or a zero; only that, and a huge number, can be a code.
-    suspects = cells if max(high, -low) >= 10**15 else cells.filter(cells < "1")
+    suspects = cells if max(high, -low) >= 10**15 else cells.filter((cells < "1") & (cells != "0"))
     return [] if suspects.str.contains(CODE).any() else [Reading(numbers, number_spelling(None, "", whole=True))]
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fivefold.base.cells import NO_VALUE_WORDS, TRUTH_VALUES
+from fivefold.base.cells import NO_VALUE_WORDS, TRUTH_VALUES, YES_AND_NO
 
 # Plain values, which a model file can hold. `type` is number, date, truth or text. A number has `decimal` (its mark,
 # if the cells show which), `marks` (the points and commas that occur), `whole` and `percent`; a date has `order`.
@@ -40,3 +40,13 @@ def read_truths(tidy: pl.Series) -> list[Reading]:
     if letters and (len({TRUTH_VALUES[word] for word in words}) < 2 or (letters & set("yn") and letters & set("tf"))):
         return []
     return [Reading(tidy.replace_strict(TRUTH_VALUES, default=None, return_dtype=pl.Boolean), {"type": "truth"})]
+
+
+def read_two_answers(cells: pl.Series, first: list[str]) -> list[Reading]:
+    """The quick way, for one spelling of yes and one of no. `first` holds some of the cells."""
+    words = set(first)
+    for pair in YES_AND_NO:
+        for yes, no in (map(case, pair) for case in (str.lower, str.title, str.upper)):
+            if words <= {yes, no} and (truths := cells == yes).any() and (others := cells == no).any():
+                return [Reading(truths, {"type": "truth"})] if (truths | others).all() else []
+    return []

@@ -86,8 +86,10 @@ def _read_parquet(raw: bytes) -> pl.DataFrame:
 
 def _require_short_cells(table: pl.DataFrame) -> None:
     for column in table:
-        cells = column.alias("")
-        if cells.dtype == pl.String and (cells.str.len_bytes() > limits.LONGEST_CELL).any():
+        if column.dtype == pl.String and column.estimated_size() > limits.LONGEST_CELL:
+            cells = column.alias("")
+            if not (cells.str.len_bytes() > limits.LONGEST_CELL).any():
+                continue
             rows = (cells.str.len_chars() > limits.LONGEST_CELL).arg_true()
             if len(rows):
                 raise limits.cell_too_long(f"column {column.name!r}, row {rows[0] + 1},")
