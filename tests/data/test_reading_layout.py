@@ -170,3 +170,14 @@ def test_sentences_under_one_name_are_one_column(read):
 
 def test_a_header_written_as_a_comment(read):
     assert read("# x y\n1 2.5\n3 4.5\n").to_dict(as_series=False) == {"x": [1, 3], "y": [2.5, 4.5]}
+
+
+def test_cells_aligned_to_the_right_may_hold_spaces(read):
+    table = read("   name     city  n\nAnn Lee New York  1\n     Bo     Oslo 22\n     Cy     Bern  3\n")
+    assert table.rows() == [("Ann Lee", "New York", 1), ("Bo", "Oslo", 22), ("Cy", "Bern", 3)]
+
+
+def test_a_warning_points_to_the_callers_line(read):
+    with pytest.warns(FivefoldWarning) as notes:
+        read("Cities\n" + HEADER + ROWS)
+    assert notes[0].filename.endswith("conftest.py")

@@ -3,10 +3,10 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from fivefold.data.spelling import Spellings as Spellings
 _log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
+_Result = TypeVar("_Result")
 
 
 def read_table(source: FilePath, **options: Any) -> pl.DataFrame:
@@ -51,45 +52,39 @@ def table_to_learn(
 
     A `target` of yes and no keeps its labels.
     """
-    if not isinstance(source, str | os.PathLike):
-        return type_columns(Source(source), options, target, warn)
-    with _opened(source, options, {}, warn) as (cells, note):
-        return type_columns(cells, options, target, note)
+    return _read(source, Request(options, warn), lambda cells, note: type_columns(cells, options, target, note))
 
 
 def table_to_apply(
     source: Any, spellings: Spellings, options: ReadOptions = DETECT, *, warn: Callable[[str], None] = warn_user
 ) -> Table:
     """Rows for a trained model. Cells stay as written until its schema asks a column for numbers or dates."""
-    if not isinstance(source, str | os.PathLike):
-        return spelt_table(Source(source), spellings, options, warn)
-    with _opened(source, options, spellings, warn) as (cells, _):
-        return spelt_table(cells, spellings, options, warn)
+    request = Request(options, warn, spellings)
+    return _read(source, request, lambda cells, _: spelt_table(cells, spellings, options, warn))
 
 
-@contextmanager
-def _opened(
-    path: FilePath, options: ReadOptions, known: Spellings, warn: Callable[[str], None]
-) -> Iterator[tuple[Source, Callable[[str], None]]]:
-    """A file's cells, and where to put notes on them. Those are held back, so that a refusal stands alone."""
-    if examples.is_example(path):
-        yield Source(examples.load_example(str(path))), warn
-        return
+def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str], None]], _Result]) -> _Result:
+    """`finish` takes the cells, and where to put notes. A file's are held back, so that a refusal stands alone."""
+    if examples.is_example(given):
+        given = examples.load_example(given)
+    if not isinstance(given, str | os.PathLike):
+        return finish(Source(given), request.warn)
     from fivefold.data.formats.opening import open_table
 
-    name = "standard input" if path == STANDARD_INPUT else shown(path)
+    name = "standard input" if given == STANDARD_INPUT else shown(given)
     notes: list[str] = []
-    raw = _content(path)
+    raw = _content(given)
     try:
-        source = open_table(raw, os.fspath(path), Request(options, notes.append, known))
+        source = open_table(raw, os.fspath(given), replace(request, warn=notes.append))
         del raw
-        yield source, notes.append
+        result = finish(source, notes.append)
     except InputError as error:
         raise InputError(f"cannot read {name}: {error}") from None
     rows, columns = source.table.shape
     _log.info(f"Read {name} ({', '.join(source.details)}): {counted(rows, 'row')}, {counted(columns, 'column')}")
     for note in notes:
-        warn(f"{name}: {note}")
+        request.warn(f"{name}: {note}")
+    return result
 
 
 def _content(path: FilePath) -> bytes:
