@@ -161,3 +161,25 @@ def test_unpacking_stops_at_the_limit(read, monkeypatch, pack):
     assert read(pack(b"a,b\n" + b"1,2\n" * 1000)).height == 1000
     with pytest.raises(InputError, match="unpacked size is past the limit"):
         read(pack(b"a,b\n" + b"1,2\n" * 2000))
+
+
+@pytest.mark.filterwarnings("ignore:.*no row names")
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ('a,b\n"x",1\n"say \\"hi\\", ok",2\n', ('say "hi", ok', 2)),
+        ("y\ttext\n" + "ham\tok\n" * 300 + 'spam\t"never closed\n', ("spam", '"never closed')),
+        ("y\ttext\n" + "ham\tok\n" * 300 + 'spam\t"Hi" he said\n', ("spam", '"Hi" he said')),
+        ("1::Up (2009)::A|B\n2::Heat, The (1995)::C\n", (2, "Heat, The (1995)", "C")),
+        ("@relation r\n@attribute a real\n@attribute b {x,'y z'}\n@data\n1,,x\n2 'y z'\n", (2, "y z")),
+    ],
+    ids=["backslashes", "open quote", "inner quote", "colons", "weka's spaces"],
+)
+def test_other_ways_to_divide_and_quote_cells(read, text, last):
+    assert read(text).row(-1) == last
+
+
+def test_a_parquet_category_is_held_to_the_limit_on_cells(tmp_path):
+    pl.DataFrame({"a": ["x" * 1_000_001]}, {"a": pl.Categorical}).write_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="1,000,000 characters"):
+        read_table(tmp_path / "t.parquet")

@@ -17,6 +17,7 @@ _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?",
 MISSING_MARKS = frozenset({"", "na", "n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", *_SPREADSHEET_ERRORS})
 NO_VALUE_WORDS = MISSING_MARKS | {
     *("n.a.", "n.a", "#na", "n/d", "n.d.", "nat", "nil", "missing", "(null)", "(blank)", "\\n"),
+    *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's
     *("无", "暂无", "空", "空值", "缺失", "无数据"),
 }
 YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("是", "否"))

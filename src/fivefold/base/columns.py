@@ -1,5 +1,6 @@
 """One view of a column, whichever library holds it. It imports neither pandas nor polars for a table of the other."""
 
+import copy
 import difflib
 import re
 import sys
@@ -25,6 +26,8 @@ class Distinct(NamedTuple):
 
 
 class Column(ABC):
+    remark: str | None = None  # on cells that were lost in giving it a type
+
     def __init__(self, name: str, data: Any) -> None:
         self.name = name
         self.data = data
@@ -232,7 +235,7 @@ class Table:
                 (
                     _NumpyColumn(str(name), series.to_numpy())
                     if isinstance(series.dtype, np.dtype)
-                    else _PandasColumn(str(name), series)
+                    else _PandasColumn(str(name), series.dt.start_time if _holds_periods(series) else series)
                 )
                 for name, series in table.items()
             ]
@@ -279,6 +282,16 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def named_as(self, names: Sequence[str]) -> "Table":
+        """A bare matrix, with these names for its columns."""
+        if len(self.columns) != len(names):
+            wanted = f"{len(names)}: {list_some(names, 8)}"
+            raise InputError(f"the data has {len(self.columns)} columns, but the model takes {wanted}")
+        columns = [copy.copy(column) for column in self.columns]
+        for column, name in zip(columns, names, strict=True):
+            column.name = name
+        return Table(columns, self.n_rows)
+
     def has(self, name: str) -> bool:
         return name.strip() in map(str.strip, self.names)
 
@@ -301,6 +314,10 @@ class Table:
             raise InputError(f"more than one column is named {repeated[0]!r}; give each its own name")
         by_name = {column.name: column for column in self.columns}
         return [by_name[name] for name in names]
+
+
+def _holds_periods(series: Any) -> bool:
+    return isinstance(series.dtype, sys.modules["pandas"].PeriodDtype)
 
 
 def _as_vector(data: Any) -> NDArray[Any]:

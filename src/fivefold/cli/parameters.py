@@ -9,8 +9,8 @@ from fivefold.data.options import ReadOptions
 Data = Annotated[
     str,
     Parameter(
-        help="A table (CSV, Excel, Parquet, JSON, ARFF or SVMlight), - for standard input, "
-        "or an example: iris, breast-cancer, digits or diabetes.",
+        help="A table (CSV, Excel, Parquet, JSON, ARFF or SVMlight); a folder of pictures, recordings or text files; "
+        "- for standard input; or an example: iris, breast-cancer, digits or diabetes.",
     ),
 ]
 ModelFile = Annotated[str, Parameter(help="A model file that train saved.")]

@@ -27,4 +27,6 @@ def profile(
         classes = found.classes and [{"value": label, "count": count} for label, count in found.classes.items()]
         output.print_json(vars(found) | {"classes": classes})
     else:
-        output.print_lines(*view.lines(found, bars=sys.stdout.encoding.lower().startswith(("utf", "gb", "cp936"))))
+        output.print_lines(
+            *view.lines(found, bars=(sys.stdout.encoding or "utf").lower().startswith(("utf", "gb", "cp936")))
+        )

@@ -25,6 +25,7 @@ from fivefold.data.formats.source import Source
 from fivefold.data.number_formats import PLAIN, first_misfit, read_numbers, read_plain, shows_a_point
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, tidied
+from fivefold.data.strays import about_strays, misfits
 
 _ANSWERS = cells.Matcher([False, True])
 
@@ -33,6 +34,9 @@ def spelt_table(source: Source, spellings: Spellings, options: ReadOptions, warn
     table = Table.of(source.table)
     if any(isinstance(column, _SpeltColumn) for column in table.columns):
         return table
+    inputs = [name for name, spelling in spellings.items() if not (spelling or {}).get("target")]
+    if not table.named and len(table.columns) == len(inputs):  # a bare matrix may hold the unused columns too
+        table = table.named_as(inputs)
     stored = {name.strip(): spelling or {} for name, spelling in spellings.items()}
 
     def certain() -> Iterator[tuple[str, Spelling]]:
@@ -64,7 +68,15 @@ class _SpeltColumn(Column):
         return self._column._floats()
 
     def _factorize(self) -> tuple[list[Any], NDArray[np.intp]]:
-        return self._column.distinct
+        values, codes = self._column.distinct
+        if self._stored.get("type") != "truth":
+            return values, codes
+        # As in training: any spelling of yes or no is a truth, and a mark such as `?` is missing.
+        answers = (_ANSWERS.code(value) for value in values)
+        return [
+            bool(answer) if answer is not None else None if cells.is_void(value) else value
+            for value, answer in zip(values, answers, strict=True)
+        ], codes
 
     def numbers(self) -> NDArray[np.float64]:
         return self._numbers
@@ -74,9 +86,12 @@ class _SpeltColumn(Column):
 
     @cached_property
     def _text(self) -> pl.Series:
-        if isinstance(self.data, pl.Series) and self.data.dtype == pl.String:
-            return self.data
-        return distinct_text(self).gather(self.distinct.codes)
+        is_text = isinstance(self.data, pl.Series) and self.data.dtype == pl.String
+        text = self.data if is_text else distinct_text(self).gather(self.distinct.codes)
+        if self._stored.get("strays") and (strays := misfits(text, self._stored["type"])).any():
+            self._judge.warn(about_strays(self.name, text, strays, self._stored["type"]))
+            return text.set(strays, None)
+        return text
 
     @cached_property
     def _numbers(self) -> NDArray[np.float64]:
@@ -87,6 +102,8 @@ class _SpeltColumn(Column):
         text = self._text
         readings = read_plain(text, first_cells(text)) or on_distinct(text, partial(read_numbers, wanted=True))
         if not readings:
+            if not tidied(text).count():
+                return np.full(len(self), np.nan)
             if all(cells.is_void(value) or _ANSWERS.code(value) is not None for value in self.distinct.values):
                 return self._column.numbers()
             raise self._refusal(first_misfit(tidied(text)) or 0, "a number")
@@ -102,8 +119,10 @@ class _SpeltColumn(Column):
         readings = read_iso(text, first_cells(text)) or on_distinct(text, partial(read_dates, wanted=True))
         if readings:
             return Table.of(self._choose(readings).values.to_frame()).columns[0].seconds()
+        if not tidied(text).count():
+            return np.full(len(self), np.nan)
         try:
-            return self._column.seconds()  # times of day, durations, and a column with no value
+            return self._column.seconds()  # times of day and durations
         except CellValueError:
             row = first_non_date(tidied(text))
             raise self._refusal(row, "a date such as 2024-01-31") from None

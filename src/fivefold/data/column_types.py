@@ -1,7 +1,7 @@
-"""Giving a type to columns of text. A format is chosen for a whole column, and only if no cell is lost by it."""
+"""Giving a type to columns of text. A format is chosen for a whole column, and no cell is lost by it in silence."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -18,24 +18,39 @@ from fivefold.data.number_formats import CODE as CODE
 from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, read_two_answers, tidied
+from fivefold.data.strays import about_strays, few_strays
 
 _DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
 _DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[万亿]?元?")
 
 
 def type_columns(
-    source: Source, options: ReadOptions, target: str | None, warn: Callable[[str], None]
+    source: Source,
+    options: ReadOptions,
+    warn: Callable[[str], None],
+    *,
+    target: str | None,
+    as_written: Collection[str],
+    lossless: bool,
 ) -> tuple[Table, Spellings]:
     """The table with its text read as numbers, dates and truths; and how each column was written."""
     table = Table.of(source.table)
+    untouched = {name.strip() for name in as_written}
+    remarks: dict[str, str] = {}
 
     def candidates(column: Column) -> list[Reading]:
-        text = text_of(column)
-        readings = [] if text is None else readings_of(text)
-        if not readings or text is None:
+        if column.name.strip() in untouched or (text := text_of(column)) is None:
+            return []
+        is_target = target is not None and column.name.strip() == target.strip()
+        readings = readings_of(text)
+        if not (readings or lossless or is_target) and (strays := few_strays(text)) is not None:
+            readings = [Reading(r.values, r.spelling | {"strays": True}) for r in readings_of(text.set(strays, None))]
+            if readings:
+                remarks[column.name] = about_strays(column.name, text, strays, readings[0].spelling["type"])
+        if not readings:
             return []
         if readings[0].spelling["type"] == "truth":
-            return [] if target is not None and column.name.strip() == target.strip() else readings
+            return [] if is_target or _has_a_word_for_no(text, readings[0].values) else readings
         if source.is_declared_text(column.name) and text.str.contains(r"^\s*([+-]?[0-9]+)?\s*$").all():
             return []  # whole numbers that were stored as text may be meant as labels
         return readings[:1] if holds_true_fractions(source, column) else readings
@@ -53,11 +68,20 @@ def type_columns(
         if readings:
             values, spelling = judge.choose(column.name, partial(doubtful_cell, column, readings), readings)
             column = Table.of(values.alias(column.name).to_frame()).columns[0]
+            column.remark = remarks.get(column.name)
         else:
             spelling = _spelling_of_type(column)
         columns.append(column)
         spellings[column.name] = spelling | ({"target": True} if column.name == target else {})
     return Table(columns, table.n_rows, table.named), spellings
+
+
+def _has_a_word_for_no(text: pl.Series, truths: pl.Series) -> bool:
+    """Beside `yes` alone, `none` or `-` is the other answer; and `无` or `None` is an answer beside both."""
+    if truths.null_count() == text.null_count():
+        return False
+    marks = {mark.strip().lower() for mark in text.filter(truths.is_null()).drop_nulls().unique()} - {""}
+    return bool(marks & {"none", "nil", "无"} or (marks and truths.drop_nulls().n_unique() < 2))
 
 
 def first_cells(cells: pl.Series) -> list[str]:

@@ -40,11 +40,13 @@ _SHAPES: list[dict[str | None, str]] = [
     {None: rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}"},
     {None: rf"{_YEAR}年{_MONTH}月份?"},
     {None: rf"{_YEAR}[-/](?P<m>[0-9]{{2}})"},
+    {None: rf"(?P<m>[0-9]{{2}})/{_YEAR}"},
     {None: rf"{_NAME}[-/, ]+{_YEAR}"},
 ]
 _COMPACT: dict[str | None, str] = {None: rf"{_YEAR}(?P<m>[0-9]{{2}})(?P<d>[0-9]{{2}})"}
+_BASIC = r"^([12][0-9]{3})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})"  # ISO 8601's 20240131T093000
 _PATTERNS = [pattern for shape in _SHAPES for pattern in shape.values()]
-DATE_LIKE = re.sub(r"\?P<\w+>", "?:", f"^(?:{'|'.join(_PATTERNS)}){_TIME}$")
+DATE_LIKE = re.sub(r"\?P<\w+>", "?:", f"^(?:{'|'.join(_PATTERNS)}){_TIME}$|{_BASIC}z?$")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?)?")
 
 
@@ -66,6 +68,8 @@ def read_iso(cells: pl.Series, first: list[str]) -> list[Reading]:
 
 def read_dates(tidy: pl.Series, *, wanted: bool = False) -> list[Reading]:
     """The readings that fit every cell and differ. If dates are `wanted`, 20240131 counts as one."""
+    if tidy.drop_nulls().head(1).str.contains(_BASIC).any():
+        tidy = tidy.str.replace(_BASIC, "${1}-${2}-${3} ${4}:${5}:${6}")
     first = tidy.drop_nulls().head(1)
     for shape in [*_SHAPES, _COMPACT] if wanted else _SHAPES:
         readings: list[Reading] = []

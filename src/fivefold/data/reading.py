@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,7 +38,7 @@ def read_table(source: FilePath, **options: Any) -> pl.DataFrame:
     """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(source).__name__}")
-    table, _ = table_to_learn(source, ReadOptions.of(options))
+    table, _ = table_to_learn(source, ReadOptions.of(options), lossless=True)
     for column in table.columns:
         if column.data.dtype == pl.String and (problem := spoilt_numbers(column)):
             warn_user(problem)
@@ -46,13 +46,24 @@ def read_table(source: FilePath, **options: Any) -> pl.DataFrame:
 
 
 def table_to_learn(
-    source: Any, options: ReadOptions = DETECT, *, target: str | None = None, warn: Callable[[str], None] = warn_user
+    source: Any,
+    options: ReadOptions = DETECT,
+    *,
+    target: str | None = None,
+    as_written: Collection[str] = (),
+    lossless: bool = False,
+    warn: Callable[[str], None] = warn_user,
 ) -> tuple[Table, Spellings]:
     """A path, an example's name or any frame, with its columns typed; and how they were written.
 
-    A `target` of yes and no keeps its labels.
+    A `target` of yes and no keeps its labels, and the columns `as_written` keep their text. Unless `lossless`, a few
+    words among the numbers or dates of another column become missing, and its `remark` says so.
     """
-    return _read(source, Request(options, warn), lambda cells, note: type_columns(cells, options, target, note))
+
+    def typed(cells: Source, note: Callable[[str], None]) -> tuple[Table, Spellings]:
+        return type_columns(cells, options, note, target=target, as_written=as_written, lossless=lossless)
+
+    return _read(source, Request(options, warn), typed)
 
 
 def table_to_apply(

@@ -1,7 +1,6 @@
 """Where rows come from: a table in any form, or files in class folders."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Step
 from fivefold.data import examples
 from fivefold.data.files import shown
+from fivefold.data.formats.names import named_as_table
 from fivefold.data.media import Media, learn_media
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import Spellings, table_to_apply, table_to_learn
@@ -21,7 +21,6 @@ from fivefold.data.reading import Spellings, table_to_apply, table_to_learn
 Warn = Callable[[str], None]
 
 FILE, LABEL = "file", "label"
-_TABLE_NAME = re.compile(r"\.(csv|tsv|xlsx?|parquet|jsonl?|arff)(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -38,6 +37,7 @@ class Reader(Step):
         self, rows: Any, options: ReadOptions = DETECT, *, labelled: bool = False, warn: Warn = warn_user
     ) -> Table:
         if self.media is not None and self.takes_as_files(rows):
+            _note_idle_options(options, warn)
             return Table.of(self.media.read(rows, warn, labelled))
         return table_to_apply(rows, self.spellings, options, warn=warn)
 
@@ -46,7 +46,7 @@ class Reader(Step):
         if self.media is None or isinstance(rows, Table):
             return False
         if isinstance(rows, str | os.PathLike):
-            return bool(self.media.feature_names) or not (_TABLE_NAME.search(os.fspath(rows)) or rows == "-")
+            return bool(self.media.feature_names) or not (named_as_table(os.fspath(rows)) or rows == "-")
         is_table = hasattr(rows, "columns") or isinstance(rows, dict)
         return not (is_table or (isinstance(rows, list) and rows and isinstance(rows[0], dict)))
 
@@ -66,14 +66,22 @@ def is_folder(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
 
 
-def open_to_learn(source: Any, target: str | None, options: ReadOptions, warn: Warn) -> TrainingTable:
+def open_to_learn(
+    source: Any, target: str | None, options: ReadOptions, warn: Warn, group: str | None = None
+) -> TrainingTable:
     if is_folder(source):
+        _note_idle_options(options, warn)
         return _folder_to_learn(source, target, warn)
     target = examples.TARGETS[source] if target is None and examples.is_example(source) else target
-    table, spellings = table_to_learn(source, options, target=target, warn=warn)
+    table, spellings = table_to_learn(source, options, target=target, as_written=[group] if group else [], warn=warn)
     if target is None:
         raise InputError(f"name the column to predict with --target; the data has {list_some(table.names, 12)}")
     return TrainingTable(table, target, Reader(spellings), {})
+
+
+def _note_idle_options(options: ReadOptions, warn: Warn) -> None:
+    if options != DETECT:
+        warn("the reading options are for tables, and do not apply to pictures, recordings or text files")
 
 
 def _folder_to_learn(folder: Any, target: str | None, warn: Warn) -> TrainingTable:

@@ -8,6 +8,7 @@ from fivefold.base.cells import NO_VALUE_WORDS, TRUTH_VALUES, YES_AND_NO
 
 # Plain values, which a model file can hold. `type` is number, date, truth or text. A number has `decimal` (its mark,
 # if the cells show which), `marks` (the points and commas that occur), `whole` and `percent`; a date has `order`.
+# Either has `strays` if a few words among its cells were taken as missing.
 Spelling = dict[str, Any]
 Spellings = dict[str, Any]  # by column, in the table's order; the target's also has `target`
 

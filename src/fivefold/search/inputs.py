@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fivefold.base.columns import Column, list_some
+from fivefold.base.columns import Column
 from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.profiling.examination import USABLE, examine
@@ -16,12 +16,9 @@ def choose_inputs(
     """`derived` has the roles of the columns that we computed, as from pictures; the user can mend none of those."""
     found = examine([column for column in columns if column.name not in derived], target, regression=regression)
     roles = {column.name: derived.get(column.name) or found.roles[column.name] for column in columns}
-    unused = [name for name, role in roles.items() if role not in USABLE]
-    if len(unused) == len(roles):
-        reasons = "; ".join(found.findings[:2]) if unused else "the table has none besides the target and those ignored"
+    if not any(role in USABLE for role in roles.values()):
+        reasons = "; ".join(found.findings[:2]) if roles else "the table has none besides the target and those ignored"
         raise InputError(f"no column to learn from: {reasons}")
     for finding in found.findings:
         warn(finding)
-    if unused:
-        warn(f"column{'s' * (len(unused) > 1)} {list_some(unused, 20)} {'are' if len(unused) > 1 else 'is'} unused")
     return InputColumns.learn(columns, roles)

@@ -90,7 +90,7 @@ def train(
 
     read_options = ReadOptions.of(reading)
     target = None if target is None else options.column_name("target", target)
-    table, target, reader, derived = open_to_learn(data, target, read_options, notes.append)
+    table, target, reader, derived = open_to_learn(data, target, read_options, notes.append, group)
     for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
         if name == target:
             raise InputError(f"{flag} cannot be the target, {target!r}")

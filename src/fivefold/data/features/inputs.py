@@ -1,6 +1,5 @@
 """A table's columns in the form that every encoding starts from, which depends on no other rows."""
 
-import copy
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base import cells
-from fivefold.base.columns import Column, Table, list_some
+from fivefold.base.columns import Column, Table
 from fivefold.base.schema import Schema, sorted_levels
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import warn_user
 from fivefold.core.step import Step
 from fivefold.engines.ngrams import Texts
 
@@ -59,7 +58,7 @@ class InputColumns(Step):
     def read(self, table: Table, warn: Callable[[str], None] = warn_user) -> Inputs:
         """Infinity counts as missing."""
         if not table.named:
-            table = named_as(table, self.names)
+            table = table.named_as(self.names)
         table.select(self.names)  # so that one error names all that are absent
         X = self.schema.encode(table, inf_as_missing=True, warn=warn)
         return Inputs(X, [_texts_of(column) for column in table.select(self.text_names)])
@@ -67,17 +66,6 @@ class InputColumns(Step):
     def _check(self) -> None:
         self._require(isinstance(self.schema, Schema), "no schema")
         self._require(sorted(self.names) == sorted([*self.schema.names, *self.text_names]), "names that do not agree")
-
-
-def named_as(table: Table, names: list[str]) -> Table:
-    """A bare matrix, with these names for its columns."""
-    if len(table.columns) != len(names):
-        wanted = f"{len(names)}: {list_some(names, 8)}"
-        raise InputError(f"the data has {len(table.columns)} columns, but the model takes {wanted}")
-    columns = [copy.copy(column) for column in table.columns]
-    for column, name in zip(columns, names, strict=True):
-        column.name = name
-    return Table(columns, table.n_rows)
 
 
 def _texts_of(column: Column) -> Texts:

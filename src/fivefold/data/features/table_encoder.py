@@ -15,7 +15,7 @@ from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, instance_of, one_of, whole
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.features.encoding import Encoding
-from fivefold.data.features.inputs import InputColumns, named_as
+from fivefold.data.features.inputs import InputColumns
 from fivefold.data.features.supervised import Supervision
 from fivefold.data.reading import table_to_apply, table_to_learn
 from fivefold.data.roles import role_of
@@ -68,11 +68,13 @@ class TableEncoder(TransformerMixin, Estimator):
         self._forget_fit()
         self._check_parameters()
         given = _as_table(X)
-        table, self._spellings = table_to_learn(given)
+        asked = self._asked_kinds(given)
+        as_written = [name for name, kind in asked.items() if kind in ("category", "text", "ignore")]
+        table, self._spellings = table_to_learn(given, as_written=as_written)
         self.n_features_in_ = len(table.columns)
         if given.named:
             self.feature_names_in_ = np.array(table.names, object)
-        self.kinds_ = self._kinds_of(table.select(table.names), given.named)
+        self.kinds_ = _kinds_of(table.select(table.names), asked, given.named)
         self._columns = InputColumns.learn(table.columns, self.kinds_)
         inputs = self._columns.read(Table(table.columns, table.n_rows))
         supervision = None if y is None else self._supervision(y, table.n_rows)
@@ -87,7 +89,7 @@ class TableEncoder(TransformerMixin, Estimator):
             if len(table.columns) != self.n_features_in_:
                 wanted = f"TableEncoder is expecting {self.n_features_in_} features as input"
                 raise InputError(f"X has {len(table.columns)} features, but {wanted}")
-            table = named_as(table, list(self.kinds_))
+            table = table.named_as(list(self.kinds_))
         return self._predictor.apply(self._columns.read(table_to_apply(table, self._spellings)))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
@@ -101,18 +103,13 @@ class TableEncoder(TransformerMixin, Estimator):
             raise InputError(f"input_features should have length equal to the number of features, {len(names)}")
         return np.array(self._predictor.names(self._columns, dict(zip(names, given, strict=True))), object)
 
-    def _kinds_of(self, columns: list[Column], named: bool) -> dict[str, str]:
+    def _asked_kinds(self, table: Table) -> dict[str, str]:
         kinds = {}
         for key, kind in (self.kinds or {}).items():
             _KINDS.check(f"kinds[{key!r}]", kind)
-            is_place = isinstance(key, int) and not named and 0 <= key < len(columns)
-            kinds[columns[key].name if is_place else Table(columns, 0).select([str(key)])[0].name] = kind
-        found = {column.name: kinds.get(column.name) or _kind_of(column, named) for column in columns}
-        if unused := [name for name, kind in found.items() if kind in ("id", "empty", "nested")]:
-            warn_user(f"TableEncoder leaves out {list_some(unused)}, as ids or empty columns; kinds= overrides that")
-        if all(name in unused or kind == "ignore" for name, kind in found.items()):
-            raise InputError("X has no column to encode")
-        return found
+            is_place = isinstance(key, int) and not table.named and 0 <= key < len(table.columns)
+            kinds[table.names[key] if is_place else table.select([str(key)])[0].name] = kind
+        return kinds
 
     def _supervision(self, y: Any, n_rows: int) -> Supervision:
         has_classes = _has_classes(np.asarray(y)) if self.target_type == "auto" else self.target_type != "continuous"
@@ -137,6 +134,18 @@ def _as_table(X: Any) -> Table:
     if sparse.issparse(X):
         raise InputError("TableEncoder does not take sparse input; pass a frame or X.toarray()")
     return validation.as_table(validation.framed(X))
+
+
+def _kinds_of(columns: list[Column], asked: dict[str, str], named: bool) -> dict[str, str]:
+    found = {column.name: asked.get(column.name) or _kind_of(column, named) for column in columns}
+    if unused := [name for name, kind in found.items() if kind in ("id", "empty", "nested")]:
+        warn_user(f"TableEncoder leaves out {list_some(unused)}, as ids or empty columns; kinds= overrides that")
+    if all(name in unused or kind == "ignore" for name, kind in found.items()):
+        raise InputError("X has no column to encode")
+    for column in columns:
+        if column.remark:
+            warn_user(column.remark)
+    return found
 
 
 def _kind_of(column: Column, named: bool) -> str:

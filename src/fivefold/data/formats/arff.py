@@ -13,6 +13,7 @@ from fivefold.data.formats.source import Request, Source, counted
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _VALUE = re.compile(rf"\s*({_QUOTED}|[^,\t]*?)\s*(?:[,\t]|(%.*)?$)")
+_TOKEN = re.compile(rf"{_QUOTED}|[^,\s]+")
 _ENTRY = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]+)")
 _WEIGHT = re.compile(r",\s*\{[\d.eE+-]+\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
@@ -59,6 +60,8 @@ def _row(number: int, line: str, zeros: list[str | None]) -> list[str | None]:
             row[int(index)] = _unquoted(value.strip())
         return row
     row = _values(line.removesuffix(","))
+    if len(row) != len(zeros) and len(tokens := _TOKEN.findall(line)) == len(zeros):
+        return list(map(_unquoted, tokens))  # to Weka, any run of spaces and commas is one separator
     if len(row) != len(zeros):
         raise InputError(
             f"line {number} ({quote(line)}) has {counted(len(row), 'value')} for {len(zeros)} attributes; correct it"

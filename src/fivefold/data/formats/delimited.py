@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -24,13 +25,27 @@ from fivefold.data.number_formats import PLAIN, shows_a_point
 
 _HINT = re.compile(rb'"?sep=(.)"?[,;\t]*\n')  # the first line by which Excel is told the separator
 _HEAD_BYTES = 2_000_000
-_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", SPACES: "spaces", NO_SEPARATOR: "one column"}
+_COLONS = re.compile(r"\w+::.*::")  # MovieLens
+_TWO_COLONS = "\x1e"  # stands for them, since a separator is one character
+_NAMES = {
+    ",": "commas",
+    ";": "semicolons",
+    "\t": "tabs",
+    SPACES: "spaces",
+    NO_SEPARATOR: "one column",
+    _TWO_COLONS: "::",
+}
 
 
 class _Dialect(NamedTuple):
     separator: str
     quoted: bool = True
     padded: bool = False  # with a space after each separator
+    escaped: bool = False  # with \" for a quotation mark inside a cell, as Spark and MySQL write it
+
+
+class _QuotingError(InputError):
+    pass
 
 
 def read_delimited(data: bytes, request: Request) -> Source:
@@ -44,8 +59,28 @@ def read_delimited(data: bytes, request: Request) -> Source:
     if hint := _HINT.match(data):
         data, separator = data[hint.end() :], separator or hint[1].decode()
     lines = _first_lines(data)
+    if separator is None and len({line.count("::") for line in lines if line.strip()}) == 1 and _COLONS.match(lines[0]):
+        data, separator = data.replace(b"::", _TWO_COLONS.encode()), _TWO_COLONS
     separator = likely_separator(lines[:100]) if separator is None else checked_separator(separator)
     dialect = _dialect(lines, separator)
+    try:
+        return _read_in(dialect, data, request)
+    except _QuotingError as error:
+        others = [dialect._replace(escaped=True)] if b'\\"' in data else []
+        others += [dialect._replace(quoted=False)] if separator == "\t" and not _quotes_by_rule(lines) else []
+        for other in others:
+            with suppress(InputError):
+                return _read_in(other, data, request)
+        raise InputError(str(error)) from None
+
+
+def _quotes_by_rule(lines: list[str]) -> bool:
+    """Whether the writer of these lines with tabs evidently puts cells in quotation marks."""
+    return 10 * sum(bool(re.search(r'(^|\t)"[^"]*"(\t|$)', line)) for line in lines) > len(lines)
+
+
+def _read_in(dialect: _Dialect, data: bytes, request: Request) -> Source:
+    separator = dialect.separator
     numbered = _rows(data, dialect)
     head, size = [], 0
     for line, row in numbered:
@@ -57,7 +92,7 @@ def read_delimited(data: bytes, request: Request) -> Source:
     sample = [row for _, row in head[header.start :]]
     names, width = _names_and_width(header, sample)
     body = None
-    if sample and separator.isascii() and separator != SPACES and not dialect.padded:
+    if sample and separator.isascii() and separator != SPACES and not (dialect.padded or dialect.escaped):
         floats = _float_columns(sample, width, separator, request)
         body = _split_regular(data, dialect, head[header.start][0] - 1, width, floats)
     if body is None:
@@ -114,6 +149,7 @@ def _rows(data: bytes, dialect: _Dialect) -> Iterator[tuple[int, Row]]:
         delimiter=dialect.separator,
         quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
         skipinitialspace=dialect.padded,
+        escapechar="\\" if dialect.escaped else None,
         strict=not dialect.padded,
     )
     line = 1
@@ -125,7 +161,7 @@ def _rows(data: bytes, dialect: _Dialect) -> Iterator[tuple[int, Row]]:
     except csv.Error as error:
         if "field limit" in str(error):
             raise limits.cell_too_long(f"line {line}") from None
-        raise InputError(f"line {line} cannot be split into cells ({error}); check its quotation marks") from None
+        raise _QuotingError(f"line {line} cannot be split into cells ({error}); check its quotation marks") from None
 
 
 def _names_and_width(header: Header, sample: list[Row]) -> tuple[Row | None, int]:

@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import PurePath
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -12,23 +11,18 @@ from fivefold.core.errors import InputError
 from fivefold.data.formats.arff import read_arff
 from fivefold.data.formats.delimited import read_delimited
 from fivefold.data.formats.json_rows import read_json
+from fivefold.data.formats.names import format_by_name
 from fivefold.data.formats.packing import unpacked
 from fivefold.data.formats.source import Request, Source
 from fivefold.data.formats.svmlight import looks_like_svmlight, read_svmlight
 
 _TEXT_READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "svmlight": read_svmlight}
 _TITLES = {"csv": "text", "json": "JSON", "arff": "ARFF", "svmlight": "SVMlight"}
-_SUFFIXES = {
-    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    ".arff": "arff",
-}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(raw: bytes, name: str, request: Request) -> Source:
     raw, form = unpacked(raw), request.options.format
-    suffix = PurePath(re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())).suffix
     if form == "excel" or (form is None and raw.startswith(_WORKBOOKS)):
         from fivefold.data.formats.workbook import read_workbook
 
@@ -39,7 +33,7 @@ def open_table(raw: bytes, name: str, request: Request) -> Source:
         raw, encoding = _as_utf8(raw, request.options.encoding)
         if not raw or raw.isspace():
             raise InputError("it is empty")
-        kind = form or _text_format(raw[:100_000].decode(errors="ignore"), suffix, request)
+        kind = form or _text_format(raw[:100_000].decode(errors="ignore"), name, request)
         try:
             source = _TEXT_READERS[kind](raw, request)
         except UnicodeEncodeError:
@@ -49,7 +43,7 @@ def open_table(raw: bytes, name: str, request: Request) -> Source:
     return source
 
 
-def _text_format(start: str, suffix: str, request: Request) -> str:
+def _text_format(start: str, name: str, request: Request) -> str:
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', start):
         return "json"
     if re.match(r"(?i)\s*<(\?xml|!doctype|html|table|meta)\b", start):
@@ -58,7 +52,8 @@ def _text_format(start: str, suffix: str, request: Request) -> str:
         return "arff"
     if request.options.separator is None and ":" in start and looks_like_svmlight(start, request):
         return "svmlight"
-    return _SUFFIXES.get(suffix, "csv")
+    named = format_by_name(name)
+    return named if named in _TEXT_READERS else "csv"
 
 
 def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
@@ -86,8 +81,9 @@ def _read_parquet(raw: bytes) -> pl.DataFrame:
 
 def _require_short_cells(table: pl.DataFrame) -> None:
     for column in table:
-        if column.dtype == pl.String and column.estimated_size() > limits.LONGEST_CELL:
-            cells = column.alias("")
+        is_coded = column.dtype in (pl.Categorical, pl.Enum)
+        if is_coded or (column.dtype == pl.String and column.estimated_size() > limits.LONGEST_CELL):
+            cells = column.alias("").cast(pl.String)
             if not (cells.str.len_bytes() > limits.LONGEST_CELL).any():
                 continue
             rows = (cells.str.len_chars() > limits.LONGEST_CELL).arg_true()

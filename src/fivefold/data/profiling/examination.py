@@ -31,17 +31,18 @@ _MOST_NAMES = 30
 _KINDS = {
     "leak": ("", "may leak the target too"),
     "id": (
-        "is an id or a row number, which says nothing about new rows; rename or convert it if it is a measurement",
-        "are ids or row numbers, which say nothing about new rows; rename or convert any that is a measurement",
+        "is an id or a row number, so it is unused in training; rename or convert it if it is a measurement",
+        "are ids or row numbers, so they are unused in training; rename or convert any that is a measurement",
     ),
     "spoilt": ("", "are read as text too, though they look like numbers or dates"),
+    "strays": ("", "have words among their numbers or dates too, which count as missing"),
     "wild": ("", "have wild values too"),
     "spellings": ("", "have several spellings of one category too"),
-    "constant": ("is constant: every row has the same value; drop it", "are constant; drop them"),
-    "empty": ("is empty in every row; drop it", "are empty in every row; drop them"),
+    "constant": ("is constant, so it is unused in training", "are constant, so they are unused in training"),
+    "empty": ("is empty in every row, so it is unused in training", "are empty, so they are unused in training"),
     "nested": (
-        "holds lists or objects; give each part its own column",
-        "hold lists or objects; give each part its own column",
+        "holds lists or objects, so it is unused in training; give each part its own column",
+        "hold lists or objects, so they are unused in training; give each part its own column",
     ),
     "missing": ("", "are mostly missing; check that they will be filled in for new rows, or drop them"),
 }
@@ -103,6 +104,7 @@ def _look_at(column: Column, rows: Rows, test: LeakTest | None, regression: bool
     seen = _Seen(name, role_of(column) if numbers is None else role_of_numbers(column, numbers))
     if seen.role not in USABLE:
         return seen
+    seen.findings["strays"] = column.remark
     if seen.role == "date":
         values = column.seconds()
     elif numbers is not None or seen.role == "number":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fivefold.base.columns import Column
+from fivefold.base.columns import Column, Table
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map, usable_cores
 from fivefold.data import examples
@@ -18,6 +18,7 @@ from fivefold.data.profiling.summaries import plain, summary
 from fivefold.data.profiling.target import class_codes, is_regression
 from fivefold.data.reading import table_to_learn
 from fivefold.data.roles import Role, role_of
+from fivefold.data.sources import is_folder, open_to_learn
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +42,7 @@ def profile(data: Any, target: str | None = None, **reading: Any) -> Profile:
     Parameters
     ----------
     data
-        The path of a file, a bundled example such as `"iris"`, or any frame.
+        The path of a file or of a folder of class folders, a bundled example such as `"iris"`, or any frame.
     target
         The column to predict. With it come the balance of its classes and the search for columns that give it away.
     **reading
@@ -53,11 +54,8 @@ def profile(data: Any, target: str | None = None, **reading: Any) -> Profile:
 def profile_of(data: Any, target: str | None, options: ReadOptions) -> Profile:
     if target is not None and not isinstance(target, str | int):
         raise InputError(f"target must be the name of a column, not a {type(target).__name__}")
-    if target is None and examples.is_example(data):
-        target = examples.TARGETS[data]
-    target = None if target is None else str(target)
     notes: list[str] = []
-    table, _ = table_to_learn(data, options, target=target, warn=notes.append)
+    table, target = _open(data, None if target is None else str(target), options, notes)
     if not table.n_rows or not table.columns:
         raise InputError(f"the table is empty: it has no {'rows' if table.columns else 'columns'}")
     columns = table.select(table.names)
@@ -84,6 +82,16 @@ def profile_of(data: Any, target: str | None, options: ReadOptions) -> Profile:
     )
     warnings = list(dict.fromkeys([*notes, *findings]))
     return Profile(table.n_rows, described, warnings, None if outcome is None else outcome.name, task, classes)
+
+
+def _open(data: Any, target: str | None, options: ReadOptions, notes: list[str]) -> tuple[Table, str | None]:
+    if is_folder(data):
+        table, target, _, derived = open_to_learn(data, target, options, notes.append)
+        shown = [column for column in table.columns if derived.get(column.name) != "number"]  # not our own features
+        return Table(shown, table.n_rows), target
+    if target is None and examples.is_example(data):
+        target = examples.TARGETS[data]
+    return table_to_learn(data, options, target=target, warn=notes.append)[0], target
 
 
 def _class_counts(target: Column) -> dict[Any, int]:
