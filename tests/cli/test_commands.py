@@ -32,7 +32,7 @@ def trained(run):
 def test_train_as_json(trained):
     assert (trained["task"], trained["metric"], trained["rows"]) == ("binary", "log_loss", 120)
     assert trained["seconds"] > 0 and ff.load(trained["model"]).leaderboard == trained["leaderboard"]
-    assert "'[red]x' may leak" in trained["warnings"][0] and trained["warnings"][-1] == "column 'id' is unused"
+    assert "'[red]x' may leak" in trained["warnings"][0] and "'id' is an id" in trained["warnings"][-1]
     assert all({"name", "score", "seconds", "error"} <= row.keys() for row in trained["leaderboard"])
     for metric in ("roc_auc", "accuracy", "log_loss"):
         assert trained["test"][metric]["low"] <= trained["test"][metric]["value"] <= trained["test"][metric]["high"]

@@ -98,7 +98,8 @@ for model, n_rows in (
             timer.start()
             model.set_params(n_estimators=10**6).fit(X[:n_rows], y[:n_rows])
         except KeyboardInterrupt:
-            timer.join()
+            for _ in range(3000):  # a thread that was being started or joined just then ends by itself
+                time.sleep(0.01 * (threading.active_count() > 1))
             print(threading.active_count(), model.__sklearn_is_fitted__())
     assert np.array_equal(model.set_params(n_estimators=2).fit(X[:n_rows], y[:n_rows]).predict(X), expected)
 """

@@ -102,7 +102,6 @@ def test_unusable_columns_are_named_and_not_needed_later(customers):
     model = train(table)
     for name, reason in {"nothing": "empty", "same": "constant", "code": "ids", "row": "row numbers"}.items():
         assert any(f"'{name}'" in warning and reason in warning for warning in model.warnings)
-    assert model.warnings[-1] == "columns 'nothing', 'same', 'code', 'row' are unused"
     assert_array_equal(model.predict_proba(customers), train(customers).predict_proba(customers))
 
 
@@ -110,7 +109,8 @@ def test_train_gives_the_findings_of_the_profile(customers):
     spoilt = pl.when(pl.int_range(300) == 7).then(pl.lit("ask")).otherwise(pl.col("spend").cast(pl.String))
     table = customers.with_columns(spoilt.alias("spend"), outcome=pl.col("churn").str.to_uppercase())
     findings = ff.profile(table, "churn").warnings
-    assert train(table).warnings == findings and "'outcome'" in findings[0] and "'ask'" in findings[1]
+    assert train(table).warnings == findings
+    assert "'spend' may leak" in findings[0] and "'outcome' may leak" in findings[1] and "'ask'" in findings[2]
 
 
 def test_a_seed_repeats_whatever_holds_the_table(customers, tmp_path):

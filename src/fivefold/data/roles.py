@@ -86,7 +86,9 @@ def _role_of_words(column: Column) -> Role:
     present = counts.sum()
     if len(values) == 1 and present == len(codes):
         return "constant"
-    if holds_numbers(column):
+    if holds_numbers(column) and not any(
+        cells.as_text(value).strip().lower() in cells.TRUTH_VALUES for value in values
+    ):
         return "number"
     texts = _some_texts(column)
     dated = _look_like_dates(texts)

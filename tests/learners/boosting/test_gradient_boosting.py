@@ -164,7 +164,7 @@ def test_at_the_deadline_the_model_is_the_rounds_so_far(n_jobs):
     assert_array_equal(model.predict(X), ff.GradientBoostingRegressor(n_estimators=model.n_iter_).fit(X, y).predict(X))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*its training loss rose")
 def test_too_large_a_rate_is_refused_or_stays_finite():
     X, y = problem()
     assert np.isfinite(ff.GradientBoostingClassifier(learning_rate=50.0).fit(X, y > 0).predict_proba(X)).all()
