@@ -1,12 +1,12 @@
 """A binary heap of nodes that wait to be split, the highest priority first."""
 
-from fivefold.core.kernel import inline
+from fivefold.core.kernel import subkernel
 from fivefold.core.spans import Float64Matrix
 
 _PRIORITY, _NODE = 0, 1
 
 
-@inline
+@subkernel
 def push(heap: Float64Matrix, size: int, priority: float, node: int) -> None:
     """Add a node to a heap of `size` rows and two columns."""
     place = size
@@ -17,7 +17,7 @@ def push(heap: Float64Matrix, size: int, priority: float, node: int) -> None:
     heap[place, _PRIORITY], heap[place, _NODE] = priority, node
 
 
-@inline
+@subkernel
 def pop(heap: Float64Matrix, size: int) -> int:
     """Remove the first node from a heap of `size` rows."""
     first, last, place = int(heap[0, _NODE]), size - 1, 0

@@ -193,7 +193,7 @@ def _deal_rows(team: Member, shared: Shared, own: Growth, fraction: float, seed:
     return n_fitted, n_fitted + n_idle
 
 
-@inline
+@subkernel
 def _add_up(
     team: Member, shared: Shared, own: Growth, gradients: Float32s, units: Units, built: int, derived: int
 ) -> None:
@@ -261,7 +261,7 @@ def _propose(
         complete_cut(histogram[layout.starts[winner] + 2 * place :], n_codes, demands, proposal)
 
 
-@inline
+@subkernel
 def _adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth, node: Int64s, n_listed: int) -> int:
     """Of equal gains the lowest rank's wins, as it would if one member searched all the blocks in order."""
     best = proposals[first]
@@ -275,7 +275,7 @@ def _adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth,
     return n_listed + best[N_LISTED]
 
 
-@inline
+@subkernel
 def _split(binned: Binned, own: Growth, parent: Int64s, first_child: int, count_mask: int) -> bool:
     """Make the two children, and say whether the right is the smaller. Only the smaller's rows pass through `spare`."""
     left, right = own.nodes[first_child], own.nodes[first_child + 1]
