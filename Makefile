@@ -9,7 +9,8 @@ demo: .venv/installed
 	$(BIN)/fivefold train breast-cancer --trials 8
 
 test: .venv/installed-test
-	LD_LIBRARY_PATH="$(OPENMP)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(BIN)/pytest $(ARGS)
+	$(BIN)/fivefold warmup
+	LD_LIBRARY_PATH="$(OPENMP)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ def warmup() -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    from fivefold.core.kernel import compile_all
+    from fivefold.core.warmup import compile_all
 
     started = monotonic()
     console = Console(stderr=True)

@@ -7,15 +7,12 @@ Kernels release the GIL, allocate nothing, divide by zero as NumPy does, and may
 
 import gc
 import os
-import pkgutil
 import sys
 import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, update_wrapper
-from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -35,7 +32,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _CALLEE_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": CalleeCompiler}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_entry_points: list["Kernel"] = []
+entry_points: list["Kernel"] = []
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody will release.
@@ -49,12 +46,12 @@ if hasattr(os, "register_at_fork"):
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, and keep the code on disk."""
     compiled = Kernel(function)
-    _entry_points.append(compiled)
+    entry_points.append(compiled)
     return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:
-    """A kernel that only other kernels call, so that `compile_all` leaves it to them."""
+    """A kernel that only other kernels call, so that warming up leaves it to them."""
     return cast(Function, Kernel(function))
 
 
@@ -62,20 +59,6 @@ def inline(function: Function) -> Function:
     """A small helper for kernels, compiled for whatever types it is given, SIMD vectors included."""
     source_digest(function.__code__.co_filename)
     return cast(Function, numba.njit(function, forceinline=True, **_CALLEE_OPTIONS))
-
-
-def compile_all(progress: Callable[[str, int, int], None] | None = None) -> None:
-    """Compile or load every kernel of the package, calling `progress(name, done, total)` before each."""
-    root = Path(__file__).parents[1]
-    for package in ("core", "engines", "metrics", "learners"):
-        for module in pkgutil.walk_packages([str(root / package)], f"fivefold.{package}."):
-            import_module(module.name)
-    ours = [entry for entry in _entry_points if entry.__module__.startswith("fivefold.")]
-    for done, entry in enumerate(ours):
-        if progress:
-            progress(entry.function.__name__, done, len(ours))
-        for variant in range(len(entry.signatures)):
-            entry.machine_code(variant)
 
 
 class Kernel:
