@@ -13,7 +13,9 @@ from fivefold.base.estimator import Classifier, TrainingData
 from fivefold.base.parameters import FLAG, NONE, Rule, one_of, real
 from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import InputError
-from fivefold.learners.bayes.posterior import Array, log, shares
+from fivefold.learners.bayes.counting import Coded
+from fivefold.learners.bayes.posterior import MOST_CELLS, Array, log, shares
+from fivefold.learners.bayes.states import States
 
 _LEAST_UNFORCED_ALPHA = 1e-10
 
@@ -87,6 +89,26 @@ class BayesClassifier(Classifier):
         if alpha.ndim and len(alpha) != self.n_features_in_:
             raise InputError(f"alpha has {len(alpha)} values, but X has {self.n_features_in_} columns")
         return alpha if getattr(self, "force_alpha", True) else np.maximum(alpha, _LEAST_UNFORCED_ALPHA)
+
+    def _coded(self, data: Any, states: States, n_threads: int) -> Coded:
+        if len(states.marks) * len(self.classes_) > MOST_CELLS:
+            name = self._name_of(states.columns[states.sizes.argmax()])
+            raise InputError(f"column {name!r} has too many categories for {len(self.classes_):,} classes; drop it")
+        return Coded(states.encode(data.X, n_threads), states.sizes, data.weights)
+
+    def _gap_chances(self, gaps: Array, present: Array) -> Array:
+        """P(missing | class), or 0 where that says nothing. Classes are on the first axis.
+
+        Each class gets enough rows at the overall rate to hold one of the rarer outcome. Laplace's rule would take a
+        single gap in a large table as a sign of the smallest class.
+        """
+        rate = shares(np.array([gaps.sum(axis=0), present.sum(axis=0)]), axis=0)[0]
+        rarer = np.minimum(rate, 1 - rate) * (getattr(self, "missing", "ignore") == "informative")
+        rarer = rarer * (gaps.sum(axis=0) > 0)
+        return (rarer > 0) * (gaps * rarer + rate) / ((gaps + present) * rarer + 1)
+
+    def _table(self, counts: Array) -> Array:
+        return shares(counts[:, :-1] + self._alpha())
 
     def _name_of(self, column: int) -> str:
         return str(self.feature_names_in_[column]) if hasattr(self, "feature_names_in_") else f"x{column}"

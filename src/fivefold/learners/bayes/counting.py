@@ -33,6 +33,13 @@ class Coded(NamedTuple):
         _tally(groups, self.codes[column], counts.shape[1], self.weights, counts.reshape(-1))
         return counts
 
+    def joint(self, columns: Sequence[int]) -> Array:
+        """The weight in each combination of states, over the rows that have them all: an axis for each column."""
+        codes, shape = self.codes[columns], self.sizes[columns]
+        is_whole = (codes < shape[:, None]).all(axis=0)
+        cells = np.ravel_multi_index(tuple(codes), shape, mode="clip")
+        return np.bincount(cells, self.weights * is_whole, shape.prod()).reshape(shape)
+
     def groups(self, columns: Sequence[int]) -> tuple[NDArray[np.int32], int]:
         """A number for each row's states in some columns that have no missing cell, and how many there can be."""
         groups = np.zeros(self.codes.shape[1], np.int32)

@@ -20,13 +20,11 @@ from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import parallel_map, thread_count
 from fivefold.learners.bayes import describing
 from fivefold.learners.bayes.classifier import AMOUNTS, IncrementalClassifier
-from fivefold.learners.bayes.counting import Coded
 from fivefold.learners.bayes.moments import Moments
 from fivefold.learners.bayes.naive_predictor import NaivePredictor
-from fivefold.learners.bayes.posterior import Array, log, row_blocks, shares
+from fivefold.learners.bayes.posterior import MOST_CELLS, Array, log, row_blocks, shares
 from fivefold.learners.bayes.states import CODE, LABEL, States, distinct
 
-MOST_CELLS = 2**25  # in all the tables of a model
 _ROUNDING = np.finfo(float).eps
 
 
@@ -96,10 +94,7 @@ class _Naive(IncrementalClassifier):
         n_classes = len(self.classes_)
         if not len(states.columns):
             return []
-        if len(states.marks) * n_classes > MOST_CELLS:
-            name = self._name_of(states.columns[states.sizes.argmax()])
-            raise InputError(f"column {name!r} has too many categories for {n_classes:,} classes; leave it out")
-        coded = Coded(states.encode(data.X, n_threads), states.sizes, data.weights)
+        coded = self._coded(data, states, n_threads)
         counts = parallel_map(lambda at: coded.table(data.y, n_classes, at), range(len(coded.sizes)), n_threads)
         if self.__sklearn_is_fitted__():
             before = self._predictor.states
@@ -142,20 +137,6 @@ class _Naive(IncrementalClassifier):
     def _gaps(totals: Array, present: Array) -> Array:
         """The weight of the missing cells. The two sums round differently."""
         return np.where(totals - present > 1e-9 * totals, totals - present, 0)
-
-    def _gap_chances(self, gaps: Array, present: Array) -> Array:
-        """P(missing | class), or 0 where that says nothing. Classes are on the first axis.
-
-        Each class gets enough rows at the overall rate to hold one of the rarer outcome. Laplace's rule would take a
-        single gap in a large table as a sign of the smallest class.
-        """
-        rate = shares(np.array([gaps.sum(axis=0), present.sum(axis=0)]), axis=0)[0]
-        rarer = np.minimum(rate, 1 - rate) * (getattr(self, "missing", "ignore") == "informative")
-        rarer = rarer * (gaps.sum(axis=0) > 0)
-        return (rarer > 0) * (gaps * rarer + rate) / ((gaps + present) * rarer + 1)
-
-    def _table(self, counts: Array) -> Array:
-        return shares(counts[:, :-1] + self._alpha())
 
     def _log_table(self, counts: Array) -> Array:
         chances = self._gap_chances(counts[:, -1], counts[:, :-1].sum(axis=1))

@@ -38,7 +38,8 @@ class NaivePredictor(BayesPredictor):
         if len(self.states.columns) < self.n_inputs:
             _add_densities(X[rows], self.means, self.scales, self.log_peaks, self.log_gaps, scores)
         if len(self.states.columns):
-            _add_tables(self.states.encode(X[rows]), self.states.starts, self.log_tables, scores)
+            starts = self.states.starts + np.arange(len(self.states.starts))
+            add_tables(self.states.encode(X[rows]), starts, self.log_tables, scores)
 
     def _check(self) -> None:
         self._check_prior()
@@ -74,9 +75,10 @@ def _add_densities(
 
 
 @kernel
-def _add_tables(codes: Int32Matrix, starts: Int64s, log_tables: Float64Matrix, scores: Float64Matrix) -> None:
+def add_tables(codes: Int32Matrix, starts: Int64s, log_tables: Float64Matrix, scores: Float64Matrix) -> None:
+    """For each column of a row, add the line of `log_tables` at the column's start plus the cell's code."""
     for row in range(len(scores)):
         for column in range(len(codes)):
-            line = log_tables[starts[column] + column + codes[column, row]]
+            line = log_tables[starts[column] + codes[column, row]]
             for label in range(len(line)):
                 scores[row, label] += line[label]

@@ -14,6 +14,7 @@ from fivefold.core.threads import blocks, parallel_map
 
 Array = NDArray[np.float64]
 
+MOST_CELLS = 2**25  # in all the tables of a model
 _CELLS_A_BLOCK = 2**17  # so that a block's temporaries stay in the cache
 _LEAST_LOG_ODDS = -700.0  # only the impossible gets probability 0, so that calibration can soften the rest
 
