@@ -4,8 +4,8 @@ form     numbers              categories; if they are many    free text
 trees    as they are          codes; target means instead     its length and scores
 dense    imputed and scaled   one-hot; target means too       its length and scores
 sparse   the same             the same                        its length and n-grams
-    codes    their quantiles      codes; those of target means    the quantiles of its length and scores
-    counts   those, one-hot       the same, one-hot               its length, likewise, and n-grams
+codes    their quantiles      codes; those of target means    the quantiles of its length and scores
+counts   those, one-hot       the same, one-hot               its length, likewise, and n-grams
 """
 
 from dataclasses import dataclass
@@ -140,7 +140,8 @@ class Encoding(Step):
         for name, step in zip(texts, self.text_scores, strict=False):
             names += _numbered(f"{name}: score", step.n_outputs)
         if self.numeric is not None:
-            names = self.numeric.names(names, [columns.schema.levels(column) for column in self.kept])
+            levels = [columns.schema.levels(column) for column in self.kept]
+            names = self.numeric.names(names, levels if self.quantiles is None else self.quantiles.levels(levels))
         for name, vocabulary in zip(texts, self.vocabularies if self.ngram_length else (), strict=False):
             names += [f"{name}: n-gram {bucket}" for bucket in vocabulary.buckets]
         return names

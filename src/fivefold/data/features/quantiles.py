@@ -1,7 +1,7 @@
 """Every column as small whole numbers, for learners that only count."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,13 @@ class Quantiles(Step):
         for edges in self.edges.T:
             codes += edges < X
         return np.where(np.isnan(X), 0, np.where(self.categorical, X + 1, codes))
+
+    def levels(self, categories: list[list[Any]]) -> list[list[Any]]:
+        """What each column's codes stand for, with `None` for missing. `categories` are those of the first columns."""
+        return [
+            [None, *(categories[column] if is_category else (f"bin {at + 1}" for at in range(len(edges) + 1)))]
+            for column, (is_category, edges) in enumerate(zip(self.categorical, self.edges, strict=True))
+        ]
 
     def _check(self) -> None:
         self._require_array("categorical", np.bool_, (None,))

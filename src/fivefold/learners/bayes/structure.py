@@ -6,8 +6,8 @@ Each step adds, removes or reverses the edge that gains most. The score is a sum
 only one or two of them, at O(rows × variables) each, and no set of parents is scored twice.
 
 Departure: a climb often ends with edges turned the wrong way and false ones to make up for them, which no single step
-mends. So we then sweep over the variables, turning all the edges of each one outwards, or inwards, and climbing again.
-What scores better is kept.
+mends. So we then sweep over the variables, turning the edges around each one and climbing again. What scores better is
+kept.
 """
 
 import math
@@ -32,14 +32,19 @@ def learn_parents(table: Coded, max_parents: int, max_sweeps: int, n_threads: in
     for _ in range(max_sweeps):
         before = best
         for variable in range(len(best)):
-            for turn in (_outwards, _inwards):
-                start = turn(best, variable)
+            for start in _restarts(best, variable):
                 if start != best and not deadline.expired() and all(map(search.allows, range(len(best)), start)):
                     found = search.climb(start)
                     best = found if round(search.score(found) - search.score(best), _DIGITS) > 0 else best
         if best is before:
             break
     return [sorted(parents) for parents in best]
+
+
+def _restarts(graph: Parents, variable: int) -> list[Parents]:
+    """The variable's edges turned each way; and outwards again, after those of each parent."""
+    further = [_outwards(_outwards(graph, parent), variable) for parent in sorted(graph[variable]) if graph[parent]]
+    return [_outwards(graph, variable), _inwards(graph, variable), *further]
 
 
 def _outwards(graph: Parents, variable: int) -> Parents:

@@ -1,4 +1,4 @@
-"""Tree-augmented naive Bayes: each column depends on the class and on one other (Friedman, Geiger and Goldszmidt, 1997).
+"""Tree-augmented naive Bayes: each column depends on the class and on one other (Friedman et al., 1997).
 
     P(c | x) ∝ P(c) Π P(xⱼ | its parent, c)        P(v | u, c) = (N(v, u, c) + s P(v | c)) / (N(u, c) + s)
 
@@ -6,8 +6,8 @@ The tree of greatest likelihood is the spanning tree of greatest conditional mut
 Prim's algorithm grows from the first column: O(rows × columns²). Numbers are cut into intervals beforehand.
 
 Departures: columns are not joined if they share no information or if their table would be too large, so the tree may be
-a forest. An unknown cell drops out of the product, and its children fall back on P(v | c). So does a missing one, unless
-`missing="informative"` and training had some in that column: it is then a state like the others.
+a forest. An unknown cell drops out of the product, and its children fall back on P(v | c). So does a missing one,
+unless `missing="informative"` and training had some in that column: it is then a state like the others.
 """
 
 from typing import Any, ClassVar
