@@ -15,7 +15,7 @@ from fivefold.core import deadline
 
 def garden(n_rows=3000):
     """Rain and the hose wet the grass, which is then slippery. The die has nothing to do with it."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(2)
     rain, hose = random.random((2, n_rows)) < 0.4
     wet = (rain | hose) ^ (random.random(n_rows) < 0.1)
     slippery = np.where(wet ^ (random.random(n_rows) < 0.2), "是", "否")

@@ -40,7 +40,7 @@ class Text(NamedTuple):
 
 class Variable(NamedTuple):
     name: Text
-    count: int
+    n_states: int
     states: Text
 
 

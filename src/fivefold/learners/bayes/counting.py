@@ -38,7 +38,7 @@ class Coded(NamedTuple):
         codes, shape = self.codes[columns], self.sizes[columns]
         is_whole = (codes < shape[:, None]).all(axis=0)
         cells = np.ravel_multi_index(tuple(codes), shape, mode="clip")
-        return np.bincount(cells, self.weights * is_whole, shape.prod()).reshape(shape)
+        return np.asarray(np.bincount(cells, self.weights * is_whole, shape.prod()), np.float64).reshape(shape)
 
     def groups(self, columns: Sequence[int]) -> tuple[NDArray[np.int32], int]:
         """A number for each row's states in some columns that have no missing cell, and how many there can be."""

@@ -113,7 +113,9 @@ class _Naive(IncrementalClassifier):
         moments = Moments.of(data.X, data.y, data.weights, len(self.classes_), n_threads)
         return Moments(*self._moments).merged(moments) if self.__sklearn_is_fitted__() else moments
 
-    def _normals(self, moments: Moments, is_number: NDArray[np.bool_], class_counts: Array) -> tuple[Array, ...]:
+    def _normals(
+        self, moments: Moments, is_number: NDArray[np.bool_], class_counts: Array
+    ) -> tuple[Array, Array, Array, Array]:
         """The predictor's means, scales, log peaks and log gaps."""
         pooled = moments.pooled()
         means, variances = self._smoothed(moments, pooled)
