@@ -109,6 +109,11 @@ def test_encodings(read, encoding):
     assert network.query("下雨") == pytest.approx({"是": 0.2, "no": 0.8})
 
 
+def test_both_spellings_of_an_accent_are_one_name(read):
+    text = PLAIN.replace("variable hose", "variable café").replace("hose", "cafe\u0301")
+    assert_is_the_garden(read(text.replace("{ off", "{ e\u0301teint").replace("off", "éteint")))
+
+
 def test_rounded_probabilities_are_rescaled(read):
     assert_allclose(read(PLAIN.replace("0.5, 0.3, 0.2", "0.33, 0.33, 0.33")).tables_["hose"], 1 / 3)
 

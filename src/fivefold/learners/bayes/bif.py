@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -75,7 +76,7 @@ def _family(head: Text, numbers: _Numbers) -> list[int]:
     """The variable, then its parents."""
     if not (head.text.startswith("(") and head.text.endswith(")") and head.text[1:-1].strip(" \t\n,|")):
         head.refuse(f"expected '( variable | parents )', but found {quote(head.text)}; correct it")
-    options = [names for names in readings(head.text[1:-1]) if names]
+    options = [[_respelt(name, numbers) for name in names] for names in readings(head.text[1:-1]) if names]
     names = min(options, key=lambda names: sum(name not in numbers for name in names) / len(names))
     if unknown := [name for name in names if name not in numbers]:
         head.refuse(f"there is no variable {quote(unknown[0])}; declare it, or correct the name")
@@ -112,9 +113,16 @@ def _table(name: str, axes: Sequence[_Numbers], head: Text, entries: list[Text])
 
 def _place(name: str, entry: Text, listed: str, axes: Sequence[_Numbers]) -> tuple[int, ...]:
     for states in readings(listed):
-        if len(states) == len(axes) and all(state in axis for state, axis in zip(states, axes, strict=True)):
-            return tuple(axis[state] for state, axis in zip(states, axes, strict=True))
+        place = tuple(axis.get(_respelt(state, axis), -1) for state, axis in zip(states, axes, strict=False))
+        if len(states) == len(axes) and -1 not in place:
+            return place
     entry.refuse(f"{quote(listed)} is not a state for each parent of {quote(name)}, in their order; correct it")
+
+
+def _respelt(name: str, known: _Numbers) -> str:
+    """As it was declared, since an accented letter may be one character or two."""
+    spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return next((spelling for spelling in spellings if spelling in known), name)
 
 
 def _chances(name: str, entry: Text, listed: str, n_states: int, n_lines: int) -> Array:
