@@ -13,11 +13,13 @@ from fivefold.base.estimator import Classifier, TrainingData
 from fivefold.base.parameters import FLAG, NONE, Rule, one_of, real
 from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import InputError
+from fivefold.core.threads import thread_count
 from fivefold.learners.bayes.counting import Coded
 from fivefold.learners.bayes.posterior import MOST_CELLS, Array, log, shares
 from fivefold.learners.bayes.states import States
 
 _LEAST_UNFORCED_ALPHA = 1e-10
+_FEWEST_CELLS_FOR_THREADS = 2**17
 
 
 def _are_amounts(values: Any) -> bool:
@@ -70,6 +72,9 @@ class BayesClassifier(Classifier):
             data.categorical[:] |= [str(one.data.dtype).lower().startswith("bool") for one in Table.of(X).columns]
         return data
 
+    def _threads_to_learn(self, data: Any) -> int:
+        return 1 if data.X.size < _FEWEST_CELLS_FOR_THREADS else thread_count(self.n_jobs)
+
     def _class_counts(self, data: Any) -> Array:
         return np.bincount(data.y, data.weights, len(self.classes_)) + vars(self).get("class_count_", 0)
 
@@ -102,9 +107,10 @@ class BayesClassifier(Classifier):
         Each class gets enough rows at the overall rate to hold one of the rarer outcome. Laplace's rule would take a
         single gap in a large table as a sign of the smallest class.
         """
+        if not gaps.any() or getattr(self, "missing", "ignore") == "ignore":
+            return np.zeros(gaps.shape)
         rate = shares(np.array([gaps.sum(axis=0), present.sum(axis=0)]), axis=0)[0]
-        rarer = np.minimum(rate, 1 - rate) * (getattr(self, "missing", "ignore") == "informative")
-        rarer = rarer * (gaps.sum(axis=0) > 0)
+        rarer = np.minimum(rate, 1 - rate) * (gaps.sum(axis=0) > 0)
         return (rarer > 0) * (gaps * rarer + rate) / ((gaps + present) * rarer + 1)
 
     def _table(self, counts: Array) -> Array:

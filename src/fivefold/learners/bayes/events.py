@@ -135,12 +135,18 @@ class BernoulliNB(_EventModel):
         self._missing_count = missing + self._missing_count if self.__sklearn_is_fitted__() else missing
         self.feature_count_, self.class_count_, self.class_log_prior_ = counts, class_counts, log_prior
         totals = class_counts[:, None] - self._missing_count
-        if not alpha.all():  # with neither rows nor smoothing, the chances are even
-            alpha = np.where(totals + alpha > 0, alpha, 1)
-        log_totals = log(totals + 2 * alpha)
-        self.feature_log_prob_ = log(counts + alpha) - log_totals
-        log_absent = np.maximum(log(np.maximum(totals - counts, 0) + alpha) - log_totals, _LOG_OF_ZERO)
-        slopes = np.maximum(self.feature_log_prob_, _LOG_OF_ZERO) - log_absent
+        self.feature_log_prob_, log_absent, slopes = (np.empty(counts.shape) for _ in range(3))
+
+        def estimate(labels: slice) -> None:
+            present, total = counts[labels], totals[labels]
+            # With neither rows nor smoothing, the chances are even.
+            added = alpha if alpha.all() else np.where(total + alpha > 0, alpha, 1)
+            log_total = log(total + 2 * added)
+            self.feature_log_prob_[labels] = log(present + added) - log_total
+            log_absent[labels] = np.maximum(log(np.maximum(total - present, 0) + added) - log_total, _LOG_OF_ZERO)
+            slopes[labels] = np.maximum(self.feature_log_prob_[labels], _LOG_OF_ZERO) - log_absent[labels]
+
+        parallel_map(estimate, row_blocks(counts), thread_count(self.n_jobs))
         self._predictor = EventPredictor(log_prior, slopes, log_absent, threshold)
 
     def _as_matrix(self, X: Any) -> Any:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fivefold.base.parameters import NONE, Rule, real, whole
 from fivefold.core.errors import InputError, warn_user
-from fivefold.core.threads import parallel_map, thread_count
+from fivefold.core.threads import parallel_map
 from fivefold.learners.bayes import describing
 from fivefold.learners.bayes.classifier import AMOUNTS, IncrementalClassifier
 from fivefold.learners.bayes.moments import Moments
@@ -64,7 +64,7 @@ class _Naive(IncrementalClassifier):
         return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
 
     def _learn(self, data: Any) -> None:
-        n_threads, class_counts = thread_count(self.n_jobs), self._class_counts(data)
+        n_threads, class_counts = self._threads_to_learn(data), self._class_counts(data)
         log_prior = self._log_prior(class_counts, self._prior_parameter)
         states = self._states(data, n_threads)
         counts = self._count(data, states, n_threads)

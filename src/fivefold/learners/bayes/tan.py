@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fivefold.base.parameters import real
 from fivefold.core import deadline
-from fivefold.core.threads import parallel_map, thread_count
+from fivefold.core.threads import parallel_map
 from fivefold.engines.discretize import cut_points
 from fivefold.learners.bayes import describing
 from fivefold.learners.bayes.classifier import BayesClassifier
@@ -78,7 +78,7 @@ class TANClassifier(BayesClassifier):
         return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
 
     def _learn(self, data: Any) -> None:
-        n_threads, class_counts = thread_count(self.n_jobs), self._class_counts(data)
+        n_threads, class_counts = self._threads_to_learn(data), self._class_counts(data)
         log_prior, columns = self._log_prior(class_counts), range(self.n_features_in_)
         marks = parallel_map(lambda column: _marks(data, column, len(log_prior)), columns, n_threads)
         states = States.of(columns, np.where(data.categorical, LABEL, BIN), marks)
