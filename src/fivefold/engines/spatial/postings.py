@@ -1,0 +1,63 @@
+"""Search among sparse rows, through the list of the rows that use each column (an inverted index).
+
+With t the term of the metric, key(q, x) = Σ t(q) + Σ t(x) − Σ [t(q) + t(x) − t(q − x)], and the last sum, the overlap,
+runs only over the columns that both use. The subtraction cancels, so this serves only to rule rows out. A query costs
+the length of its columns' lists, plus one step for each row.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fivefold.core.kernel import kernel
+from fivefold.core.spans import Float64s
+from fivefold.engines.spatial.distances import (
+    MANHATTAN,
+    UNDERFLOW,
+    SparseLines,
+    rounding_of,
+    sparse_key_between,
+    term,
+)
+from fivefold.engines.spatial.found import Found, offer
+
+
+class Postings:
+    def __init__(self, rows: Any, metric: int) -> None:
+        self._rows, self._columns, self._metric = SparseLines.of(rows), SparseLines.of(rows.tocsc()), metric
+        self._sizes = (abs(rows) if metric == MANHATTAN else rows.power(2)).sum(axis=1)
+        self._longest = int(np.diff(rows.indptr).max())
+        self.queries_of_a_block = int(np.clip(2**28 // (rows.nnz + rows.shape[0]), 4, 256))
+
+    def search(self, queries: Any, found: Found) -> None:
+        overlaps = np.zeros(len(self._sizes))
+        lines = SparseLines.of(queries)
+        _search(lines, self._rows, self._columns, self._sizes, self._longest, self._metric, overlaps, found)
+
+
+@kernel
+def _search(
+    queries: SparseLines,
+    rows: SparseLines,
+    columns: SparseLines,
+    sizes: Float64s,
+    longest: int,
+    metric: int,
+    overlaps: Float64s,
+    found: Found,
+) -> None:
+    """`sizes` holds Σ t(x) for each row, and `longest` the most cells of any. `overlaps` is zero before and after."""
+    for query in range(len(found.limits)):
+        size = 0.0
+        for cell in range(queries.starts[query], queries.starts[query + 1]):
+            a, column = queries.values[cell], queries.places[cell]
+            size += term(a, metric)
+            for at in range(columns.starts[column], columns.starts[column + 1]):
+                b = columns.values[at]
+                overlaps[columns.places[at]] += abs(a) + abs(b) - abs(a - b) if metric == MANHATTAN else 2 * a * b
+        certain = 1 - rounding_of(longest + queries.starts[query + 1] - queries.starts[query])
+        for row in range(len(sizes)):
+            at_least = certain * (size + sizes[row]) - overlaps[row] - UNDERFLOW
+            overlaps[row] = 0.0
+            if not at_least > found.limits[query]:  # overflow gives NaN, which rules nothing out
+                offer(found, query, sparse_key_between(queries, query, rows, row, metric), row)
