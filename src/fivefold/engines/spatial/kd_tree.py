@@ -83,7 +83,8 @@ def _most_varied_column(rows: Float64Matrix, members: Int64s) -> int:
         for at in range(0, len(members), step):
             offset = rows[members[at], column] - origin
             total, squares, count = total + offset, squares + offset * offset, count + 1
-        if (variation := squares - total * total / count) > most:
+        variation = squares - total * total / count
+        if variation > most:
             best, most = column, variation
     return best
 
