@@ -108,8 +108,10 @@ class NeighborIndex(Step):
 
         while parts:
             place(*parts.pop())
-        crowded = queries[counts[queries] > _FIRST_ROOM]
-        self._search(X, crowded, counts, limit, lambda block, found: place(block, found.keys, found.rows), n_threads)
+        if len(crowded := queries[counts[queries] > _FIRST_ROOM]):
+            self._search(
+                X, crowded, counts, limit, lambda block, found: place(block, found.keys, found.rows), n_threads
+            )
         return Neighborhoods(self._distances(keys), rows, starts)
 
     def searcher(self, n_threads: int = 1) -> KDTree | Products | Scan | Postings:
