@@ -19,7 +19,7 @@ from fivefold.engines.spatial.distances import (
     sparse_key_between,
     term,
 )
-from fivefold.engines.spatial.found import Found, offer
+from fivefold.engines.spatial.found import NO_ROW, Found, offer, precedes
 
 
 class Postings:
@@ -31,8 +31,8 @@ class Postings:
 
     def search(self, queries: Any, found: Found) -> None:
         overlaps = np.zeros(len(self._sizes))
-        lines = SparseLines.of(queries)
-        _search(lines, self._rows, self._columns, self._sizes, self._longest, self._metric, overlaps, found)
+        lines, likely = SparseLines.of(queries), Found.empty(np.diff(found.starts), found.own_rows, None)
+        _search(lines, self._rows, self._columns, self._sizes, self._longest, self._metric, overlaps, likely, found)
 
 
 @kernel
@@ -44,9 +44,13 @@ def _search(
     longest: int,
     metric: int,
     overlaps: Float64s,
+    likely: Found,
     found: Found,
 ) -> None:
-    """`sizes` holds Σ t(x) for each row, and `longest` the most cells of any. `overlaps` is zero before and after."""
+    """`sizes` holds Σ t(x) for each row, and `longest` the most cells of any. `overlaps` is zero before and after.
+
+    `likely` collects the rows with the lowest bounds. Once they are measured, hardly any other needs to be.
+    """
     for query in range(len(found.limits)):
         size = 0.0
         for cell in range(queries.starts[query], queries.starts[query + 1]):
@@ -56,8 +60,18 @@ def _search(
                 b = columns.values[at]
                 overlaps[columns.places[at]] += abs(a) + abs(b) - abs(a - b) if metric == MANHATTAN else 2 * a * b
         certain = 1 - rounding_of(longest + queries.starts[query + 1] - queries.starts[query])
+        bounds = overlaps
         for row in range(len(sizes)):
-            at_least = certain * (size + sizes[row]) - overlaps[row] - UNDERFLOW
-            overlaps[row] = 0.0
-            if not at_least > found.limits[query]:  # overflow gives NaN, which rules nothing out
+            bounds[row] = certain * (size + sizes[row]) - overlaps[row] - UNDERFLOW
+            if bounds[row] <= min(likely.limits[query], found.limits[query]):
+                offer(likely, query, bounds[row], row)
+        for place in range(likely.starts[query], likely.starts[query + 1]):
+            row = likely.rows[place]
+            if row != NO_ROW:
                 offer(found, query, sparse_key_between(queries, query, rows, row, metric), row)
+        for row in range(len(sizes)):
+            if not bounds[row] > found.limits[query]:  # overflow gives NaN, which rules nothing out
+                was_likely = precedes(bounds[row], row, likely.limits[query], likely.last_rows[query] + 1)
+                if not was_likely:
+                    offer(found, query, sparse_key_between(queries, query, rows, row, metric), row)
+            overlaps[row] = 0.0

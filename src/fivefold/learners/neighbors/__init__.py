@@ -34,8 +34,8 @@ LEARNERS = (
         calibrated=False,
         portfolio=(
             {"n_neighbors": 15, "weights": "distance", "smoothing": 0.5},
-            {"n_neighbors": 50, "weights": "distance", "smoothing": 0.5, "p": 1},
             {"n_neighbors": 5, "weights": "distance", "smoothing": 0.5},
+            {"n_neighbors": 50, "weights": "distance", "smoothing": 0.5, "p": 1},
         ),
         space=_SPACE | {"smoothing": Range(0.03, 3.0, log=True)},
         **_SHARED,
