@@ -1,0 +1,93 @@
+"""The forward pass: each layer is h = f(h' W + b) of the one before, and the last, the scores, has no f."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core.kernel import inline, kernel
+from fivefold.core.random import draw
+from fivefold.core.simd import convert, exp, load, store, where
+from fivefold.core.spans import Float32s, on_stack, reinterpret
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.neural.lanes import LANES, filled
+from fivefold.engines.neural.network import IDENTITY, RELU, TANH, Batch, Network, new_batch, units_of
+from fivefold.engines.neural.product import TILE_ROWS, multiply
+
+LARGEST_INPUT = 1e18  # leaves sums room in float32
+_BLOCK_ROWS = 32 * TILE_ROWS
+_WORK_OF_A_TASK = 2**25
+_SATURATED = 30.0
+
+
+def scores_of(network: Network, weights: Float32s, X: Any, n_threads: int) -> NDArray[np.float64]:
+    """The last layer for each row of a dense or CSR matrix, whose cells are clipped to ±LARGEST_INPUT."""
+    scores = np.empty((X.shape[0], network.sizes[-1]))
+
+    def score(task: slice) -> None:
+        rows, out = X[task], scores[task]
+        batch = new_batch(network, min(_BLOCK_ROWS, len(out)))
+        inputs, outputs = units_of(network, batch, 0), units_of(network, batch, len(network.sizes) - 1)
+        for block in blocks(len(out), _BLOCK_ROWS):
+            cells = rows[block] if isinstance(rows, np.ndarray) else rows[block].toarray()
+            cells.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs[: len(cells)])
+            forward(network, weights, batch, 0, len(cells), 0.0, 0)
+            out[block] = outputs[: len(cells)]
+
+    parallel_map(
+        score, blocks(len(scores), _BLOCK_ROWS * (1 + _WORK_OF_A_TASK // _BLOCK_ROWS // len(weights))), n_threads
+    )
+    return scores
+
+
+@inline
+def start_of(network: Network, batch: Batch, layer: int, row: int) -> int:
+    """Where a row of a layer begins in each of a batch's arrays."""
+    return network.unit_starts[layer] * batch.capacity + row * network.steps[layer]
+
+
+@inline
+def _activated(activation: int, sums: Any) -> tuple[Any, Any]:
+    """The activation function, and its slope."""
+    if activation == RELU:
+        return max(sums, 0.0), where(sums > 0.0, filled(1), 0.0)
+    if activation == IDENTITY:
+        return sums, filled(1)
+    stretch = 2.0 if activation == TANH else 1.0  # tanh x = 2 logistic(2 x) - 1
+    logistic = 1.0 / (1.0 + exp(convert(min(max(sums * -stretch, -_SATURATED), _SATURATED), np.float64)))
+    units = convert(logistic * stretch - (stretch - 1.0), np.float32)
+    return units, (1.0 - units) * (units + (stretch - 1.0))
+
+
+@inline
+def _dropout_factors(dropout: float, seed: int, position: int) -> Any:
+    """0 for a dropped unit; for the others, what keeps the mean as it was (Srivastava and others, 2014)."""
+    bits = on_stack(4, np.int64)
+    for word in range(4):
+        bits[word] = draw(seed, position + word)
+    draws = convert(load(reinterpret(bits, np.uint16), 0, LANES), np.float32)
+    return where(draws < dropout * 2**16, 0.0, filled(1 / (1 - dropout)))
+
+
+@kernel
+def forward(
+    network: Network, weights: Float32s, batch: Batch, first: int, n_rows: int, dropout: float, seed: int
+) -> None:
+    """From the inputs of `n_rows` rows from `first` on, fill in their other units and their slopes."""
+    units, last = batch.units, len(network.sizes) - 1
+    for layer in range(1, last + 1):
+        below, here = start_of(network, batch, layer - 1, first), start_of(network, batch, layer, first)
+        fan_in, step_below = network.sizes[layer - 1], network.steps[layer - 1]
+        width, step = network.widths[layer], network.steps[layer]
+        for row in range(n_rows):
+            units[below + row * step_below + fan_in] = 1.0
+        matrix = weights[network.weight_starts[layer - 1] :]
+        multiply(units[below:], step_below, 1, matrix, width, units[here:], step, n_rows, fan_in + 1, width)
+        for row in range(n_rows if layer < last else 0):
+            for at in range(here + row * step, here + row * step + width, LANES):
+                values, slopes = _activated(network.activation, load(units, at, LANES))
+                if dropout > 0:
+                    factors = _dropout_factors(dropout, seed, at)
+                    values, slopes = values * factors, slopes * factors
+                store(units, at, values)
+                store(batch.slopes, at, slopes)

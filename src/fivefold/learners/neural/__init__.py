@@ -1,0 +1,64 @@
+"""Neural networks: the perceptron, and the multilayer perceptron."""
+
+from typing import Any
+
+from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
+
+_UNSCALED = {
+    "shift_invariance": "gradient descent depends on where the columns are centred",
+    "scale_invariance": "gradient descent depends on the units of the columns",
+}
+_SEARCHED = {"early_stopping": True, "max_iter": 1000, "batch_size": 128, "learning_rate_init": 0.003}
+_MLP: dict[str, Any] = {
+    "module": "fivefold.learners.neural.mlp",
+    "name": "mlp",
+    "summary": "a multilayer perceptron, trained by backpropagation",
+    "rank": 50,
+    "portfolio": (
+        _SEARCHED | {"hidden_layer_sizes": (128, 64), "dropout": 0.1},
+        _SEARCHED | {"hidden_layer_sizes": (64,), "alpha": 0.1},
+    ),
+    "space": {
+        "hidden_layer_sizes": ((64,), (256,), (128, 64), (256, 128), (128, 128, 128)),
+        "learning_rate_init": Range(1e-3, 1e-2, log=True),
+        "alpha": Range(1e-5, 1.0, log=True),
+        "dropout": (0.0, 0.1, 0.2, 0.4),
+    },
+    "quick": {"hidden_layer_sizes": (16,), "max_iter": 15, "learning_rate_init": 0.03},
+    "exemptions": _UNSCALED
+    | {
+        "integer_weights": "only in distribution, once the rows fill more than one batch",
+        "equal_weights": "larger weights weaken the penalty",
+    },
+}
+_ONE_STEP = "a weight makes one longer step, where a repeated row makes several"
+
+LEARNERS = (
+    Learner(
+        estimator="Perceptron",
+        module="fivefold.learners.neural.perceptron",
+        name="perceptron",
+        summary="Rosenblatt's perceptron: plain, pocket or averaged",
+        tasks=CLASSIFICATION,
+        inputs=("sparse",),
+        most_rows=0,
+        calibrated=False,
+        portfolio=({"variant": "averaged"}, {"variant": "pocket"}),
+        space={"variant": ("averaged", "pocket"), "penalty": (None, "l2"), "alpha": Range(1e-6, 1e-2, log=True)},
+        quick={"variant": "averaged"},
+        exemptions=_UNSCALED
+        | {
+            "check_sample_weight_equivalence_on_dense_data": _ONE_STEP,
+            "check_sample_weight_equivalence_on_sparse_data": _ONE_STEP,
+            "integer_weights": _ONE_STEP,
+            "equal_weights": "larger weights make longer steps",
+        },
+    ),
+    Learner(estimator="MLPClassifier", tasks=CLASSIFICATION, **_MLP),
+    Learner(estimator="MLPRegressor", tasks=REGRESSION, **_MLP),
+)
+
+STEPS = {
+    "network": "fivefold.learners.neural.predictors:NetworkPredictor",
+    "perceptron": "fivefold.learners.neural.predictors:PerceptronPredictor",
+}
