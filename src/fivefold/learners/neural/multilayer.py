@@ -1,7 +1,6 @@
-"""What the two multilayer perceptrons share: preparing the rows, the epochs, and the fitted weights."""
+"""What the two multilayer perceptrons share: preparing the rows, and the epochs."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -21,6 +20,7 @@ from fivefold.engines.neural.backpropagation import Descent, Examples
 from fivefold.engines.neural.forward import LARGEST_INPUT, scores_of
 from fivefold.engines.neural.network import ACTIVATIONS, Matrix, new_network, packed, random_weights, unpacked
 from fivefold.engines.neural.updates import ADAM, AVERAGE, MOMENTUM, NESTEROV, WEIGHTS, Rule
+from fivefold.learners.neural.coefficients import LayeredModel
 from fivefold.learners.neural.epochs import EpochLearner, Progress, Rows
 from fivefold.learners.neural.predictors import Link, NetworkPredictor
 
@@ -52,7 +52,7 @@ def takes_steps(estimator: Any) -> bool:
     return estimator.solver != "lbfgs"
 
 
-class Multilayer(EpochLearner):
+class Multilayer(EpochLearner, LayeredModel):
     _rules: ClassVar = {
         "hidden_layer_sizes": whole(1) | _SIZES,
         "activation": one_of(*ACTIVATIONS),
@@ -73,8 +73,6 @@ class Multilayer(EpochLearner):
         "weight_decay": real(0),
         "average": FLAG,
     }
-    _predictor: NetworkPredictor
-    _memory: Matrix | None  # the optimiser's, between calls of `partial_fit`
     _n_steps: int
     _weight_seen: float
     t_: int
@@ -214,53 +212,6 @@ class Multilayer(EpochLearner):
         self.n_iter_ = len(minimum.values)
         self.loss_curve_ += minimum.values
         return minimum.point, None if minimum.converged else "has not converged; raise max_iter, or standardise X"
-
-    @property
-    def coefs_(self) -> list[NDArray[np.float64]]:
-        """For each layer, an (inputs, outputs) matrix. They are read-only: assign a new list to change them."""
-        return [layer[:-1] for layer in self._layers()]
-
-    @coefs_.setter
-    def coefs_(self, matrices: Any) -> None:
-        self._assign("coefs_", slice(-1), matrices)
-
-    @property
-    def intercepts_(self) -> list[NDArray[np.float64]]:
-        return [layer[-1] for layer in self._layers()]
-
-    @intercepts_.setter
-    def intercepts_(self, vectors: Any) -> None:
-        self._assign("intercepts_", -1, vectors)
-
-    def _units(self) -> tuple[Any, Any]:
-        """What to multiply the scores by, and then add, for them to be in the targets' own units."""
-        fitted = self._predictor
-        if fitted.link == "exp":
-            return np.ones_like(fitted.scales), np.log(np.maximum(fitted.scales, np.finfo(float).tiny))
-        return fitted.scales, fitted.centres
-
-    def _layers(self) -> list[NDArray[np.float64]]:
-        self._require_fitted()
-        layers, (factors, offsets) = [layer.astype(np.float64) for layer in self._predictor.layers], self._units()
-        layers[-1] *= factors
-        layers[-1][-1] += offsets
-        for layer in layers:
-            layer.flags.writeable = False
-        return layers
-
-    def _assign(self, name: str, part: slice | int, values: Any) -> None:
-        layers = [layer.copy() for layer in self._layers()]
-        shapes = [layer[part].shape for layer in layers]
-        if [np.shape(value) for value in values] != shapes or not all(np.isfinite(value).all() for value in values):
-            raise InputError(f"{name} must be a list of finite arrays of shapes {shapes}")
-        for layer, value in zip(layers, values, strict=True):
-            layer[part] = value
-        self._predictor = replace(self._predictor, scales=np.where(self._predictor.scales, self._predictor.scales, 1))
-        factors, offsets = self._units()
-        layers[-1][-1] -= offsets
-        layers[-1] /= factors
-        self._predictor = replace(self._predictor, layers=[layer.astype(np.float32) for layer in layers])
-        self._memory = None
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
