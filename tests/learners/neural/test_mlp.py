@@ -122,6 +122,18 @@ def test_early_stopping_keeps_the_best_epoch():
     assert_array_equal(ff.metrics.loss_curve(model).held_out, model.validation_score_)
 
 
+def test_a_wild_cell_in_a_held_out_row_does_not_stop_the_fit():
+    model = regressor(early_stopping=True, max_iter=200)
+    untouched = clone(model).fit(X, VALUES)
+    for row in range(len(X)):  # until one is held out: it then leaves the first epoch's loss alone
+        wild = X.copy()
+        wild[row, 4] = 1e4
+        if clone(model).set_params(max_iter=1).fit(wild, VALUES).loss_ == untouched.loss_curve_[0]:
+            break
+    assert model.fit(wild, VALUES).score(X, VALUES) > 0.95
+    assert model.best_validation_score_ > 0.8
+
+
 def test_early_stopping_leaves_each_class_a_row_to_learn_from():
     y = np.append(np.zeros(30, int), 1)
     model = classifier(early_stopping=True, validation_fraction=0.9, max_iter=200).fit(np.eye(2)[y], y)

@@ -15,14 +15,15 @@ _MLP: dict[str, Any] = {
     "summary": "a multilayer perceptron, trained by backpropagation",
     "rank": 50,
     "portfolio": (
-        _SEARCHED | {"hidden_layer_sizes": (128, 64), "dropout": 0.1},
+        _SEARCHED | {"hidden_layer_sizes": (128, 64), "dropout": 0.1, "alpha": 0.05},
         _SEARCHED | {"hidden_layer_sizes": (64,), "alpha": 0.1},
+        _SEARCHED | {"hidden_layer_sizes": (256, 128), "dropout": 0.2, "alpha": 0.03, "learning_rate_init": 0.002},
     ),
     "space": {
         "hidden_layer_sizes": ((64,), (256,), (128, 64), (256, 128), (128, 128, 128)),
         "learning_rate_init": Range(1e-3, 1e-2, log=True),
-        "alpha": Range(1e-5, 1.0, log=True),
-        "dropout": (0.0, 0.1, 0.2, 0.4),
+        "alpha": Range(1e-4, 0.5, log=True),
+        "dropout": (0.0, 0.1, 0.2, 0.3),
     },
     "quick": {"hidden_layer_sizes": (16,), "max_iter": 15, "learning_rate_init": 0.03},
     "exemptions": _UNSCALED

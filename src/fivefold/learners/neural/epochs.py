@@ -54,10 +54,11 @@ class EpochLearner(Estimator):
         is_held[order] = np.arange(len(rows)) < (np.cumsum(counts) - counts + quotas)[groups[order]]
         return rows[~is_held], rows[is_held]
 
-    def _fit_data(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
+    def _fit_data(self, X: Any, y: Any, sample_weight: Any, check_finite: bool = True) -> TrainingData:
         """For `fit`, which forgets an earlier one unless `warm_start` is set."""
-        goes_on = self.warm_start and self.__sklearn_is_fitted__()
-        return (self._more_data if goes_on else self._training_data)(X, y, sample_weight)
+        if self.warm_start and self.__sklearn_is_fitted__():
+            return self._more_data(X, y, sample_weight)
+        return self._training_data(X, y, sample_weight, check_finite=check_finite)
 
     def _partial_fit_data(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> TrainingData:
         if self.early_stopping:

@@ -84,7 +84,7 @@ class Multilayer(EpochLearner, LayeredModel):
         return ("sparse",)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._learn(self._fit_data(X, y, sample_weight), is_partial=False)
+        return self._learn(self._fit_data(X, y, sample_weight, check_finite=False), is_partial=False)
 
     def _output(self, data: TrainingData, weights: NDArray[np.float64]) -> Output:
         raise NotImplementedError
@@ -100,7 +100,7 @@ class Multilayer(EpochLearner, LayeredModel):
             self.t_, self.loss_curve_, self._memory, self._weight_seen = 0, [], None, 0.0
         random = np.random.default_rng([seed_from(self.random_state), self.t_])
         rows, held = self._split(data, random) if takes_steps(self) else (np.flatnonzero(weights), np.arange(0))
-        held_out = examples.take(held) if len(held) else None
+        held_out = _held_out(examples, rows, held) if len(held) else None
 
         batch_size = int(self.batch_size) if takes_steps(self) and self.batch_size != "auto" else _USUAL_BATCH
         if len(rows) <= min(batch_size, _USUAL_BATCH) and not (is_partial or self.dropout):
@@ -131,7 +131,8 @@ class Multilayer(EpochLearner, LayeredModel):
         return self
 
     def _in_float32(self, X: Any) -> Any:
-        if max(-X.min(), X.max()) > LARGEST_INPUT:
+        if not max(-X.min(), X.max()) <= LARGEST_INPUT:
+            self._require_finite(X)
             raise InputError(f"X holds numbers beyond {LARGEST_INPUT:g}, too large for a network; standardise it")
         return X.astype(np.float32, copy=False)
 
@@ -220,6 +221,22 @@ class Multilayer(EpochLearner, LayeredModel):
         self._require_loaded((fitted.link in ("identity", "exp")) == isinstance(self, Regressor), "link")
         n_weights = new_network(fitted.sizes, fitted.activation).weight_starts[-1]
         self._require_loaded(memory is None or np.shape(memory) == (4, n_weights), "optimiser")
+
+
+def _held_out(examples: Examples, rows: Rows, held: Rows) -> Examples:
+    """The `held` rows, with each cell clipped to the span of its column in the other `rows` and 0.
+
+    A network extrapolates without bound, so one mistyped cell would outweigh the rest and stop the fit at its start.
+    """
+    X: Any = examples.X
+    some = X[held]
+    if sparse.issparse(X):
+        low, high = (ends.toarray().ravel()[some.indices] for ends in (X[rows].min(axis=0), X[rows].max(axis=0)))
+        some.data.clip(np.minimum(low, 0), np.maximum(high, 0), out=some.data)
+    else:
+        is_learnt = np.bincount(rows, minlength=len(X))[:, None] > 0
+        some.clip(X.min(axis=0, initial=0, where=is_learnt), X.max(axis=0, initial=0, where=is_learnt), out=some)
+    return Examples(some, examples.targets[held], examples.weights[held], examples.loss)
 
 
 def _merged(examples: Examples) -> Examples:
