@@ -77,6 +77,9 @@ class Multilayer(EpochLearner, LayeredModel):
     _weight_seen: float
     t_: int
     loss_curve_: list[float]
+    best_loss_: float | None
+    validation_scores_: Any
+    best_validation_score_: float | None
 
     @property
     def _inputs(self) -> tuple[catalog.Input, ...]:
@@ -111,9 +114,8 @@ class Multilayer(EpochLearner, LayeredModel):
         l2 = float(self.alpha / mean_weight / (batch_size if takes_steps(self) else len(rows)))
 
         descent = self._start(output, batch_size, random, is_partial)
-        self.validation_scores_: Any = None
-        self.best_validation_score_ = self.best_loss_ = None
-        vars(self).pop("validation_score_", None)
+        self.validation_scores_ = self.best_validation_score_ = self.best_loss_ = None
+        self.__dict__.pop("validation_score_", None)
         with np.errstate(all="ignore"):
             if takes_steps(self):
                 found, complaint = self._run_epochs(descent, examples, rows, held_out, l2, random, is_partial)
@@ -244,4 +246,4 @@ def _merged(examples: Examples) -> Examples:
     X: Any = examples.X
     cells = np.hstack([X.toarray() if sparse.issparse(X) else X, examples.targets]) + np.float32(0)  # no -0
     _, firsts, groups = np.unique(cells.view(f"V{cells[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    return examples.take(firsts)._replace(weights=np.bincount(groups, examples.weights))
+    return examples.take(firsts)._replace(weights=np.bincount(groups, examples.weights).astype(np.float64))

@@ -6,7 +6,7 @@ This is gradient descent on Σ max(0, -y (w·x + b)). If a plane separates the c
 than R, it ends after at most (R / γ)² mistakes (Novikoff, 1962). If none does, the weights wander for ever. The pocket
 (Gallant, 1990) then keeps the best that it has met, and the averaged perceptron (Freund and Schapire, 1999) their mean.
 
-An epoch costs one multiplication for each stored cell and class. Of more than two classes, each is set against the rest.
+An epoch costs one multiplication for each stored cell and class. Of three or more, each is set against the rest.
 """
 
 import math
