@@ -208,6 +208,7 @@ def on_stack(_context: Any, length: Any, dtype: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         data = cgutils.alloca_once(builder, context.get_value_type(result.dtype), size=length.literal_value)
+        data.align = 64  # so that no vector straddles two cache lines
         return _pack(context, builder, result, data, ir.IntType(64)(length.literal_value))
 
     return result(length, dtype), emit
