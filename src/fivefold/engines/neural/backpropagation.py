@@ -24,7 +24,7 @@ from fivefold.engines.neural.objectives import row_loss
 from fivefold.engines.neural.product import TILE_ROWS, multiply
 from fivefold.engines.neural.updates import ADD_UP, AVERAGE, FIRST_MOMENT, WEIGHTS, Rule, update
 
-_GRADIENT_ROWS = 8 * TILE_ROWS  # few enough to be still in the cache for their update
+_GRADIENT_ROWS = 24 * TILE_ROWS  # few enough to be still in the cache for their update
 
 # Work is counted in rows times weights.
 _WORK_OF_A_CALL = 2**32  # between looks at the clock
