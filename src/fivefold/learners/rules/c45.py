@@ -28,7 +28,7 @@ from fivefold.engines.trees.binning import cuts_between
 from fivefold.learners.rules.coding import CodedTable
 from fivefold.learners.rules.estimator import MultiwayTreeClassifier
 from fivefold.learners.rules.gains import TIE, Questions, Scores
-from fivefold.learners.rules.growing import grow
+from fivefold.learners.rules.growing import OpenNodes, grow
 from fivefold.learners.rules.multiway_tree import LEAF, MultiwayTree
 
 _MANY_LEVELS = 0.3  # of the rows; a category with more does not count towards the average gain
@@ -74,7 +74,7 @@ class C45Classifier(MultiwayTreeClassifier):
                 table.n_classes,
                 self.min_samples_leaf,
             ),
-            partial(_gain_ratios, is_presence[:, None], is_averaged[:, None]),
+            partial(_gain_ratios, gappy, is_averaged[:, None]),
             lambda column, below, above: cuts_between(table.levels[column][below], table.levels[column][above]),
             max_depth=self.max_depth,
             min_weight=2 * self.min_samples_leaf,
@@ -100,14 +100,13 @@ def _with_presence(table: CodedTable, columns: NDArray[np.intp]) -> CodedTable:
 
 
 def _gain_ratios(
-    is_presence: NDArray[np.bool_],
-    is_averaged: NDArray[np.bool_],
-    scores: Scores,
-    weight: NDArray[np.float64],
-    n_classes: NDArray[np.int64],
+    gappy: NDArray[np.intp], is_averaged: NDArray[np.bool_], scores: Scores, nodes: OpenNodes
 ) -> NDArray[np.float64]:
+    """The last columns tell whether the `gappy` ones are present."""
     # Gaps that fall at random are better spread, so asking about them must first pay log(rows) for each free share.
-    gain = scores.gain - is_presence * ((n_classes - 1) * np.log(weight) / weight)
+    # Once they have been spread it is too late to ask.
+    gain, cost = scores.gain.copy(), (nodes.n_classes - 1) * np.log(nodes.weight) / nodes.weight
+    gain[len(gain) - len(gappy) :] -= np.where(nodes.asked[gappy], np.inf, cost)
     is_possible = gain > -TIE
     counted = is_possible & is_averaged
     average = np.where(counted, gain, 0).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)

@@ -12,8 +12,17 @@ from fivefold.learners.rules.gains import TIE, Questions, Scores, score_columns,
 from fivefold.learners.rules.layer import Layer, Splits, class_counts, next_layer
 from fivefold.learners.rules.multiway_tree import LEAF, MultiwayTree
 
-# Given the scores, and the nodes' weights and numbers of classes: each column's merit, or minus infinity.
-Merit = Callable[[Scores, NDArray[np.float64], NDArray[np.int64]], NDArray[np.float64]]
+
+class OpenNodes(NamedTuple):
+    """Those of a layer that may split."""
+
+    weight: NDArray[np.float64]
+    n_classes: NDArray[np.int64]
+    asked: NDArray[np.bool_]  # (columns, nodes): whether an ancestor split on the column
+
+
+# Each column's merit at each node, or minus infinity.
+Merit = Callable[[Scores, OpenNodes], NDArray[np.float64]]
 # Given a column, and the last and first codes on the two sides of some gaps: the thresholds there.
 Thresholds = Callable[[int, NDArray[np.int32], NDArray[np.int32]], NDArray[np.float64]]
 
@@ -39,7 +48,7 @@ def grow(
     root = score_columns(questions, layer, np.zeros(1, np.int64), known, n_threads)
     layers: list[tuple[NDArray[Any], ...]] = []
     branches = [(np.full(1, -1), np.zeros(1, np.int32), np.zeros(1, np.int32))]
-    n_above = 0
+    n_above, asked = 0, np.zeros((len(table.levels), 1), bool)
     while True:
         starts, labels, counts = class_counts(layer, table.n_classes)
         weight, n_present = np.add.reduceat(counts, starts[:-1]), np.diff(starts)
@@ -49,7 +58,7 @@ def grow(
         if not len(nodes) or len(layers) - 1 == max_depth or (n_above and deadline.expired()):
             break
         scores = score_columns(questions, layer, nodes, known, n_threads) if n_above else root
-        merits = merit(scores, weight[nodes], n_present[nodes])
+        merits = merit(scores, OpenNodes(weight[nodes], n_present[nodes], asked[:, nodes]))
         most = merits.max(axis=0)
         slots = np.flatnonzero(most > -np.inf)
         if not len(slots):
@@ -61,7 +70,8 @@ def grow(
             layer, questions.codes, questions.unknown, splits, scores.n_branches[chosen], scores.n_unknown[chosen]
         )
         branches.append((below.parents + n_above, below.lowest, below.highest))
-        n_above += len(weight)
+        n_above, asked = n_above + len(weight), asked[:, below.parents]
+        asked[column[below.parents], np.arange(len(below.parents))] = True
     return Grown(_assemble(table, thresholds, layers, branches), root)
 
 

@@ -21,7 +21,7 @@ from fivefold.engines.discretize import cut_points
 from fivefold.learners.rules.coding import CodedTable
 from fivefold.learners.rules.estimator import MultiwayTreeClassifier
 from fivefold.learners.rules.gains import TIE, Questions, Scores
-from fivefold.learners.rules.growing import grow
+from fivefold.learners.rules.growing import OpenNodes, grow
 from fivefold.learners.rules.multiway_tree import MultiwayTree
 
 
@@ -58,7 +58,7 @@ class ID3Classifier(MultiwayTreeClassifier):
         self.gains_ = np.maximum(root.gain[:, 0], 0) / math.log(2)
         return tree
 
-    def _merit(self, scores: Scores, *_: Any) -> NDArray[np.float64]:
+    def _merit(self, scores: Scores, _nodes: OpenNodes) -> NDArray[np.float64]:
         # A gain of 0 is enough by default: in exclusive or, only the second question gains.
         return np.where(scores.gain >= self.min_gain * math.log(2) - TIE, scores.gain, -np.inf)
 
