@@ -92,7 +92,8 @@ def _gain(p: float, n: float, precision: float, floor: float, best: float) -> fl
     if p <= 0 or p + n < floor or p * (p - precision * (p + n)) <= best * precision * (p + n):  # log x <= x - 1
         return 0.0
     gain = p * math.log(p / ((p + n) * precision))
-    return gain if gain > best * (1 + _TIE) + _TIE else 0.0
+    # Rounding grows with the weight, and must not let a condition that keeps every row gain for ever.
+    return gain if gain > best + _TIE * p else 0.0
 
 
 @subkernel
