@@ -66,8 +66,8 @@ class Wording(NamedTuple):
     def _threshold(self, column: int, value: float) -> str:
         if self.schema and self.schema.kinds[column] == "date" and -6e10 < value < 2.5e11:  # the years of `datetime`
             return str(datetime(1970, 1, 1) + timedelta(seconds=value))
-        # Twelve digits hide the rounding of a midpoint, but would merge neighbouring timestamps.
-        return format(value + 0.0, ".12g" if abs(value) < 1e10 else "")
+        short = format(value + 0.0, ".12g")  # hides the rounding of a midpoint, but may merge neighbouring timestamps
+        return short if abs(float(short) - value) < 1e-6 else str(value)
 
 
 def _percent(share: float) -> str:
