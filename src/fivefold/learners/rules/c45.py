@@ -104,14 +104,16 @@ def _gain_ratios(
 ) -> NDArray[np.float64]:
     """The last columns tell whether the `gappy` ones are present."""
     # Gaps that fall at random are better spread, so asking about them must first pay log(rows) for each free share.
-    # Once they have been spread it is too late to ask.
+    # Once they have been spread it is too late to ask, so a question that pays goes just ahead of its column's.
     gain, cost = scores.gain.copy(), (nodes.n_classes - 1) * np.log(nodes.weight) / nodes.weight
-    gain[len(gain) - len(gappy) :] -= np.where(nodes.asked[gappy], np.inf, cost)
+    presence = slice(len(gain) - len(gappy), None)
+    gain[presence] -= np.where(nodes.asked[gappy], np.inf, cost)
     is_possible = gain > -TIE
     counted = is_possible & is_averaged
     average = np.where(counted, gain, 0).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
-    ratio = gain / np.maximum(scores.split_information, TIE)
-    return np.where(is_possible & (gain >= average - TIE), ratio, -np.inf)
+    ratio = np.where(is_possible & (gain >= average - TIE), gain / np.maximum(scores.split_information, TIE), -np.inf)
+    ratio[presence] = np.where(is_possible[presence], np.maximum(ratio[presence], ratio[gappy] + 2 * TIE), -np.inf)
+    return ratio
 
 
 def pessimistic_errors(weight: Any, right: Any, confidence: float) -> NDArray[np.float64]:
