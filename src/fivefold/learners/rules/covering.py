@@ -1,6 +1,7 @@
 """The rules for one class: covering, optimising, and the description length that judges both."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,10 @@ def covered(examples: Examples, conditions: Conditions, rows: Rows) -> Rows:
 
 
 class RuleSet:
-    """Rules that tell `label` from the other classes among `rows`. A row is claimed if any of them covers it."""
+    """Rules that tell `label` from the other classes among `rows`. A row is claimed if any of them covers it.
+
+    `cover` and `optimize` yield after each rule, so that several classes can take turns.
+    """
 
     def __init__(self, examples: Examples, label: int, rows: Rows, floor: float, seed: int) -> None:
         self.rules: list[CoveringRule] = []
@@ -40,7 +44,7 @@ class RuleSet:
         self._all, self._claimed, self._rule_bits = self._weigh(rows), np.zeros(2), 0.0
         self._n_possible = int(examples.n_levels @ np.where(examples.categorical, 1, 2)) + 2
 
-    def cover(self, prunes: bool) -> None:
+    def cover(self, prunes: bool) -> Iterator[None]:
         """Add rules for the unclaimed positive rows while they pay, and then drop those that did not."""
         shortest = self.bits()
         while not deadline.expired():
@@ -60,10 +64,11 @@ class RuleSet:
             shortest = min(shortest, self.bits())
             if prunes and self.bits() > shortest + _MOST_SURPLUS_BITS:
                 break
+            yield
         if prunes:
             self._drop_costly()
 
-    def optimize(self) -> None:
+    def optimize(self) -> Iterator[None]:
         """Let a new rule and a longer one compete with each rule, on the rows that the others leave; cover again."""
         for index in range(len(self.rules)):
             if deadline.expired():
@@ -77,7 +82,8 @@ class RuleSet:
                     rivals.append(self._rule(_best_prefix(conditions, p - n)))  # the fewest errors of the whole set
             lengths = np.array([self._bits_with(rule) for rule in rivals])
             self._insert(index, rivals[np.argmax(lengths <= lengths.min() + 1e-6)])
-        self.cover(prunes=True)
+            yield
+        yield from self.cover(prunes=True)
 
     def bits(self) -> float:
         """The length of a description of the rules, and of the rows that they get wrong."""

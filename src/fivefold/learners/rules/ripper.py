@@ -13,13 +13,16 @@ and a condition may ask whether a value is missing. A missing value fails every 
 """
 
 import math
+import time
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.parameters import FLAG, seed_from, whole
+from fivefold.core import deadline
 from fivefold.core.threads import parallel_map
 from fivefold.engines.trees.binning import cuts_between
 from fivefold.learners.rules.coding import CodedTable
@@ -30,6 +33,7 @@ from fivefold.learners.rules.rule_list import RuleList
 from fivefold.learners.rules.wording import Wording
 
 _FEWEST_CELLS_FOR_THREADS = 2**16  # on fewer, the kernels are so short that threads only wait for Python
+_TURN_SECONDS = 0.5
 
 
 class RuleListClassifier(RuleClassifier):
@@ -57,7 +61,7 @@ class RuleListClassifier(RuleClassifier):
         totals = np.bincount(examples.y, examples.weights, table.n_classes)
         order = [int(label) for label in np.argsort(totals, kind="stable") if totals[label]]
         tries_both = len(order) == 2 and self.prune
-        turns = [order, order[::-1]] if tries_both else [order[turn:] for turn in range(len(order) - 1)]
+        contests = [order, order[::-1]] if tries_both else [order[turn:] for turn in range(len(order) - 1)]
         rule_sets = [
             RuleSet(
                 examples,
@@ -66,12 +70,12 @@ class RuleListClassifier(RuleClassifier):
                 self.min_samples_leaf,
                 seed,
             )
-            for labels in turns
+            for labels in contests
         ]
         # Every class gets rules before any is optimised, in case the deadline comes.
-        parallel_map(lambda rule_set: rule_set.cover(self.prune), rule_sets, n_threads)
+        _take_turns([rule_set.cover(self.prune) for rule_set in rule_sets], n_threads)
         for _ in range(self.n_optimizations if self.prune else 0):
-            parallel_map(RuleSet.optimize, rule_sets, n_threads)
+            _take_turns([rule_set.optimize() for rule_set in rule_sets], n_threads)
         if tries_both:
             rule_sets = [rule_sets[rule_sets[1].bits() < rule_sets[0].bits() - 1e-6]]
         rules = [rule.conditions for rule_set in rule_sets for rule in rule_set.rules]
@@ -83,6 +87,17 @@ class RuleListClassifier(RuleClassifier):
                 yield f"{'else if' if number else 'if'} {premise} then {wording.conclusion(rule)}"
             else:
                 yield f"{'else' if number else 'always'} {wording.conclusion(rule)}"
+
+
+def _take_turns(searches: list[Iterator[None]], n_threads: int) -> None:
+    """Run them to their ends in short turns, so that the classes share a deadline and Ctrl-C waits for none."""
+
+    def goes_on(search: Iterator[None]) -> bool:
+        end = time.monotonic() + min(_TURN_SECONDS, deadline.remaining() / (2 * len(searches)))
+        return any(time.monotonic() >= end for _ in search)
+
+    while searches:
+        searches = list(compress(searches, parallel_map(goes_on, searches, n_threads)))
 
 
 def _distinct_rows(table: CodedTable) -> Examples:
