@@ -89,6 +89,11 @@ class RuleSet:
         """The length of a description of the rules, and of the rows that they get wrong."""
         return self._rule_bits + exception_bits(self._claimed, self._all - self._claimed)
 
+    def bits_saved(self) -> float:
+        """Against having no rules. `bits` cannot say: it charges for errors all of one kind, so noise would pay."""
+        sides = _label_bits(self._claimed) + _label_bits(self._all - self._claimed)
+        return _label_bits(self._all) - sides - self._rule_bits
+
     def _bits_with(self, rule: CoveringRule) -> float:
         claimed = self._claimed + self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
         return self._rule_bits + rule.bits + exception_bits(claimed, self._all - claimed)
@@ -166,6 +171,12 @@ def _subset_bits(size: float, chosen: float, rate: float) -> float:
     """To say which of `size` things are chosen, to one who expects that rate."""
     rate = min(max(rate, 1e-15), 1 - 1e-15)
     return -chosen * math.log2(rate) - (size - chosen) * math.log2(1 - rate)
+
+
+def _label_bits(weights: NDArray[np.float64]) -> float:
+    """To state the share of positive rows, and then which they are."""
+    total, positive = float(weights.sum()), float(weights[1])
+    return math.log2(total + 1) / 2 + _subset_bits(total, positive, positive / total) if total > 0 else 0.0
 
 
 def exception_bits(claimed: NDArray[np.float64], unclaimed: NDArray[np.float64]) -> float:

@@ -8,8 +8,9 @@ and cut back to the length that is most precise on the other third. Rules are ad
 (Cohen, 1995, "Fast effective rule induction"). It costs about rows x columns x rules.
 
 Departures: a class is learnt against all the rows of the later classes, so that classes can be learnt side by side; of
-two classes, the one with the shorter description gets the rules; a rule is revised on the rows that no other covers;
-and a condition may ask whether a value is missing. A missing value fails every other condition.
+two classes, the one with the shorter description gets the rules; a class whose rules together save no bits gets none;
+a rule is revised on the rows that no other covers; and a condition may ask whether a value is missing. A missing value
+fails every other condition.
 """
 
 import math
@@ -77,7 +78,8 @@ class RuleListClassifier(RuleClassifier):
         for _ in range(self.n_optimizations if self.prune else 0):
             _take_turns([rule_set.optimize() for rule_set in rule_sets], n_threads)
         if tries_both:
-            rule_sets = [rule_sets[rule_sets[1].bits() < rule_sets[0].bits() - 1e-6]]
+            rule_sets = [rule_sets[rule_sets[1].bits_saved() > rule_sets[0].bits_saved() + 1e-6]]
+        rule_sets = [rule_set for rule_set in rule_sets if not self.prune or rule_set.bits_saved() > 0]
         rules = [rule.conditions for rule_set in rule_sets for rule in rule_set.rules]
         return _as_list(rules, examples, table, totals / totals.sum())
 
