@@ -123,7 +123,8 @@ class RuleSet:
 
     def _weigh(self, rows: Rows) -> NDArray[np.float64]:
         """The weights of the negative and the positive rows."""
-        return np.bincount(self._examples.y.take(rows) == self._label, self._examples.weights.take(rows), 2)
+        is_positive = self._examples.y.take(rows) == self._label
+        return np.bincount(is_positive, self._examples.weights.take(rows), 2).astype(np.float64)
 
     def _split(self, rows: Rows) -> NDArray[np.float64]:
         growing = np.empty(len(self._n_claims))

@@ -64,7 +64,8 @@ class RuleClassifier(Classifier):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, self._predictor_class), "kind")
-        self._require_loaded(np.shape(vars(self).get("_categorical")) == (self.n_features_in_,), "list of categories")
+        flags = vars(self).get("_categorical", ())
+        self._require_loaded(np.shape(flags) == (self.n_features_in_,), "list of categories")
         self._require_loaded(isinstance(vars(self).get("_target_name", 0), str | None), "target")
 
 

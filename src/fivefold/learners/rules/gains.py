@@ -149,11 +149,11 @@ def _list_cells(
             scratch.keys[n_cells] = (code << 32) | position
             n_cells += 1
     if is_counted:
-        for code in range(questions.n_codes[column]):
+        for level in range(questions.n_codes[column]):
             for label in range(n_classes):
-                if table[code * n_classes + label] > 0:
-                    scratch.codes[n_cells], scratch.labels[n_cells] = code, label
-                    scratch.weights[n_cells] = table[code * n_classes + label]
+                if table[level * n_classes + label] > 0:
+                    scratch.codes[n_cells], scratch.labels[n_cells] = level, label
+                    scratch.weights[n_cells] = table[level * n_classes + label]
                     n_cells += 1
     else:
         sort_by_code(scratch.keys[:n_cells], scratch.spare)

@@ -76,7 +76,8 @@ def next_layer(
     starts = np.zeros(n_children + 1, np.int64)
     below = Layer(starts, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32), np.empty(room))
     branches = Branches(np.empty(n_children, np.int64), *np.empty((2, n_children), np.int32))
-    _distribute(layer, codes, unknown, splits, *np.empty((2, sizes.max()), np.int64), below, branches)
+    keys, spare = np.empty((2, sizes.max()), np.int64)
+    _distribute(layer, codes, unknown, splits, keys, spare, below, branches)
     return Layer(starts, *(array[: starts[-1]] for array in below[1:])), branches  # type: ignore[arg-type]
 
 

@@ -107,7 +107,7 @@ def _distinct_rows(table: CodedTable) -> Examples:
     rows = np.empty((len(table.y), len(table.codes) + 1), ">i4")
     rows[:, 0], rows[:, 1:] = table.y, table.codes.T
     _, first, inverse = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    codes, weights = table.codes.take(first, axis=1), np.bincount(inverse, table.weights)
+    codes, weights = table.codes.take(first, axis=1), np.bincount(inverse, table.weights).astype(np.float64)
     return examples_of(codes, table.y[first], weights, table.n_levels, table.categorical.view(np.uint8))
 
 
