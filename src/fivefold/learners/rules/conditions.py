@@ -75,6 +75,32 @@ def keep_covered(examples: Examples, condition: Int32s, rows: Int32s, kept: Int3
 
 
 @kernel
+def add_claims(rows: Int32s, amount: int, n_claims: Int32s) -> None:
+    """`n_claims` holds, by row, the number of rules that cover it."""
+    for index in range(len(rows)):
+        n_claims[rows[index]] += amount
+
+
+@kernel
+def keep_unclaimed(rows: Int32s, n_claims: Int32s, kept: Int32s) -> int:
+    count = 0
+    for index in range(len(rows)):
+        kept[count] = rows[index]
+        count += n_claims[rows[index]] == 0
+    return count
+
+
+@kernel
+def weigh_unclaimed(examples: Examples, label: int, rows: Int32s, n_claims: Int32s) -> tuple[float, float]:
+    n, p = 0.0, 0.0
+    for index in range(len(rows)):
+        row = rows[index]
+        weight, is_positive = examples.weights[row] * (n_claims[row] == 0), examples.y[row] == label
+        n, p = n + weight * (not is_positive), p + weight * is_positive
+    return n, p
+
+
+@kernel
 def count_held_out(
     examples: Examples, label: int, rule: Int32Matrix, rows: Int32s, growing: Float64s, spare: Int32s, counts: Float64s
 ) -> None:

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import deadline
-from fivefold.learners.rules.conditions import Examples, best_condition, count_held_out, hold_out, keep_covered
+from fivefold.learners.rules.conditions import (
+    Examples,
+    add_claims,
+    best_condition,
+    count_held_out,
+    hold_out,
+    keep_covered,
+    keep_unclaimed,
+    weigh_unclaimed,
+)
 
 _MOST_SURPLUS_BITS = 64  # covering stops once the description is this much longer than the shortest so far
 _TIE = 1e-9
@@ -41,7 +50,7 @@ class RuleSet:
         self._examples, self._label, self._rows, self._floor = examples, label, rows, floor - _TIE
         self._random = np.random.default_rng([seed, label])
         self._n_claims = np.zeros(len(examples.y), np.int32)
-        self._all, self._claimed, self._rule_bits = self._weigh(rows), np.zeros(2), 0.0
+        self._all, self._claimed, self._rule_bits = self._weigh_unclaimed(rows), np.zeros(2), 0.0
         self._n_possible = int(examples.n_levels @ np.where(examples.categorical, 1, 2)) + 2
 
     def cover(self, prunes: bool) -> Iterator[None]:
@@ -57,7 +66,7 @@ class RuleSet:
                 n, p = self._held_out(conditions, rows, growing)
                 conditions = _best_prefix(conditions, (p + 1) / (p + n + 2))
             rule = self._rule(conditions)
-            n, p = self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
+            n, p = self._weigh_unclaimed(rule.rows)
             if p <= n:
                 break
             self._insert(len(self.rules), rule)
@@ -95,36 +104,36 @@ class RuleSet:
         return _label_bits(self._all) - sides - self._rule_bits
 
     def _bits_with(self, rule: CoveringRule) -> float:
-        claimed = self._claimed + self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
+        claimed = self._claimed + self._weigh_unclaimed(rule.rows)
         return self._rule_bits + rule.bits + exception_bits(claimed, self._all - claimed)
 
     def _drop_costly(self) -> None:
         for index in reversed(range(len(self.rules))):
             rule = self._remove(index)
-            n, p = self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
+            n, p = self._weigh_unclaimed(rule.rows)
             if p > n and self._bits_with(rule) < self.bits():
                 self._insert(index, rule)
 
     def _insert(self, index: int, rule: CoveringRule) -> None:
-        self._claimed += self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
-        self._n_claims[rule.rows] += 1
+        self._claimed += self._weigh_unclaimed(rule.rows)
+        add_claims(rule.rows, 1, self._n_claims)
         self._rule_bits += rule.bits
         self.rules.insert(index, rule)
 
     def _remove(self, index: int) -> CoveringRule:
         rule = self.rules.pop(index)
         self._rule_bits -= rule.bits
-        self._n_claims[rule.rows] -= 1
-        self._claimed -= self._weigh(rule.rows[self._n_claims[rule.rows] == 0])
+        add_claims(rule.rows, -1, self._n_claims)
+        self._claimed -= self._weigh_unclaimed(rule.rows)
         return rule
 
     def _unclaimed(self) -> Rows:
-        return self._rows.compress(self._n_claims.take(self._rows) == 0)
+        kept = np.empty_like(self._rows)
+        return kept[: keep_unclaimed(self._rows, self._n_claims, kept)]
 
-    def _weigh(self, rows: Rows) -> NDArray[np.float64]:
+    def _weigh_unclaimed(self, rows: Rows) -> NDArray[np.float64]:
         """The weights of the negative and the positive rows."""
-        is_positive = self._examples.y.take(rows) == self._label
-        return np.bincount(is_positive, self._examples.weights.take(rows), 2).astype(np.float64)
+        return np.array(weigh_unclaimed(self._examples, self._label, rows, self._n_claims))
 
     def _split(self, rows: Rows) -> NDArray[np.float64]:
         growing = np.empty(len(self._n_claims))
