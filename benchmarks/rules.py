@@ -73,5 +73,6 @@ RACES = [
         contestants={OURS: _RULE_LIST, "sklearn": _one_hot_tree},
         **_JUDGED,
     ),
-    Scaling("rule-list-scaling", "RIPPER", _planted_rules, 20_000, _RULE_LIST),
+    # The cost is rows x rules tried, and more rows bear out more rules, so it is not linear.
+    Scaling("rule-list-scaling", "RIPPER", _planted_rules, 20_000, _RULE_LIST, limit=25),
 ]
