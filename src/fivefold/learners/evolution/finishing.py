@@ -1,0 +1,75 @@
+"""From the search's programs to formulas for people: constants fitted on more rows, then rounded, then tidied."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fivefold.learners.evolution.expressions import Node, flatten, parse, tidy, weighted_sum
+from fivefold.learners.evolution.fitness import COEFFICIENTS, EXACT, Problem, fit, mean_loss, scratch_for, tune
+from fivefold.learners.evolution.islands import Program
+from fivefold.learners.evolution.programs import CONSTANT, run
+
+_ROUNDING_SLACK = 1e-4  # the share by which rounding one constant may raise the loss
+
+
+class Finished(NamedTuple):
+    tree: Node
+    size: int
+    misfit: float
+    error: float  # RMSE in the target's units, or log loss
+
+
+class Finisher:
+    """`centre` and `spread` take the problem's standardised target back to its own units."""
+
+    def __init__(self, problem: Problem, centre: float, spread: float, max_size: int) -> None:
+        self.problem, self.centre, self.spread = problem, centre, spread
+        self.scratch = scratch_for(len(problem.target), 2 * max_size)
+
+    def front(self, programs: list[Program]) -> list[Finished]:
+        """By size, each better than all before it."""
+        front: list[Finished] = []
+        finished = [one for program in programs if (one := self._finish(*program))]
+        for one in sorted(finished, key=lambda one: (one.size, one.misfit)):
+            if not front or one.misfit < front[-1].misfit:
+                front.append(one)
+        return front
+
+    def _finish(self, codes: np.ndarray, values: np.ndarray) -> Finished | None:
+        arguments = self.problem, self.scratch, codes, values
+        if (misfit := fit(*arguments, math.inf)) == math.inf:  # wild on rows that the search did not see
+            return None
+        if CONSTANT in codes:
+            tune(*arguments, misfit, 1e-5)
+            fit(*arguments, math.inf)
+        terms = parse(codes, values)
+        *factors, intercept = (self.spread * c for c in self.scratch.by_term[COEFFICIENTS, : len(terms) + 1].tolist())
+        codes, values = flatten(weighted_sum(terms, factors, intercept + self.centre))
+        if terms and not (np.isfinite(values).all() and self._loss(codes, values) < math.inf):
+            return None
+        self._round(codes, values)
+        tree = tidy(parse(codes, values)[0])
+        codes, values = flatten(tree)
+        loss = self._loss(codes, values)
+        if self.problem.logistic:
+            return Finished(tree, len(codes), 2 * loss, loss)
+        return Finished(tree, len(codes), math.log(max(2 * loss, 10 * EXACT)), self.spread * math.sqrt(2 * loss))
+
+    def _loss(self, codes: np.ndarray, values: np.ndarray) -> float:
+        stack = self.scratch.stack
+        if run(codes, values, self.problem.columns, stack, 0, True) < 0:
+            return math.inf
+        return mean_loss(self.problem, (stack[0] - self.centre) / (self.spread or 1.0), self.scratch.by_row)
+
+    def _round(self, codes: np.ndarray, values: np.ndarray) -> None:
+        """Give each constant the fewest digits that fit as well. The model keeps these, so it is what it prints."""
+        if not self.spread:
+            return
+        limit = max(self._loss(codes, values), EXACT)
+        for at in np.flatnonzero(codes == CONSTANT):
+            value, limit = float(values[at]), limit * (1 + _ROUNDING_SLACK)
+            for digits in range(18):
+                values[at] = float(f"{value:.{digits}g}") if digits else 0.0
+                if self._loss(codes, values) <= limit:
+                    break
