@@ -1,16 +1,18 @@
 """From the search's programs to formulas for people: constants fitted on more rows, then rounded, then tidied."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fivefold.learners.evolution.expressions import Node, flatten, parse, tidy, weighted_sum
+from fivefold.learners.evolution.expressions import Node, flatten, multiplied_out, parse, tidy, weighted_sum
 from fivefold.learners.evolution.fitness import COEFFICIENTS, EXACT, Problem, fit, mean_loss, scratch_for, tune
 from fivefold.learners.evolution.islands import Program
 from fivefold.learners.evolution.programs import CONSTANT, run
 
 _ROUNDING_SLACK = 1e-4  # the share by which rounding one constant may raise the loss
+_NEGLIGIBLE = 1e-3  # a fall in misfit that rounding could explain
 
 
 class Finished(NamedTuple):
@@ -24,17 +26,26 @@ class Finisher:
     """`centre` and `spread` take the problem's standardised target back to its own units."""
 
     def __init__(self, problem: Problem, centre: float, spread: float, max_size: int) -> None:
-        self.problem, self.centre, self.spread = problem, centre, spread
-        self.scratch = scratch_for(len(problem.target), 2 * max_size)
+        self.problem, self.centre, self.spread = problem._replace(floor=EXACT**2), centre, spread
+        self.scratch = scratch_for(len(problem.target), 4 * max_size)
+        self.max_size = max_size
 
     def front(self, programs: list[Program]) -> list[Finished]:
         """By size, each better than all before it."""
         front: list[Finished] = []
-        finished = [one for program in programs if (one := self._finish(*program))]
+        finished = [one for program in programs for one in self._versions(*program) if one and one.size <= self.max_size]
         for one in sorted(finished, key=lambda one: (one.size, one.misfit)):
-            if not front or one.misfit < front[-1].misfit:
+            if not front or one.misfit < front[-1].misfit - _NEGLIGIBLE:
                 front.append(one)
         return front
+
+    def _versions(self, codes: np.ndarray, values: np.ndarray) -> Iterator[Finished | None]:
+        """As it was found, and multiplied out, which is often shorter once terms cancel."""
+        yield self._finish(codes, values)
+        terms = parse(codes, values)
+        monomials = multiplied_out(terms)
+        if monomials and set(monomials) != set(terms) and len((program := flatten(*monomials))[0]) <= self.max_size:
+            yield self._finish(*program)
 
     def _finish(self, codes: np.ndarray, values: np.ndarray) -> Finished | None:
         arguments = self.problem, self.scratch, codes, values

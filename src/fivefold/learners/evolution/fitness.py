@@ -35,6 +35,7 @@ class Problem(NamedTuple):
     weights: Float64s  # sum to 1
     logistic: bool
     baseline: float  # the best constant score
+    floor: float  # the least squared error that counts
     ridge: float  # on the standardised terms, so that separable classes have finite log odds
 
 
@@ -179,7 +180,7 @@ def _regress(problem: Problem, scratch: Scratch, count: int, bar: float) -> floa
         by_term[COEFFICIENTS, count] -= by_term[COEFFICIENTS, i] * by_term[_MEANS, i]
     if not loss < math.inf:
         return math.inf
-    return 2 * loss if problem.logistic else math.log(max(2 * loss, EXACT))
+    return 2 * loss if problem.logistic else math.log(max(2 * loss, problem.floor))
 
 
 @subkernel

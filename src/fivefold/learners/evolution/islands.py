@@ -85,10 +85,12 @@ class _Archipelago:
         self.all.misfits[stale, self.n_sizes :] = self.records[stale] = np.inf
 
 
-def _patience(problem: Problem, budget: Budget, gain: float, misfit: float) -> float:
+def _patience(problem: Problem, budget: Budget, gain: float, misfit: float, size: int) -> float:
     """Generations to wait for progress. The closer the fit, the less noise there is to hide a better formula."""
-    if problem.logistic or misfit <= math.log(EXACT):
+    if problem.logistic:
         return budget.patience
+    if misfit <= math.log(EXACT):  # only a shorter way to write it is left to find
+        return budget.patience * (size / _LEAST_LIMIT) ** 2
     digits = gain / math.log(10)
     return budget.patience * (1 + digits) ** 2
 
@@ -106,7 +108,7 @@ def search(problem: Problem, rules: Rules, budget: Budget, seed: int) -> Outcome
         costs += [costs[-1] if costs else start] * (generations - 1) + [float(by_size[size])]
         if costs[-1] < record - max(_NOTABLE, rules.penalty / 2):
             record, last_progress = costs[-1], len(costs)
-        patience = _patience(problem, budget, start - record, world.all.misfits[0, size])
+        patience = _patience(problem, budget, start - record, world.all.misfits[0, size], size)
         settled = len(costs) - last_progress >= patience
     misfits = world.all.misfits[0, : world.n_sizes]
     leads = misfits[1:] < np.minimum.accumulate(misfits)[:-1]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.learners.evolution.elementary import LANES
-from fivefold.learners.evolution.fitness import Problem
+from fivefold.learners.evolution.fitness import EXACT, Problem
 
 _RIDGE = 0.01  # against the sum of the rows' losses
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -61,4 +61,5 @@ def pose(rows: Rows, target: NDArray[np.float64], logistic: bool, baseline: floa
     padding = np.zeros(-len(chosen) % LANES, int)
     chosen, shares = np.append(chosen, chosen[padding]), np.append(shares, padding)
     columns = np.ascontiguousarray(rows.X[rows.kept[chosen]].T, np.float64)
-    return Problem(columns, target[chosen], shares, logistic, baseline, logistic * _RIDGE / min(rows.evidence, 1e4))
+    ridge = logistic * _RIDGE / min(rows.evidence, 1e4)
+    return Problem(columns, target[chosen], shares, logistic, baseline, EXACT, ridge)

@@ -101,7 +101,7 @@ class _Symbolic(Estimator):
         if not self._converged and self.loss_curve_[-1] < self.loss_curve_[self.n_iter_ * 9 // 10 - 1] - 0.1:
             message = f"the formula was still improving after {self.n_iter_} generations; raise max_iter or max_time"
             warn_user(message, ConvergenceWarning)
-        codes, values = map(np.concatenate, zip(*map(flatten, formulas), strict=True))
+        codes, values = flatten(*formulas)
         cells = rows.X[rows.kept[rows.extremes], np.arange(self.n_features_in_).repeat(2)]
         ranges = np.ascontiguousarray(cells.reshape(-1, 2).T, np.float64)
         self._predictor = FormulaPredictor(codes, values, ranges, np.array(baselines), self._logistic)
