@@ -14,7 +14,7 @@ LEARNERS = (
             most_rows=0,
             calibrated=False,
             space={"parsimony": Range(0.3, 3.0, log=True), "max_size": Range(20, 80)},
-            quick={"population_size": 200, "max_iter": 10, "max_samples": 200, "max_size": 24},
+            quick={"population_size": 200, "n_iter_no_change": 1, "max_samples": 200, "max_size": 24},
             exemptions={
                 "shift_invariance": "a formula is in the columns' own units, where a shift costs nodes",
                 "scale_invariance": "a formula is in the columns' own units, where a factor costs nodes",

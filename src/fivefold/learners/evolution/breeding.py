@@ -32,6 +32,7 @@ class Rules(NamedTuple):
     functions: Int32s  # each as often as it should be drawn
     first_member: int  # the row after the front
     max_size: int
+    most_terms: int
     most_constants: int
     penalty: float  # for each node
     open_borders: bool  # whether the front's programs may be parents, and not only donors
@@ -216,7 +217,7 @@ def evolve(island: Island, rules: Rules, problem: Problem, scratch: Scratch, n_n
         codes, values = island.codes[child][:length], island.values[child][:length]
         n_terms, n_constants = _count(codes)
         size = length + 3 * n_terms + 1  # each term comes with "+ c *", and there is an intercept
-        if not n_terms or size > rules.max_size or n_terms + n_constants > rules.most_constants:
+        if not 0 < n_terms <= rules.most_terms or size > rules.max_size or n_terms + n_constants > rules.most_constants:
             continue
         misfit = fit(problem, scratch, codes, values, island.misfits[parent])
         if misfit == math.inf:

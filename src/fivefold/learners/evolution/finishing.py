@@ -33,7 +33,9 @@ class Finisher:
     def front(self, programs: list[Program]) -> list[Finished]:
         """By size, each better than all before it."""
         front: list[Finished] = []
-        finished = [one for program in programs for one in self._versions(*program) if one and one.size <= self.max_size]
+        finished = [
+            one for program in programs for one in self._versions(*program) if one and one.size <= self.max_size
+        ]
         for one in sorted(finished, key=lambda one: (one.size, one.misfit)):
             if not front or one.misfit < front[-1].misfit - _NEGLIGIBLE:
                 front.append(one)

@@ -1,6 +1,6 @@
 """The search for one formula: islands that evolve apart and pool their fronts every few generations.
 
-Islands differ in the largest size they allow. Without that, long approximations crowd out the short programs from
+Islands differ in the size and the terms that they allow. Without that, long approximations crowd out the short programs from
 which an exact formula would come. An island that stops improving starts afresh.
 """
 
@@ -15,7 +15,9 @@ from fivefold.core.threads import parallel_map
 from fivefold.learners.evolution.breeding import SPARE_NODES, Island, Rules, evolve
 from fivefold.learners.evolution.fitness import EXACT, Problem, fit, scratch_for
 
-SHARES_OF_MAX_SIZE = (1.0, 1.0, 0.8, 0.6, 0.5, 0.4, 0.3, 0.25)  # one for each island
+_ANY = 1000
+# For each island, the share of `max_size` and the number of terms that it allows.
+_LIMITS = ((1.0, _ANY), (1.0, _ANY), (0.7, _ANY), (0.5, _ANY), (0.5, 2), (0.5, 1), (0.35, 1), (0.3, 2))
 _LEAST_LIMIT = 12
 _GENERATIONS_APART = 5
 _GENERATIONS_TO_RESTART = 30
@@ -39,7 +41,7 @@ class Outcome(NamedTuple):
 
 class _Archipelago:
     def __init__(self, problem: Problem, rules: Rules, population: int, seed: int) -> None:
-        n_islands = len(SHARES_OF_MAX_SIZE)
+        n_islands = len(_LIMITS)
         self.problem, self.n_members, self.n_sizes = problem, population // n_islands, rules.first_member
         shape = n_islands, self.n_sizes + self.n_members + 1
         nodes = *shape, 2 * rules.max_size + SPARE_NODES
@@ -50,12 +52,12 @@ class _Archipelago:
             np.zeros(nodes, np.int32), np.zeros(nodes), counts, counts.copy(), np.full(shape, np.inf), streams
         )
         self.islands = [Island(*arrays) for arrays in zip(*self.all, strict=True)]
-        limits = [max(round(share * rules.max_size), _LEAST_LIMIT) for share in SHARES_OF_MAX_SIZE]
+        least = min(_LEAST_LIMIT, rules.max_size)
         self.rules = [
-            rules._replace(max_size=min(limit, rules.max_size), open_borders=index == 0)
-            for index, limit in enumerate(limits)
+            rules._replace(max_size=max(round(share * rules.max_size), least), most_terms=terms, open_borders=not index)
+            for index, (share, terms) in enumerate(_LIMITS)
         ]
-        self.scratch = [scratch_for(len(problem.target), rules.max_size) for _ in limits]
+        self.scratch = [scratch_for(len(problem.target), rules.max_size) for _ in _LIMITS]
         self.records, self.idle = np.full(n_islands, np.inf), np.zeros(n_islands, int)
         self.all.sizes[:, 1] = 1
         self.all.misfits[:, 1] = fit(problem, self.scratch[0], *self.program(1), math.inf)
@@ -90,7 +92,7 @@ def _patience(problem: Problem, budget: Budget, gain: float, misfit: float, size
     if problem.logistic:
         return budget.patience
     if misfit <= math.log(EXACT):  # only a shorter way to write it is left to find
-        return budget.patience * (size / _LEAST_LIMIT) ** 2
+        return budget.patience * (size / _LEAST_LIMIT) ** 3
     digits = gain / math.log(10)
     return budget.patience * (1 + digits) ** 2
 

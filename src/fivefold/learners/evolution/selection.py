@@ -10,6 +10,7 @@ fits. The first generation holds the set of all columns, so the result is never 
 """
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -41,7 +42,9 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     _rules: ClassVar = {
         "estimator": NONE | Rule("an estimator", lambda v: hasattr(v, "get_params") and not isinstance(v, type)),
         "scoring": NONE
-        | Rule("the name of a scikit-learn scorer", lambda value: isinstance(value, str) and value in get_scorer_names())
+        | Rule(
+            "the name of a scikit-learn scorer", lambda value: isinstance(value, str) and value in get_scorer_names()
+        )
         | Rule("a function of an estimator, X and y", callable),
         "cv": whole(2) | Rule("a splitter or a list of splits", lambda v: not np.isscalar(v) and v is not None),
         "parsimony": real(0),
@@ -97,12 +100,16 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     def _judge(self, X: Any, y: Any, groups: Any, seed: int) -> Callable[[Masks], float]:
         """The function that gives the mean score of a set of columns."""
         y = targets._target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
+        if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
+            y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
         if self.estimator is None:
             estimator = _tree("regression" if y.dtype.kind == "f" else "binary")
         else:
             estimator = clone(self.estimator)
         unset = {name.split("__")[-1]: name for name, value in estimator.get_params().items() if value is None}
-        estimator.set_params(**{unset[name]: to for name, to in (("random_state", seed), ("n_jobs", 1)) if name in unset})
+        estimator.set_params(
+            **{unset[name]: to for name, to in (("random_state", seed), ("n_jobs", 1)) if name in unset}
+        )
         try:
             scorer = check_scoring(estimator, self.scoring)
             folds = list(check_cv(self.cv, y, classifier=is_classifier(estimator)).split(X, y, groups))

@@ -34,7 +34,7 @@ from fivefold.learners.evolution.programs import FUNCTIONS
 from fivefold.learners.evolution.sampling import Rows, distinct_rows, pose
 
 _DRAWS = {"add": 3, "sub": 2, "mul": 5, "div": 3, "square": 2}  # how often each is tried, against 1 for the others
-_WORK = 120_000  # generations times rows, by default
+_WORK = 360_000  # generations times rows, by default
 _ROWS_OF_OVERHEAD = 100  # breeding a child costs as much as running it on so many rows
 _FINISHING_ROWS = 20_000
 _LARGEST_TARGET = 1e300
@@ -120,7 +120,7 @@ class _Symbolic(Estimator):
         functions = np.array([FUNCTIONS.index(name) for name in names for _ in range(_DRAWS.get(name, 1))], np.int32)
         max_size = int(self.max_size)
         most_constants = int(min(evidence / 2, max_size))  # with more, a formula could pass through any points
-        rules = Rules(functions, max_size + 1, max_size, most_constants, self._penalty(evidence), False)
+        rules = Rules(functions, max_size + 1, max_size, max_size, most_constants, self._penalty(evidence), False)
         generations = self.max_iter or max(_WORK // (n_rows + _ROWS_OF_OVERHEAD), 50)
         budget = Budget(int(self.population_size), int(generations), self.n_iter_no_change, thread_count(self.n_jobs))
         outcome = search(problem, rules, budget, seed)
