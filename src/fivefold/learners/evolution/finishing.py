@@ -1,4 +1,4 @@
-"""From the search's programs to formulas for people: constants fitted on more rows, then rounded, then tidied."""
+"""From the search's programs to formulas for people: constants fitted on more rows, collected, then rounded."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fivefold.learners.evolution.expressions import Node, flatten, multiplied_out, parse, tidy, weighted_sum
+from fivefold.learners.evolution.algebra import multiplied_out, simplified, weighted_sum
+from fivefold.learners.evolution.expressions import Node, flatten, parse
 from fivefold.learners.evolution.fitness import COEFFICIENTS, EXACT, Problem, fit, mean_loss, scratch_for, tune
 from fivefold.learners.evolution.islands import Program
 from fivefold.learners.evolution.programs import CONSTANT, run
@@ -58,22 +59,26 @@ class Finisher:
             fit(*arguments, math.inf)
         terms = parse(codes, values)
         *factors, intercept = (self.spread * c for c in self.scratch.by_term[COEFFICIENTS, : len(terms) + 1].tolist())
-        codes, values = flatten(weighted_sum(terms, factors, intercept + self.centre))
-        if terms and not (np.isfinite(values).all() and self._loss(codes, values) < math.inf):
+        codes, values = flatten(simplified(weighted_sum(terms, factors, intercept + self.centre)))
+        if self._loss(codes, values) == math.inf:
             return None
         self._round(codes, values)
-        tree = tidy(parse(codes, values)[0])
+        tree = simplified(parse(codes, values)[0])
         codes, values = flatten(tree)
-        loss = self._loss(codes, values)
+        if (loss := self._loss(codes, values)) == math.inf:
+            return None
         if self.problem.logistic:
             return Finished(tree, len(codes), 2 * loss, loss)
         return Finished(tree, len(codes), math.log(max(2 * loss, 10 * EXACT)), self.spread * math.sqrt(2 * loss))
 
     def _loss(self, codes: np.ndarray, values: np.ndarray) -> float:
+        """Infinite for a formula that is wild, overflows, or has more leaves than the stack has room for."""
         stack = self.scratch.stack
-        if run(codes, values, self.problem.columns, stack, 0, True) < 0:
+        usable = np.count_nonzero(codes >= CONSTANT) <= len(stack) and np.isfinite(values).all()
+        if not usable or run(codes, values, self.problem.columns, stack, 0, True) < 0:
             return math.inf
-        return mean_loss(self.problem, (stack[0] - self.centre) / (self.spread or 1.0), self.scratch.by_row)
+        loss = mean_loss(self.problem, (stack[0] - self.centre) / (self.spread or 1.0), self.scratch.by_row)
+        return loss if loss < math.inf and np.isfinite(stack[0]).all() else math.inf
 
     def _round(self, codes: np.ndarray, values: np.ndarray) -> None:
         """Give each constant the fewest digits that fit as well. The model keeps these, so it is what it prints."""

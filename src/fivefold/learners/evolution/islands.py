@@ -1,7 +1,7 @@
 """The search for one formula: islands that evolve apart and pool their fronts every few generations.
 
-Islands differ in the size and the terms that they allow. Without that, long approximations crowd out the short programs from
-which an exact formula would come. An island that stops improving starts afresh.
+Islands differ in the size and the terms that they allow. Without that, long approximations crowd out the short programs
+from which an exact formula would come. An island that stops improving starts afresh.
 """
 
 import math

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context, get_config
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import check_scoring, get_scorer_names
@@ -34,6 +35,7 @@ Masks = NDArray[np.bool_]
 
 _ELITE = 2
 _TOURNAMENT = 3
+_MOST_NUMBERED_CLASSES = 20
 
 
 class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
@@ -102,14 +104,11 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         y = targets._target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
         if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
             y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
-        if self.estimator is None:
-            estimator = _tree("regression" if y.dtype.kind == "f" else "binary")
-        else:
-            estimator = clone(self.estimator)
-        unset = {name.split("__")[-1]: name for name, value in estimator.get_params().items() if value is None}
-        estimator.set_params(
-            **{unset[name]: to for name, to in (("random_state", seed), ("n_jobs", 1)) if name in unset}
-        )
+        estimator = _tree(_task_of(y)) if self.estimator is None else clone(self.estimator)
+        ours = {"random_state": seed, "n_jobs": 1}
+        unset = {name: name.split("__")[-1] for name, value in estimator.get_params().items() if value is None}
+        estimator.set_params(**{name: ours[last] for name, last in unset.items() if last in ours})
+        settings = get_config()  # scikit-learn keeps these for each thread
         try:
             scorer = check_scoring(estimator, self.scoring)
             folds = list(check_cv(self.cv, y, classifier=is_classifier(estimator)).split(X, y, groups))
@@ -120,9 +119,10 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
 
         def judge(mask: Masks) -> float:
             chosen, scores = _columns(X, np.flatnonzero(mask)), []
-            for train, test in folds:
-                model = clone(estimator).fit(_safe_indexing(chosen, train), y[train])
-                scores.append(scorer(model, _safe_indexing(chosen, test), y[test]))
+            with config_context(**settings):
+                for train, test in folds:
+                    model = clone(estimator).fit(_safe_indexing(chosen, train), y[train])
+                    scores.append(scorer(model, _safe_indexing(chosen, test), y[test]))
             return float(np.mean(scores))
 
         return judge
@@ -197,6 +197,17 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         is_mask = isinstance(support, np.ndarray) and support.dtype == bool and support.shape == shape
         if not is_mask or np.shape(vars(self).get("feature_names_in_", support)) != shape:
             raise InputError(f"its {type(self).__name__}'s support_ does not agree with its columns")
+
+
+def _task_of(y: NDArray[Any]) -> catalog.Task:
+    """Text is classes, and so are a few whole numbers that repeat."""
+    if y.ndim > 1:
+        return "regression"
+    if y.dtype.kind not in "iuf":
+        return "multiclass"
+    levels = np.unique(y)
+    are_labels = len(levels) <= min(_MOST_NUMBERED_CLASSES, len(y) / 2) and (levels == np.round(levels)).all()
+    return "multiclass" if are_labels else "regression"
 
 
 def _tree(task: catalog.Task) -> Any:
