@@ -43,6 +43,14 @@ def test_it_finds_columns_that_help_only_together():
     assert selector(population_size=24).fit(X, X[:, 2] ^ X[:, 7]).get_support(indices=True).tolist() == [2, 7]
 
 
+@pytest.mark.parametrize("estimator", [ff.Ridge(), ff.LogisticRegression(), make_pipeline(ff.Ridge())], ids=str)
+def test_the_score_is_that_of_cross_validation(estimator):
+    X, y = linear()
+    y = np.sign(y).astype(np.int8) * 100
+    fitted = selector(estimator, max_iter=1, population_size=4).fit(X, y)
+    assert fitted.best_score_ == pytest.approx(cross_val_score(estimator, fitted.transform(X), y, cv=2).mean())
+
+
 def test_max_features():
     assert selector(ff.Ridge(), max_features=1).fit(*linear()).get_support(indices=True).tolist() == [1]
 

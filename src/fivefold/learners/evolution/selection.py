@@ -6,36 +6,34 @@ It seeks the set of columns with the greatest
 
 A set is a string of bits. Each generation keeps its two best, and breeds the rest by tournaments, uniform crossover and
 bit flips. All sets meet the same folds and none is scored twice, so it costs at most population × generations × folds
-fits. The first generation holds the set of all columns, so the result is never less fit than that.
+fits. Unless `max_features` forbids it, the first generation holds the set of all columns, so the result is never less
+fit than that.
 """
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import config_context, get_config
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.metrics import check_scoring, get_scorer_names
-from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing, check_array, get_tags
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import check_array, get_tags
 
-from fivefold.base import catalog, targets, validation
+from fivefold.base import validation
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, Rule, real, seed_from, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map, thread_count
 from fivefold.engines.blas import one_blas_thread
+from fivefold.learners.evolution.judging import Judge, columns_of, default_tree
 
 Masks = NDArray[np.bool_]
 
 _ELITE = 2
 _TOURNAMENT = 3
-_MOST_NUMBERED_CLASSES = 20
 
 
 class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
@@ -76,7 +74,7 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        theirs = get_tags(_tree("regression") if self.estimator is None else self.estimator).input_tags
+        theirs = get_tags(default_tree(of_classes=False) if self.estimator is None else self.estimator).input_tags
         tags.input_tags.allow_nan, tags.input_tags.sparse = theirs.allow_nan, theirs.sparse
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -95,39 +93,12 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
                 validation.as_table(X).select(names)  # raises, naming the repeated column
             self.feature_names_in_ = np.array(names, object)
         self.n_features_in_ = X.shape[1]
+        judge = Judge(self.estimator, X, y, groups, self.scoring, self.cv, seed)
         with deadline.within(self.max_time or math.inf), one_blas_thread():
-            self._evolve(self._judge(X, y, groups, seed), np.random.default_rng(seed))
+            self._evolve(judge, np.random.default_rng(seed))
         return self
 
-    def _judge(self, X: Any, y: Any, groups: Any, seed: int) -> Callable[[Masks], float]:
-        """The function that gives the mean score of a set of columns."""
-        y = targets._target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
-        if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
-            y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
-        estimator = _tree(_task_of(y)) if self.estimator is None else clone(self.estimator)
-        ours = {"random_state": seed, "n_jobs": 1}
-        unset = {name: name.split("__")[-1] for name, value in estimator.get_params().items() if value is None}
-        estimator.set_params(**{name: ours[last] for name, last in unset.items() if last in ours})
-        settings = get_config()  # scikit-learn keeps these for each thread
-        try:
-            scorer = check_scoring(estimator, self.scoring)
-            folds = list(check_cv(self.cv, y, classifier=is_classifier(estimator)).split(X, y, groups))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"cannot cross-validate: {' '.join(str(error).split())}") from None
-        if not folds:
-            raise InputError("cv gave no splits; pass a number, a splitter or a list")
-
-        def judge(mask: Masks) -> float:
-            chosen, scores = _columns(X, np.flatnonzero(mask)), []
-            with config_context(**settings):
-                for train, test in folds:
-                    model = clone(estimator).fit(_safe_indexing(chosen, train), y[train])
-                    scores.append(scorer(model, _safe_indexing(chosen, test), y[test]))
-            return float(np.mean(scores))
-
-        return judge
-
-    def _evolve(self, judge: Callable[[Masks], float], random: np.random.Generator) -> None:
+    def _evolve(self, judge: Judge, random: np.random.Generator) -> None:
         n_columns, n_threads = self.n_features_in_, thread_count(self.n_jobs)
         population = random.random((self.population_size, n_columns)) < random.random((self.population_size, 1))
         population[0] = True
@@ -180,13 +151,13 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
             places = {name: place for place, name in enumerate(names)}
             if absent := [name for name in known[chosen] if name not in places or names.count(name) > 1]:
                 raise InputError(f"X must have exactly one column named {absent[0]!r}, which the selector keeps")
-            return _columns(X, np.array([places[name] for name in known[chosen]]))
+            return columns_of(X, np.array([places[name] for name in known[chosen]]))
         if X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
                 "as input"
             )
-        return _columns(X, chosen)
+        return columns_of(X, chosen)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -197,23 +168,6 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         is_mask = isinstance(support, np.ndarray) and support.dtype == bool and support.shape == shape
         if not is_mask or np.shape(vars(self).get("feature_names_in_", support)) != shape:
             raise InputError(f"its {type(self).__name__}'s support_ does not agree with its columns")
-
-
-def _task_of(y: NDArray[Any]) -> catalog.Task:
-    """Text is classes, and so are a few whole numbers that repeat."""
-    if y.ndim > 1:
-        return "regression"
-    if y.dtype.kind not in "iuf":
-        return "multiclass"
-    levels = np.unique(y)
-    are_labels = len(levels) <= min(_MOST_NUMBERED_CLASSES, len(y) / 2) and (levels == np.round(levels)).all()
-    return "multiclass" if are_labels else "regression"
-
-
-def _tree(task: catalog.Task) -> Any:
-    """From the catalog, because families do not import each other."""
-    name = "DecisionTreeRegressor" if task == "regression" else "DecisionTreeClassifier"
-    return next(learner for learner in catalog.learners() if learner.estimator == name).load()(min_samples_leaf=5)
 
 
 def _indexable(X: Any) -> Any:
@@ -228,10 +182,6 @@ def _indexable(X: Any) -> Any:
         lines = str(error).splitlines()
         advice = "; Reshape your data to rows of columns" if "Reshape" in lines[-1] else ""
         raise InputError(f"X must be a frame or a matrix: {lines[0].rstrip(':')}{advice}") from None
-
-
-def _columns(X: Any, places: NDArray[np.intp]) -> Any:
-    return X.iloc[:, places] if hasattr(X, "iloc") else X[:, places.tolist()]
 
 
 def _repair(population: Masks, most: int, random: np.random.Generator) -> None:
