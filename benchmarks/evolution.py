@@ -1,5 +1,7 @@
 """Symbolic regression: how often the defaults recover a known formula, judged on twice the training range."""
 
+import resource
+import sys
 import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -67,9 +69,13 @@ def attempt(law: Law, seed: int) -> tuple[float, float, str]:
     return model.score(*law.draw(random, 2000, 2)), seconds, model.formula_
 
 
-def _attempts(laws: dict[str, Law], seeds: range) -> dict[str, list[tuple[float, float, str]]]:
+def _attempts(laws: dict[str, Law], seeds: range) -> tuple[dict[str, list[tuple[float, float, str]]], float]:
+    """With the process's peak memory, in megabytes."""
     attempt(NGUYEN["8"], 0)  # loads the kernels
-    return {name: [attempt(law, seed) for seed in seeds] for name, law in laws.items()}
+    attempts = {name: [attempt(law, seed) for seed in seeds] for name, law in laws.items()}
+    return attempts, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    ) / 1e6
 
 
 @dataclass(frozen=True)
@@ -83,14 +89,15 @@ class Recovery:
         seeds = range(settings.seed, settings.seed + settings.runs)
         print(f"{self.name}: R² of 0.9999 (with noise, 0.999) within {self.seconds:g} s; seeds {list(seeds)}")
         counts = np.zeros(len(seeds), int)
-        for name, attempts in _in_new_process(_attempts, self.laws, seeds).items():
+        laws = {name: law._replace(rows=round(law.rows * settings.size)) for name, law in self.laws.items()}
+        by_law, peak = _in_new_process(_attempts, laws, seeds)
+        for name, attempts in by_law.items():
             scores, seconds, formulas = zip(*attempts, strict=True)
-            with np.errstate(invalid="ignore"):
-                found = (np.array(scores) >= (0.999 if self.laws[name].noise else 0.9999)) & (
-                    np.array(seconds) <= self.seconds
-                )
+            bar = 0.999 if laws[name].noise else 0.9999
+            found = (np.array(scores) >= bar) & (np.array(seconds) <= self.seconds)
             counts += found
-            print(f"  {name:<18}{found.sum()} of {len(seeds)}, at most {max(seconds):5.2f} s   {formulas[0]}")
+            print(f"  {name:<18}{found.sum()} of {len(seeds)}, at most {max(seconds):5.2f} s   {formulas[0][:80]}")
+        print(f"  peak {peak:,.0f} MB")
         met = bool(counts.min() >= self.must)
         print(f"  {counts.tolist()} of {len(self.laws)} by seed (must {self.must}): {'met' if met else 'FAILED'}")
         return met

@@ -72,6 +72,7 @@ def test_a_mixed_frame_stays_a_frame_and_is_read_by_name(library):
     assert list(fitted.get_feature_names_out()) == ["颜色"]
     chosen = fitted.transform(frame[["颜色", "same"]])
     assert type(chosen) is type(frame) and list(chosen.columns) == ["颜色"]
+    assert fitted.transform([{"same": 1, "颜色": "红"}]).to_dicts() == [{"颜色": "红"}]
     with pytest.raises(ff.InputError, match="颜色"):
         fitted.transform(frame[["noise", "same"]])
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,6 +90,14 @@ def test_the_target_may_be_in_any_units(scale, shift):
     X, y = noisy()
     predicted = ff.SymbolicRegressor(**SMALL).fit(X, scale * y + shift).predict(X)
     assert root_mean_squared_error(y, (predicted - shift) / scale) < 0.25
+
+
+def test_rounding_in_the_data_is_not_fitted():
+    x = np.random.default_rng(0).uniform(0, 10, 100)
+    single = x.astype(np.float32)
+    assert ff.SymbolicRegressor(random_state=0).fit(single[:, None], single**2 + 1).formula_ == "x0**2 + 1"
+    shifted = ff.SymbolicRegressor(random_state=0).fit(x[:, None] + 1.7e9, 3 * x + 2)
+    assert re.fullmatch(r"[\d.]+\*x0 - [\d.]+", shifted.formula_)
 
 
 def test_constants_are_fitted_on_more_rows_than_the_search_sees():

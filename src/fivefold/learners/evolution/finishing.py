@@ -13,6 +13,7 @@ from fivefold.learners.evolution.islands import Program
 from fivefold.learners.evolution.programs import CONSTANT, run
 
 _ROUNDING_SLACK = 1e-4  # the share by which rounding one constant may raise the loss
+_LAST_DIGITS = 1e-22  # of the target's variance: a loss that float64's own rounding may cause
 _NEGLIGIBLE = 1e-3  # a fall in misfit that rounding could explain
 
 
@@ -27,7 +28,7 @@ class Finisher:
     """`centre` and `spread` take the problem's standardised target back to its own units."""
 
     def __init__(self, problem: Problem, centre: float, spread: float, max_size: int) -> None:
-        self.problem, self.centre, self.spread = problem._replace(floor=EXACT**2), centre, spread
+        self.problem, self.centre, self.spread = problem._replace(floor=_LAST_DIGITS**2), centre, spread
         self.scratch = scratch_for(len(problem.target), 4 * max_size)
         self.max_size = max_size
 
@@ -37,7 +38,7 @@ class Finisher:
         finished = [
             one for program in programs for one in self._versions(*program) if one and one.size <= self.max_size
         ]
-        for one in sorted(finished, key=lambda one: (one.size, one.misfit)):
+        for one in sorted(finished, key=lambda one: (one.size, one.error)):
             if not front or one.misfit < front[-1].misfit - _NEGLIGIBLE:
                 front.append(one)
         return front
@@ -69,7 +70,7 @@ class Finisher:
             return None
         if self.problem.logistic:
             return Finished(tree, len(codes), 2 * loss, loss)
-        return Finished(tree, len(codes), math.log(max(2 * loss, 10 * EXACT)), self.spread * math.sqrt(2 * loss))
+        return Finished(tree, len(codes), math.log(max(2 * loss, EXACT)), self.spread * math.sqrt(2 * loss))
 
     def _loss(self, codes: np.ndarray, values: np.ndarray) -> float:
         """Infinite for a formula that is wild, overflows, or has more leaves than the stack has room for."""
@@ -84,7 +85,8 @@ class Finisher:
         """Give each constant the fewest digits that fit as well. The model keeps these, so it is what it prints."""
         if not self.spread:
             return
-        limit = max(self._loss(codes, values), EXACT)
+        loss = self._loss(codes, values)
+        limit = max(loss, min(10 * loss, EXACT / 4), _LAST_DIGITS)  # an exact fit has more slack, but stays exact
         for at in np.flatnonzero(codes == CONSTANT):
             value, limit = float(values[at]), limit * (1 + _ROUNDING_SLACK)
             for digits in range(18):

@@ -56,6 +56,8 @@ class Judge:
         y = targets._target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
         if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
             y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
+        if y.dtype.kind == "f":
+            targets._finite_numbers(y, "y")
         estimator = default_tree(_holds_classes(y)) if estimator is None else clone(estimator)
         ours = {"random_state": seed, "n_jobs": 1}
         unset = {name: name.split("__")[-1] for name, value in estimator.get_params().items() if value is None}

@@ -172,6 +172,10 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
 
 def _indexable(X: Any) -> Any:
     """A frame, an array or a CSR matrix. Its cells are for the estimator to judge."""
+    if validation.framed(X) is not X:  # a lazy frame, a dict or a list of dicts
+        import polars as pl
+
+        X = X.collect() if hasattr(X, "collect") else pl.DataFrame(X, strict=False, infer_schema_length=None)
     if validation.is_frame(X) and hasattr(X, "shape") and all(X.shape):
         return X
     if isinstance(X, list) and np.asarray(X, object).ndim == 2 and np.asarray(X).dtype.kind in "US":
