@@ -70,8 +70,8 @@ def test_the_front_holds_what_its_formulas_score():
 
 def test_parsimony_shortens_the_formula():
     X, y = noisy()
-    light, heavy, crushing = (ff.SymbolicRegressor(parsimony=p, **SMALL).fit(X, y).formula_ for p in (1, 15, 1000))
-    assert len(light) > len(heavy) > len(crushing)
+    free, usual, crushing = (ff.SymbolicRegressor(parsimony=p, **SMALL).fit(X, y).formula_ for p in (0, 1, 1000))
+    assert len(free) > len(usual) > len(crushing)
     assert float(crushing) == pytest.approx(y.mean(), abs=0.05)
 
 

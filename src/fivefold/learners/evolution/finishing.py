@@ -8,12 +8,12 @@ import numpy as np
 
 from fivefold.learners.evolution.algebra import multiplied_out, simplified, weighted_sum
 from fivefold.learners.evolution.expressions import Node, flatten, parse
-from fivefold.learners.evolution.fitness import COEFFICIENTS, EXACT, Problem, fit, mean_loss, scratch_for, tune
+from fivefold.learners.evolution.fitness import COEFFICIENTS, Problem, fit, mean_loss, scratch_for, tune
 from fivefold.learners.evolution.islands import Program
 from fivefold.learners.evolution.programs import CONSTANT, run
+from fivefold.learners.evolution.sampling import EXACT
 
 _ROUNDING_SLACK = 1e-4  # the share by which rounding one constant may raise the loss
-_LAST_DIGITS = 1e-22  # of the target's variance: a loss that float64's own rounding may cause
 _NEGLIGIBLE = 1e-3  # a fall in misfit that rounding could explain
 
 
@@ -28,7 +28,8 @@ class Finisher:
     """`centre` and `spread` take the problem's standardised target back to its own units."""
 
     def __init__(self, problem: Problem, centre: float, spread: float, max_size: int) -> None:
-        self.problem, self.centre, self.spread = problem._replace(floor=_LAST_DIGITS**2), centre, spread
+        self.problem, self.centre, self.spread = problem._replace(floor=EXACT**2), centre, spread
+        self.floor = problem.floor
         self.scratch = scratch_for(len(problem.target), 4 * max_size)
         self.max_size = max_size
 
@@ -70,7 +71,7 @@ class Finisher:
             return None
         if self.problem.logistic:
             return Finished(tree, len(codes), 2 * loss, loss)
-        return Finished(tree, len(codes), math.log(max(2 * loss, EXACT)), self.spread * math.sqrt(2 * loss))
+        return Finished(tree, len(codes), math.log(max(2 * loss, 10 * self.floor)), self.spread * math.sqrt(2 * loss))
 
     def _loss(self, codes: np.ndarray, values: np.ndarray) -> float:
         """Infinite for a formula that is wild, overflows, or has more leaves than the stack has room for."""
@@ -86,7 +87,7 @@ class Finisher:
         if not self.spread:
             return
         loss = self._loss(codes, values)
-        limit = max(loss, min(10 * loss, EXACT / 4), _LAST_DIGITS)  # an exact fit has more slack, but stays exact
+        limit = max(loss, min(10 * loss, self.floor), EXACT)  # an exact fit has more slack, but stays exact
         for at in np.flatnonzero(codes == CONSTANT):
             value, limit = float(values[at]), limit * (1 + _ROUNDING_SLACK)
             for digits in range(18):

@@ -18,9 +18,6 @@ from fivefold.core.spans import Float64Matrix, Float64s, Int32s, aligned_zeros, 
 from fivefold.learners.evolution.elementary import LANES, exp, log
 from fivefold.learners.evolution.programs import CONSTANT, run, tree_end
 
-# Of the target's variance. A smaller squared error counts as none: else formulas would compete to mimic the rounding of
-# float32 data with rounding of their own.
-EXACT = 1e-12
 _MOST_TUNED = 8  # constants in one program
 _NUDGE = 1e-7  # relative, for derivatives by finite differences
 _COLLINEAR = 1e-11  # of a column's variance, left unexplained by those before it

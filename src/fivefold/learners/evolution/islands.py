@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fivefold.core import deadline
 from fivefold.core.threads import parallel_map
 from fivefold.learners.evolution.breeding import SPARE_NODES, Island, Rules, evolve
-from fivefold.learners.evolution.fitness import EXACT, Problem, fit, scratch_for
+from fivefold.learners.evolution.fitness import Problem, fit, scratch_for
 
 _ANY = 1000
 # For each island, the share of `max_size` and the number of terms that it allows.
@@ -91,7 +91,7 @@ def _patience(problem: Problem, budget: Budget, gain: float, misfit: float, size
     """Generations to wait for progress. The closer the fit, the less noise there is to hide a better formula."""
     if problem.logistic:
         return budget.patience
-    if misfit <= math.log(EXACT):  # only a shorter way to write it is left to find
+    if misfit <= math.log(problem.floor):  # only a shorter way to write it is left to find
         return budget.patience * (size / _LEAST_LIMIT) ** 3
     digits = gain / math.log(10)
     return budget.patience * (1 + digits) ** 2

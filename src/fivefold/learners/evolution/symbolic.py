@@ -102,9 +102,7 @@ class _Symbolic(Estimator):
             message = f"the formula was still improving after {self.n_iter_} generations; raise max_iter or max_time"
             warn_user(message, ConvergenceWarning)
         codes, values = flatten(*formulas)
-        cells = rows.X[rows.kept[rows.extremes], np.arange(self.n_features_in_).repeat(2)]
-        ranges = np.ascontiguousarray(cells.reshape(-1, 2).T, np.float64)
-        self._predictor = FormulaPredictor(codes, values, ranges, np.array(baselines), self._logistic)
+        self._predictor = FormulaPredictor(codes, values, rows.ranges, np.array(baselines), self._logistic)
 
     def _front(self, rows: Rows, target: NDArray[np.float64], seed: int) -> tuple[list[Finished], Outcome, float]:
         """The finished front for one target, how its search went, and the best constant."""
