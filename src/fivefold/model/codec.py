@@ -158,7 +158,8 @@ class Decoder:
         _require_version(node, learner.version)
         estimator = learner.load()(**self._named(node["parameters"]))
         vars(estimator).update(self._named(node["attributes"]))
-        estimator._check_loaded()
+        if node["attributes"]:  # one that is another's parameter need not be fitted
+            estimator._check_loaded()
         return estimator
 
     def _named(self, nodes: dict[str, Any]) -> dict[str, Any]:

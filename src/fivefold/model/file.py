@@ -58,7 +58,7 @@ def _content(archive: Archive) -> Any:
     if manifest["version"] > FORMAT_VERSION:
         raise NewerError(f"version {manifest['version']} of the format")
     content = Decoder(archive.array).decode(manifest["content"])
-    if not _is_whole(content):
+    if not _is_whole(content) or (learner_of(content) and not content.__sklearn_is_fitted__()):
         raise ValueError("it holds no model")
     return content
 
