@@ -79,8 +79,7 @@ class _Symbolic(Estimator):
         with deadline.within(self.max_time or math.inf):
             for index, target in enumerate(targets):
                 with deadline.within(deadline.remaining() / (len(targets) - index)):
-                    front, outcome, baseline = self._front(rows, target, seed + index)
-                penalty = self._penalty(min(rows.evidence, _FINISHING_ROWS))
+                    front, penalty, outcome, baseline = self._front(rows, target, seed + index)
                 formulas.append(min(front, key=lambda one: one.misfit + penalty * one.size).tree)
                 fronts.append(front)
                 outcomes.append(outcome)
@@ -104,8 +103,10 @@ class _Symbolic(Estimator):
         codes, values = flatten(*formulas)
         self._predictor = FormulaPredictor(codes, values, rows.ranges, np.array(baselines), self._logistic)
 
-    def _front(self, rows: Rows, target: NDArray[np.float64], seed: int) -> tuple[list[Finished], Outcome, float]:
-        """The finished front for one target, how its search went, and the best constant."""
+    def _front(
+        self, rows: Rows, target: NDArray[np.float64], seed: int
+    ) -> tuple[list[Finished], float, Outcome, float]:
+        """The finished front for one target, the penalty to choose from it by, the search, and the best constant."""
         if self._logistic:
             odds = [max(math.fsum(rows.shares[target == sign]), 1e-15) for sign in (1, -1)]
             centre, spread, baseline = 0.0, 1.0, math.log(odds[0] / odds[1])
@@ -122,10 +123,12 @@ class _Symbolic(Estimator):
         generations = self.max_iter or max(_WORK // (n_rows + _ROWS_OF_OVERHEAD), 50)
         budget = Budget(int(self.population_size), int(generations), self.n_iter_no_change, thread_count(self.n_jobs))
         outcome = search(problem, rules, budget, seed)
-        if len(target) > n_rows:
-            problem = pose(rows, target, self._logistic, baseline, max(_FINISHING_ROWS, self.max_samples))
+        if n_rows < min(len(target), _FINISHING_ROWS) and not deadline.expired():
+            problem = pose(rows, target, self._logistic, baseline, _FINISHING_ROWS)
+            evidence = rows.evidence * min(_FINISHING_ROWS / len(target), 1)
         with np.errstate(all="ignore"):
-            return Finisher(problem, centre, spread, max_size).front(outcome.front), outcome, centre + baseline
+            front = Finisher(problem, centre, spread, max_size).front(outcome.front)
+        return front, self._penalty(evidence), outcome, centre + baseline
 
     def _penalty(self, evidence: float) -> float:
         return float(self.parsimony) * (3 / evidence + 0.001)
