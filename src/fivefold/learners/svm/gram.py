@@ -1,0 +1,69 @@
+"""The matrix K of the training rows, which is never formed: the solver asks for small blocks and for products."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core.threads import blocks
+from fivefold.learners.svm import kernels
+from fivefold.learners.svm.kernels import Array, Function, SingleTiles, Tiles
+
+Indices = NDArray[np.intp]
+Product = Callable[[Indices, Array], Array]  # K[rows, columns] @ coefficients, for rows fixed earlier
+
+_FARTHEST_FOR_SINGLE = 1e3  # gamma ‖x‖²
+_SINGLE_ROUNDING = 2.0**-24
+_CELLS_OF_A_BLOCK = 2**20
+
+
+class Gram:
+    """Of rows and a kernel function."""
+
+    def __init__(self, function: Function, X: Array, n_threads: int) -> None:
+        self.function, self.X, self.n_threads = function, X, n_threads
+        self.diagonal = kernels.diagonal(function, X)
+        self.single_errors: Array | None = None  # roughly, of each column's values in float32, where that will do
+        if function.kind == kernels.RBF:
+            reach = function.gamma * np.einsum("ij,ij->i", X, X)
+            if reach.max() < _FARTHEST_FOR_SINGLE:
+                self._lifted = kernels.lifted(X, function.gamma)
+                self.single_errors = _SINGLE_ROUNDING * (2 + np.sqrt(X.shape[1]) / 4) * (1 + 2 * reach)
+
+    def block(self, rows: Indices) -> Array:
+        chosen = self.X[rows]
+        return np.ascontiguousarray(Tiles(self.function, chosen, self.n_threads).values(chosen))
+
+    def product(self, rows: Indices, single: bool = False) -> Product:
+        if single:
+            single_tiles = SingleTiles(self._lifted[rows], self.n_threads)
+            return lambda columns, coefficients: single_tiles.sums(self._lifted[columns], coefficients)
+        if self.function.kind == kernels.LINEAR:
+            chosen = self.X[rows]
+            return lambda columns, coefficients: chosen @ (coefficients @ self.X[columns])
+        tiles = Tiles(self.function, self.X[rows], self.n_threads)
+        return lambda columns, coefficients: tiles.sums(self.X[columns], coefficients[None])[0]
+
+
+class GivenGram:
+    """Of some rows of the user's own symmetric matrix, which is not copied."""
+
+    single_errors = None
+
+    def __init__(self, matrix: NDArray[Any], members: Indices) -> None:
+        self.matrix, self.members = matrix, members
+        self.diagonal = np.abs(matrix.diagonal()[members], dtype=np.float64)
+
+    def block(self, rows: Indices) -> Array:
+        block = self.matrix[np.ix_(self.members[rows], self.members[rows])].astype(np.float64)
+        return (block + block.T) / 2
+
+    def product(self, rows: Indices, single: bool = False) -> Product:
+        def times(columns: Indices, coefficients: Array) -> Array:
+            result = np.zeros(len(rows))
+            for part in blocks(len(columns), 1 + _CELLS_OF_A_BLOCK // (1 + len(rows))):
+                result += coefficients[part] @ self.matrix[np.ix_(self.members[columns[part]], self.members[rows])]
+            return result
+
+        return times

@@ -1,0 +1,207 @@
+"""What SVC and SVR share: the kernel's parameters, the way to the solver, and the fitted attributes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from fivefold.base import catalog
+from fivefold.base.estimator import Estimator, Regressor, TrainingData
+from fivefold.base.parameters import FLAG, one_of, real, whole
+from fivefold.core import deadline
+from fivefold.core.errors import InputError, warn_user
+from fivefold.core.threads import blocks
+from fivefold.engines.blas import one_blas_thread
+from fivefold.learners.linear.predictor import LinearPredictor
+from fivefold.learners.svm import dual, kernels
+from fivefold.learners.svm.curves import summed
+from fivefold.learners.svm.gram import GivenGram, Gram, Indices
+from fivefold.learners.svm.kernels import Array, Function
+from fivefold.learners.svm.predictor import MOST_DEGREE, SupportVectors
+
+_MOST_STEPS, _MOST_STEPS_A_ROW = 10**7, 1000  # for max_iter=-1
+_USELESS_SCALE = 1e4  # gamma="scale" this many times too small leaves every value of the RBF kernel about 1
+_ASYMMETRY = 1e-4
+_ROWS_OF_A_BLOCK = 256
+
+
+class Space(NamedTuple):
+    """The training rows, and the kernel that compares them."""
+
+    X: NDArray[Any]
+    function: Function
+    centre: Array  # taken from every row, where that changes only the intercept; it keeps their digits
+
+    def gram(self, rows: Indices, n_threads: int) -> Gram | GivenGram:
+        if self.function.kind == kernels.PRECOMPUTED:
+            return GivenGram(self.X, rows)
+        return Gram(self.function, self.X[rows] - self.centre, n_threads)
+
+
+class Fit(NamedTuple):
+    """One dual problem's solution, whose multipliers are those of `rows`."""
+
+    rows: Indices
+    solution: dual.Solution
+
+
+class KernelMachine(Estimator):
+    _rules: ClassVar = {
+        "kernel": one_of(*kernels.NAMES),
+        "degree": whole(0, MOST_DEGREE),
+        "gamma": one_of("scale", "auto") | real(0),
+        "coef0": real(-math.inf, math.inf, "()"),
+        "tol": real(0, math.inf, "()"),
+        "shrinking": FLAG,
+        "cache_size": real(0, math.inf, "()"),
+        "verbose": whole(0) | FLAG,
+        "max_iter": whole(-1),
+    }
+    _densifies = True
+    _predictor: SupportVectors
+
+    @property
+    def _inputs(self) -> tuple[catalog.Input, ...]:
+        """The catalog leaves this out, so that `train` does not send n-grams to be made dense."""
+        return ("sparse",)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    @property
+    def support_vectors_(self) -> Array:
+        self._require_fitted()
+        return np.empty((0, 0)) if self._predictor.kernel == "precomputed" else self._predictor.vectors
+
+    @property
+    def n_support_(self) -> NDArray[np.int32]:
+        self._require_fitted()
+        return self._predictor.counts
+
+    @property
+    def dual_coef_(self) -> Array:
+        return self._sign() * self._predictor.coefficients
+
+    @property
+    def intercept_(self) -> Array:
+        return self._sign() * self._predictor.intercepts
+
+    @property
+    def coef_(self) -> Array:
+        sign = self._sign()
+        if self._predictor.kernel != "linear" or self._predictor.plane is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return sign * self._predictor.plane.slopes
+
+    def _sign(self) -> int:
+        """With two classes, scikit-learn's scores favour the second; with more, the first of each pair."""
+        self._require_fitted()
+        return -1 if self._predictor.n_outputs == 2 else 1
+
+    @contextmanager
+    def _solving(self, data: TrainingData) -> Iterator[Space]:
+        try:
+            with one_blas_thread(), np.errstate(all="ignore"):
+                yield self._space(data.X, data.weights)
+        except FloatingPointError:
+            raise InputError(f"the data or C is too large for {type(self).__name__}'s kernel; rescale it") from None
+
+    def _space(self, X: NDArray[Any], weights: Array | None) -> Space:
+        kind, gamma, centre = kernels.NAMES.index(self.kernel), 0.0, np.zeros(X.shape[1])
+        if kind == kernels.PRECOMPUTED:
+            _require_symmetric(X)
+        else:
+            means, variances = _moments(X, weights)
+            gamma = self._gamma_for(means, variances)
+            centre = means if kind in (kernels.LINEAR, kernels.RBF) else centre
+        return Space(X, Function(kind, gamma, float(self.coef0), int(self.degree)), centre)
+
+    def _gamma_for(self, means: Array, variances: Array) -> float:
+        if not isinstance(self.gamma, str):
+            return float(self.gamma)
+        if self.gamma == "auto":
+            return 1 / len(means)
+        within = variances.mean()
+        variance = within + means.var()  # of all the cells together
+        if self.kernel == "rbf" and variance > _USELESS_SCALE * within:
+            variance = within
+        return float(1 / (len(means) * variance)) if variance > 1e-300 else 1.0
+
+    def _step_limit(self, n_rows: int) -> int:
+        return _MOST_STEPS + _MOST_STEPS_A_ROW * n_rows if self.max_iter < 0 else min(int(self.max_iter), 2**62)
+
+    def _store(self, space: Space, groups: NDArray[Any], fits: Sequence[Fit], sigmoids: Array | None = None) -> None:
+        """`groups` has each row's class, and `fits` a fit for each pair of them; for a regressor, zeros and one."""
+        X, n_groups = space.X, 1 if isinstance(self, Regressor) else len(self.classes_)
+        is_support = np.zeros(len(X), bool)
+        for rows, solution in fits:
+            is_support[rows] |= solution.multipliers != 0
+        support = np.flatnonzero(is_support)
+        support = support[np.argsort(groups[support], kind="stable")]
+        places = np.zeros(len(X), np.intp)
+        places[support] = np.arange(len(support))
+        coefficients = np.zeros((max(1, n_groups - 1), len(support)))
+        firsts, seconds = np.triu_indices(n_groups, 1) if n_groups > 1 else ([0], [1])
+        for first, second, (rows, solution) in zip(firsts, seconds, fits, strict=True):
+            used = solution.multipliers != 0
+            against = np.where(groups[rows[used]] == first, second - 1, first)
+            coefficients[against, places[rows[used]]] = solution.multipliers[used]
+        plane = _plane(space, fits)
+        intercepts = plane.intercepts if plane else np.array([fit.solution.intercept for fit in fits])
+
+        margins = 1 / np.sqrt(np.maximum([fit.solution.squared_norm for fit in fits], 0))
+        self.margin_ = margins if len(fits) > 1 else float(margins[0])
+        self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
+        self.loss_curve_ = summed([fit.solution.objectives for fit in fits])
+        self.fit_status_ = int(not all(fit.solution.converged for fit in fits))
+        vectors = X[support[:0] if self.kernel == "precomputed" else support].astype(np.float64, copy=False)
+        counts = np.bincount(groups[support], minlength=n_groups).astype(np.int32)
+        self._predictor = SupportVectors(
+            str(self.kernel), *space.function[1:], vectors, counts, coefficients, intercepts, plane, sigmoids
+        )
+        if self.fit_status_ and not deadline.expired():
+            advice = "standardise the columns, lower C, or raise max_iter or tol"
+            warn_user(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning)
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._require_loaded(isinstance(self._predictor, SupportVectors), "kind")
+        self._require_loaded(np.shape(vars(self).get("support_")) == (self._predictor.counts.sum(),), "support_")
+
+
+def _moments(X: NDArray[Any], weights: Array | None) -> tuple[Array, Array]:
+    """The columns' means and variances, with no copy of X."""
+    shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    origin, parts = X[shares.argmax()].astype(np.float64), blocks(len(X), 1 + 2**16 // X.shape[1])
+    means = origin + sum(shares[part] @ (X[part] - origin) for part in parts)
+    variances = np.sum([shares[part] @ np.square(X[part] - means) for part in parts], axis=0)
+    if not np.isfinite(variances.sum()):
+        raise FloatingPointError
+    return means, variances
+
+
+def _require_symmetric(matrix: NDArray[Any]) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"a precomputed kernel must be a square matrix, not one of shape {matrix.shape}")
+    allowed = _ASYMMETRY * max(matrix.max(), -matrix.min())
+    for part in blocks(len(matrix), _ROWS_OF_A_BLOCK):
+        if np.abs(matrix[part, : part.stop] - matrix[: part.stop, part].T).max() > allowed:
+            raise InputError("a precomputed kernel must be symmetric; pass the training rows' kernel with themselves")
+
+
+def _plane(space: Space, fits: Sequence[Fit]) -> LinearPredictor | None:
+    if space.function.kind not in (kernels.LINEAR, kernels.PRECOMPUTED):
+        return None
+    slopes = np.zeros((len(fits), space.X.shape[1]))
+    for slope, (rows, solution) in zip(slopes, fits, strict=True):
+        if space.function.kind == kernels.LINEAR:
+            slope[:] = solution.multipliers @ (space.X[rows] - space.centre)
+        else:
+            slope[rows] = solution.multipliers
+    return LinearPredictor(slopes, [fit.solution.intercept for fit in fits] - slopes @ space.centre, "identity")
