@@ -39,7 +39,7 @@ class LogLoss:
         loss, gradient = self.design.sweep(sweep, coefficients, self.labels, self.weights, per_row)
         shrinkage = self.penalties * coefficients
         curvature = (
-            _SigmoidCurvature(self.design, self.penalties, per_row[0])
+            RowCurvature(self.design, self.penalties, per_row[0])
             if is_binary
             else _SoftmaxCurvature(self.design, self.penalties, self.weights, per_row)
         )
@@ -47,12 +47,12 @@ class LogLoss:
 
 
 @dataclass
-class _SigmoidCurvature:
-    """Σ w p (1 - p) a aᵀ."""
+class RowCurvature:
+    """Σ v a aᵀ + diag(penalties), the Hessian of any loss on one score a row."""
 
     design: Design
     penalties: Array
-    variances: Array  # w p (1 - p)
+    variances: Array  # v, which for the sigmoid is w p (1 - p)
 
     def times(self, direction: Array) -> Array:
         return self.design.gram_times(direction, self.variances) + self.penalties * direction
@@ -67,7 +67,7 @@ class _SigmoidCurvature:
     def matrix(self) -> Array:
         return gram(self.design, self.variances) + np.diag(self.penalties)
 
-    def of_columns(self, columns: NDArray[np.intp]) -> "_SigmoidCurvature":
+    def of_columns(self, columns: NDArray[np.intp]) -> "RowCurvature":
         return replace(self, design=self.design.of_columns(columns), penalties=np.append(self.penalties[columns], 0))
 
 
