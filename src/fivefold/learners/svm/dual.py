@@ -81,8 +81,7 @@ class _Solver:
             elif violation <= attainable or self._must_stop():
                 break
             else:
-                slack = 0.0
-                active = (above <= highest + slack) | (below >= lowest - slack)
+                active = (above <= highest) | (below >= lowest)
                 if self.is_hard:
                     active |= state.values != 0
                 self._stage(active, max(attainable, _GAIN_OF_A_STAGE * violation))

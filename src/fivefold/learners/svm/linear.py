@@ -23,7 +23,6 @@ from fivefold.core.threads import parallel_map
 from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.learners.linear.model import LinearModel
 from fivefold.learners.svm import linear_descent, linear_newton
-from fivefold.learners.svm.curves import summed
 from fivefold.learners.svm.linear_problem import LinearProblem, Plane
 from fivefold.learners.svm.units import centre_and_spread
 
@@ -46,21 +45,20 @@ class _LinearMachine(LinearModel):
         passes = _WORK_OF_NEWTON_CALLS / design.n_values
         descends = vars(self).get("penalty") != "l1" and (design.n_columns > _WIDE or passes > _PASSES_OF_DESCENT)
         rows = linear_descent.ShiftedRows.of(design) if descends else None
-        tol, limit = float(self.tol), int(self.max_iter)
+        tol, limit = float(self.tol), min(int(self.max_iter), 2**62)
 
         def begin(index: int) -> Plane:
             if rows is None:
-                return Plane(np.zeros((1, design.width)), padded(np.zeros(design.n_rows)), [], False)
+                return Plane(np.zeros((1, design.width)), padded(np.zeros(design.n_rows)), 0, False)
             with np.errstate(all="ignore"):
                 budget = max(passes, _PASSES_OF_DESCENT)
                 return linear_descent.solve(design, rows, problem_of(index), tol, (limit + 1) // 2, budget)
 
         planes = parallel_map(begin, range(count), design.n_threads if descends and passes < 100 else 1)
         for index, plane in enumerate(planes):
-            if not plane.converged and not (plane.objectives and deadline.expired()):
+            if not plane.converged and not (plane.n_steps and deadline.expired()):
                 planes[index] = linear_newton.solve(design, problem_of(index), plane, tol, limit)
-        self.n_iter_ = max(len(plane.objectives) for plane in planes)
-        self.loss_curve_ = summed([plane.objectives for plane in planes])
+        self.n_iter_ = max(plane.n_steps for plane in planes)
         self._warn_unless(all(plane.converged for plane in planes), "raise max_iter or tol, or lower C")
         return planes
 
@@ -71,7 +69,7 @@ class LinearSVC(_LinearMachine, Classifier):
     `loss` is "squared_hinge" or "hinge". `penalty="l1"` puts ‖w‖₁ for ½ ‖w‖², with the squared hinge only. `dual`,
     `intercept_scaling`, `verbose` and `random_state` are accepted and have no effect.
 
-    Fitted: `classes_`, `coef_`, `intercept_`, `n_iter_`, `loss_curve_`, and `margin_`: 1 / ‖w‖ for each plane.
+    Fitted: `classes_`, `coef_`, `intercept_`, `n_iter_`, and `margin_`: 1 / ‖w‖ for each plane.
     """
 
     _rules: ClassVar = {
@@ -144,7 +142,7 @@ class LinearSVR(_LinearMachine, Regressor):
     `loss` is "epsilon_insensitive" or "squared_epsilon_insensitive". With `scale_target=True`, `C` and `epsilon` apply
     to the target over its standard deviation. `dual`, `intercept_scaling`, `verbose` and `random_state` have no effect.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_` and `loss_curve_`.
+    Fitted: `coef_`, `intercept_` and `n_iter_`.
     """
 
     _rules: ClassVar = {

@@ -46,18 +46,17 @@ def solve(design: Design, rows: ShiftedRows, problem: LinearProblem, tol: float,
     coefficients, multipliers = np.zeros((1, design.width)), np.zeros(len(problem.shares))
     order = np.flatnonzero(problem.shares)
     constant = design.has_intercept * (_INTERCEPT_SQUARE * (problem.shares[: design.n_rows] @ rows.squares) or 1.0)
-    objectives = np.zeros(min(limit, 10**6))
     n_passes, n_active, threshold, budget = 0, len(order), math.inf, passes * len(order)
-    while n_active and n_passes < len(objectives) and budget > 0 and not (n_passes and deadline.expired()):
+    while n_active and n_passes < limit and budget > 0 and not (n_passes and deadline.expired()):
         visits = int(min(budget, _WORK_OF_A_CALL * design.n_rows / design.n_values)) + 1
-        state = coefficients[0], multipliers, order, objectives
+        state = coefficients[0], multipliers, order
         n_passes, n_active, threshold, visited = _descend(
-            rows, problem, *state, constant, tol, visits, n_passes, n_active, threshold
+            rows, problem, *state, constant, tol, visits, limit, n_passes, n_active, threshold
         )
         budget -= visited
     if not (np.isfinite(coefficients).all() and math.isfinite(constant)):
         raise FloatingPointError
-    return Plane(coefficients, multipliers, objectives[:n_passes].tolist(), n_active == 0)
+    return Plane(coefficients, multipliers, n_passes, n_active == 0)
 
 
 @kernel
@@ -101,21 +100,21 @@ def _descend(
     weights: Float64s,
     multipliers: Float64s,
     order: Int64s,
-    objectives: Float64s,
     constant: float,
     tol: float,
     visits: int,
+    limit: int,
     n_passes: int,
     n_active: int,
     threshold: float,
 ) -> tuple[int, int, float, int]:
-    """Make passes over the first `n_active` rows of `order`, until `visits` rows are read. The intercept ends `weights`.
+    """Pass over the first `n_active` rows of `order`, until `visits` rows are read. The intercept ends `weights`.
 
     A row leaves when its slope holds it in place by more than `threshold`, the last pass's largest violation. Returns
     the last three arguments, with no rows active once it has converged, and the rows read.
     """
     last, visited, epsilon = len(weights) - 1, 0, problem.epsilon
-    while visited < visits and n_passes < len(objectives):
+    while visited < visits and n_passes < limit:
         imbalance = 0.0
         for row in range(len(multipliers)):
             imbalance += problem.shares[row] * multipliers[row]
@@ -124,7 +123,7 @@ def _descend(
             other = place + below(seed, place, n_active - place)
             order[place], order[other] = order[other], order[place]
         visited += n_active + len(order) // 16
-        is_whole, violation, gain, n_kept = n_active == len(order), 0.0, 0.0, 0
+        is_whole, violation, n_kept = n_active == len(order), 0.0, 0
         for place in range(n_active):
             upcoming = rows.starts[order[min(place + 2, n_active - 1)]]
             for line in range(0, 32, 8):
@@ -149,10 +148,7 @@ def _descend(
                 step = new - value
                 _add_row(rows, row, reach * step, weights)
                 shift += reach * step * constant
-                slope = pull + anchor - 0.5 * step * (curvature - reach * constant) + shift - reach * step * constant
-                gain += problem.shares[row] * (step * slope - epsilon * (abs(new) - abs(value)))
         weights[last] = anchor + shift
-        objectives[n_passes] = gain + (objectives[n_passes - 1] if n_passes else 0.0)
         n_passes, n_active, threshold = n_passes + 1, n_kept, max(violation, abs(shift))
         if threshold <= tol or n_active == 0:
             if is_whole and threshold <= tol:

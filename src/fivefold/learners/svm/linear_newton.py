@@ -7,22 +7,26 @@ the rounded part have curvature, so the Hessian is cheap.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fivefold.core import deadline, simd
 from fivefold.core.kernel import kernel
 from fivefold.core.spans import Float64Matrix, Float64s
 from fivefold.engines.linear.design import Array, Design, padded
-from fivefold.engines.linear.log_loss import _SigmoidCurvature as RowCurvature
+from fivefold.engines.linear.log_loss import RowCurvature
 from fivefold.engines.linear.rows import CHUNK, Rows, Scratch, add_chunk, score_chunk
 from fivefold.engines.optimize import newton
+from fivefold.engines.optimize.conjugate_gradient import Operator
 from fivefold.learners.svm.linear_problem import LinearProblem, Plane
 
 _FIRST_SOFTNESS, _LEAST_SOFTNESS, _HARDENING = 0.5, 1e-5, 0.25
 _LOOSEST_TOL = 1e-2
 _INTERCEPT_DAMPING = 1e-3  # of a row's curvature: with no curved row, Newton's step in b would be endless
 _ROUNDING = 1e-14
+_MOST_CURVED_TO_COPY = 1 / 3
 
 
 class _Rounded:
@@ -39,7 +43,7 @@ class _Rounded:
         penalties = np.append(np.full(design.n_columns, problem.l2), 0)
         shrinkage = penalties * coefficients
         penalties[-1] = _INTERCEPT_DAMPING / (problem.softness * design.n_rows)
-        curvature = _Curvature(design, penalties, self.per_row[2].copy())
+        curvature = _Curvature(RowCurvature(design, penalties, self.per_row[2].copy()))
         return newton.Expansion(loss + 0.5 * float(np.vdot(shrinkage, coefficients)), gradient + shrinkage, curvature)
 
     def residuals_and_multipliers(self, coefficients: Array) -> tuple[Array, Array]:
@@ -48,53 +52,76 @@ class _Rounded:
         return self.per_row[0], self.per_row[1].copy()
 
 
-class _Curvature(RowCurvature):
-    def preconditioner(self):  # type: ignore[no-untyped-def]
-        self._drop_flat_rows()
-        return super().preconditioner()
+class _Curvature:
+    """Reads only the curved rows. They are picked out on first use, which most points of a line search never reach."""
+
+    def __init__(self, whole: RowCurvature) -> None:
+        self.whole = whole
+
+    @cached_property
+    def _compact(self) -> RowCurvature:
+        design, variances = self.whole.design, self.whole.variances
+        curved = np.flatnonzero(variances != 0)
+        if len(curved) > _MOST_CURVED_TO_COPY * design.n_rows:
+            return self.whole
+        curved = curved if len(curved) else np.zeros(1, np.intp)
+        fewer = Design(design.X[curved], design.shift, design.has_intercept, design.n_threads)
+        return RowCurvature(fewer, self.whole.penalties, padded(variances[curved]))
 
     def times(self, direction: Array) -> Array:
-        self._drop_flat_rows()
-        return super().times(direction)
+        return self._compact.times(direction)
 
-    def _drop_flat_rows(self) -> None:
-        """Once, and only for the points that a line search accepts."""
-        if not vars(self).setdefault("is_compact", False):
-            self.is_compact, design = True, self.design
-            curved = np.flatnonzero(self.variances != 0)
-            if 3 * len(curved) < design.n_rows:
-                curved = curved if len(curved) else np.zeros(1, np.intp)
-                self.design = Design(design.X[curved], design.shift, design.has_intercept, design.n_threads)
-                self.variances = padded(self.variances[curved])
+    def preconditioner(self) -> Operator:
+        return self._compact.preconditioner()
+
+    def diagonal(self) -> Array:
+        return self._compact.diagonal()
+
+    def matrix(self) -> Array:
+        return self._compact.matrix()
+
+    def of_columns(self, columns: NDArray[np.intp]) -> RowCurvature:
+        return self._compact.of_columns(columns)
 
 
 def solve(design: Design, problem: LinearProblem, start: Plane, tol: float, limit: int) -> Plane:
-    """A squared loss ends within about `tol`² of its minimum, and the others with a duality gap of `tol`, relatively."""
-    point, anchors, objectives = start.coefficients, start.multipliers, list(start.objectives)
-    softness, size, gap = problem.softness or _FIRST_SOFTNESS, 1.0, 0.0 if problem.softness else 1.0
-    while len(objectives) < limit:
-        rounded = _Rounded(design, problem._replace(softness=softness), anchors * (problem.softness == 0))
-        inner_tol = max(tol, min(gap, _LOOSEST_TOL), _ROUNDING) * math.sqrt(size)
-        minimum = newton.minimize(rounded.expand, point, problem.l1, inner_tol, limit - len(objectives))
-        point = minimum.point
-        residuals, anchors = rounded.residuals_and_multipliers(point)
-        if problem.softness:
-            objectives += minimum.values
-            objective = objectives[-1]
-        else:
-            sizes = np.maximum(np.abs(residuals) - problem.epsilon, 0)
-            losses = sizes * np.where(residuals > 0, problem.upper, -problem.lower)
-            objective = problem.shares @ losses + 0.5 * problem.l2 * np.square(point[0, :-1]).sum()
-            objectives.append(objective)
-            slack = problem.shares @ (losses - anchors * residuals + problem.epsilon * np.abs(anchors))
-            gap = max(slack - _ROUNDING, 0) / max(objective, _ROUNDING)
-            softness = max(softness * _HARDENING, _LEAST_SOFTNESS)
-        size = max(objective, _ROUNDING)
-        if minimum.converged and gap <= tol and inner_tol**2 <= max(tol if gap else 10 * tol**2, _ROUNDING**2 * 10) * size:
-            return Plane(point, anchors, objectives, True)
+    """Go on from `start`, until it has taken `limit` steps in all."""
+    return (_solve_smooth if problem.softness else _solve_cornered)(design, problem, start, max(tol, _ROUNDING), limit)
+
+
+def _solve_smooth(design: Design, problem: LinearProblem, start: Plane, tol: float, limit: int) -> Plane:
+    """To within about `tol`² of the minimum, relatively; so where that turns out to be small, we go on."""
+    loss, point, n_steps = _Rounded(design, problem, np.zeros(len(problem.shares))), start.coefficients, start.n_steps
+    size, converged = 1.0, False
+    while n_steps < limit and not converged:
+        minimum = newton.minimize(loss.expand, point, problem.l1, tol * math.sqrt(size), limit - n_steps)
+        point, n_steps = minimum.point, n_steps + max(1, len(minimum.values))
+        assumed, size = size, max(min(minimum.values, default=size), _ROUNDING)
+        converged = minimum.converged and assumed <= 10 * size
         if deadline.expired():
             break
-    return Plane(point, anchors, objectives, False)
+    return Plane(point, loss.residuals_and_multipliers(point)[1], n_steps, converged)
+
+
+def _solve_cornered(design: Design, problem: LinearProblem, start: Plane, tol: float, limit: int) -> Plane:
+    """To a relative duality gap of `tol`. Each rounded problem is solved only as exactly as the gap deserves."""
+    point, anchors, n_steps = start.coefficients, start.multipliers, start.n_steps
+    softness, size, gap, converged = _FIRST_SOFTNESS, 1.0, 1.0, False
+    while n_steps < limit and not converged:
+        rounded = _Rounded(design, problem._replace(softness=softness), anchors)
+        inner_tol = max(tol, min(gap, _LOOSEST_TOL)) * math.sqrt(size)
+        minimum = newton.minimize(rounded.expand, point, 0.0, inner_tol, limit - n_steps)
+        point, n_steps, softness = minimum.point, n_steps + 1, max(softness * _HARDENING, _LEAST_SOFTNESS)
+        residuals, anchors = rounded.residuals_and_multipliers(point)
+        excesses = np.maximum(np.abs(residuals) - problem.epsilon, 0)
+        losses = excesses * np.where(residuals > 0, problem.upper, -problem.lower)
+        size = max(problem.shares @ losses + 0.5 * problem.l2 * np.square(point[0, :-1]).sum(), _ROUNDING)
+        slack = problem.shares @ (losses - anchors * residuals + problem.epsilon * np.abs(anchors))
+        gap = max(slack - _ROUNDING, 0) / size
+        converged = minimum.converged and gap <= tol and inner_tol**2 <= tol * size
+        if deadline.expired():
+            break
+    return Plane(point, anchors, n_steps, converged)
 
 
 @kernel

@@ -1,6 +1,8 @@
 """The one problem that the linear machines solve. For residuals r = t - w·x - b, minimise
 
-    ½ l2 ‖w‖² + l1 ‖w‖₁ + Σ share loss(r),    where loss(r) = max over u in [lower, upper] of u r - ε |u| - ½ softness u².
+    ½ l2 ‖w‖² + l1 ‖w‖₁ + Σ share loss(r),
+
+where loss(r) is the largest value of u r - ε |u| - ½ softness u² for u from lower to upper:
 
 | loss                    | u                    | softness |
 | hinge, with t = y = ±1  | y u from 0 to 1      | 0        |
@@ -32,5 +34,5 @@ class LinearProblem(NamedTuple):
 class Plane(NamedTuple):
     coefficients: Array  # one row, as `Design` has them
     multipliers: Array
-    objectives: list[float]  # after each step
+    n_steps: int  # passes of descent, and then rounds of Newton's method
     converged: bool

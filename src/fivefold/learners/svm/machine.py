@@ -18,7 +18,6 @@ from fivefold.core.threads import blocks
 from fivefold.engines.blas import one_blas_thread
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.svm import dual, kernels
-from fivefold.learners.svm.curves import summed
 from fivefold.learners.svm.gram import GivenGram, Gram, Indices
 from fivefold.learners.svm.kernels import Array, Function
 from fivefold.learners.svm.predictor import MOST_DEGREE, SupportVectors
@@ -99,6 +98,10 @@ class KernelMachine(Estimator):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return sign * self._predictor.plane.slopes
 
+    @property
+    def _converged(self) -> bool:
+        return not self.fit_status_
+
     def _sign(self) -> int:
         """With two classes, scikit-learn's scores favour the second; with more, the first of each pair."""
         self._require_fitted()
@@ -158,7 +161,7 @@ class KernelMachine(Estimator):
         margins = 1 / np.sqrt(np.maximum([fit.solution.squared_norm for fit in fits], 0))
         self.margin_ = margins if len(fits) > 1 else float(margins[0])
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
-        self.loss_curve_ = summed([fit.solution.objectives for fit in fits])
+        self.loss_curve_ = _summed([fit.solution.objectives for fit in fits])
         self.fit_status_ = int(not all(fit.solution.converged for fit in fits))
         vectors = X[support[:0] if self.kernel == "precomputed" else support].astype(np.float64, copy=False)
         counts = np.bincount(groups[support], minlength=n_groups).astype(np.int32)
@@ -173,6 +176,15 @@ class KernelMachine(Estimator):
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, SupportVectors), "kind")
         self._require_loaded(np.shape(vars(self).get("support_")) == (self._predictor.counts.sum(),), "support_")
+
+
+def _summed(curves: Sequence[Sequence[float]]) -> Array:
+    """One curve from those of several problems. A problem that has finished stays at its last value."""
+    total = np.zeros(max(map(len, curves)))
+    for curve in filter(len, curves):
+        total[: len(curve)] += curve
+        total[len(curve) :] += curve[-1]
+    return total
 
 
 def _moments(X: NDArray[Any], weights: Array | None) -> tuple[Array, Array]:

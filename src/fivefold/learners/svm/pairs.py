@@ -34,7 +34,7 @@ def rough_probabilities(scores: Array, n_classes: int) -> Array:
 
 
 def coupled_probabilities(log_odds: Array, n_classes: int) -> Array:
-    """The p that minimises Σ (r[j, i] p[i] - r[i, j] p[j])², for the pairs' probabilities r (Wu, Lin and Weng, 2004)."""
+    """The p that minimises Σ (r[j, i] p[i] - r[i, j] p[j])², for pairs' probabilities r (Wu, Lin and Weng, 2004)."""
     wins = 1 / (1 + np.exp(-_table(np.clip(log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS), n_classes)))
     if n_classes == 2:
         return np.column_stack([wins[:, 0, 1], wins[:, 1, 0]])

@@ -25,6 +25,7 @@ from fivefold.learners.svm.kernels import Array
 from fivefold.learners.svm.machine import Fit, KernelMachine, Space
 
 _FEWEST_ROWS_FOR_THREADS = 500
+_LARGEST_CLASS_FOR_A_THREAD = 4000
 
 
 class SVC(KernelMachine, Classifier):
@@ -34,9 +35,9 @@ class SVC(KernelMachine, Classifier):
     `kernel` is "rbf", "linear", "poly", "sigmoid" or "precomputed". `probability=True` adds `predict_proba`, for five
     more fits; `predict` is then its arg max. `shrinking`, `cache_size`, `break_ties` and `verbose` have no effect.
 
-    Fitted: `classes_`, `support_`, `support_vectors_`, `n_support_`, `dual_coef_`, `intercept_`, `coef_` (linear kernel),
-    `n_iter_`, `class_weight_`, `probA_`, `probB_`, `loss_curve_` (the dual objective after each round), and `margin_`:
-    1 / ‖w‖, the distance from the boundary to either edge of the margin, for each pair if there are several.
+    Fitted: `classes_`, `support_`, `support_vectors_`, `n_support_`, `dual_coef_`, `intercept_`, `coef_` (linear
+    kernel), `n_iter_`, `class_weight_`, `probA_`, `probB_`, `loss_curve_` (the dual objective after each round), and
+    `margin_`: 1 / ‖w‖, the distance from the boundary to either edge of the margin, for each pair of classes.
     """
 
     _rules: ClassVar = {
@@ -79,9 +80,10 @@ class SVC(KernelMachine, Classifier):
         members = [np.flatnonzero((data.y == index) & (weights > 0)) for index in range(len(totals))]
         pairs = list(combinations(range(len(totals)), 2))
         seed = seed_from(self.random_state) if self.probability else 0
-        # Many pairs keep the threads busy with less waiting than the rounds of one do.
+        # Many pairs keep the threads busy with less waiting than the rounds of one do, but Ctrl-C waits for a pair.
         n_threads = thread_count(self.n_jobs) if len(data.y) >= _FEWEST_ROWS_FOR_THREADS else 1
-        across, within = (n_threads, 1) if len(pairs) >= 2 * n_threads else (1, n_threads)
+        by_pairs = len(pairs) >= 2 * n_threads and max(map(len, members)) <= _LARGEST_CLASS_FOR_A_THREAD
+        across, within = (n_threads, 1) if by_pairs else (1, n_threads)
 
         def fit_pair(pair: tuple[int, int]) -> tuple[Fit, tuple[float, float]]:
             rows = np.sort(np.concatenate([members[index] for index in pair]))
@@ -134,7 +136,7 @@ class SVC(KernelMachine, Classifier):
         lower, upper = np.where(signs < 0, -bounds, 0), np.where(signs > 0, bounds, 0)
         problem = dual.Problem(space.gram(rows, n_threads), signs, lower, upper, 0.0)
         solution = dual.solve(problem, float(self.tol), self._step_limit(len(rows)))
-        if self.C == math.inf and self.max_iter < 0 and not solution.converged and not deadline.expired():
+        if math.isinf(self.C) and self.max_iter < 0 and not solution.converged and not deadline.expired():
             raise dual.Inseparable
         return solution
 

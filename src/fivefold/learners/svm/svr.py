@@ -25,8 +25,8 @@ class SVR(KernelMachine, Regressor):
     `C` is the price of a unit of error beyond `epsilon`. Both are in the target's units; with `scale_target=True`, in
     its standard deviations, so that one setting suits any unit. The other parameters are those of `SVC`.
 
-    Fitted: `support_`, `support_vectors_`, `n_support_`, `dual_coef_`, `intercept_`, `coef_` (linear kernel), `n_iter_`,
-    `loss_curve_` (the dual objective after each round), and `margin_`: 1 / ‖w‖.
+    Fitted: `support_`, `support_vectors_`, `n_support_`, `dual_coef_`, `intercept_`, `coef_` (linear kernel),
+    `n_iter_`, `loss_curve_` (the dual objective after each round), and `margin_`: 1 / ‖w‖.
     """
 
     _rules: ClassVar = {"C": real(0, math.inf, "()"), "epsilon": real(0), "scale_target": FLAG}

@@ -69,7 +69,8 @@ def _move_free(block: Array, state: Multipliers, scale: float) -> None:
     part = state.at(free)
     lower, upper = np.where(part.values > 0, 0, part.lower), np.where(part.values < 0, 0, part.upper)
     slopes = part.gradient + state.epsilon * np.sign(part.values)
-    _newton_steps(factor.T, Multipliers(part.values, slopes - slopes.mean(), lower, upper, 0.0), np.empty((3, len(free))))
+    on_one_side = Multipliers(part.values, slopes - slopes.mean(), lower, upper, 0.0)  # of the kink at 0
+    _newton_steps(factor.T, on_one_side, np.empty((3, len(free))))
     change = part.values - state.values[free]
     effect = change @ block[free]
     if change @ (slopes + effect[free] / 2) < 0:  # which rounding can spoil
