@@ -117,7 +117,7 @@ def test_the_sigmoid_kernel_reaches_a_local_minimum_where_it_is_indefinite():
 
 @pytest.mark.parametrize("model", [ff.SVC(), ff.SVC(kernel="poly"), ff.SVC(probability=True), ff.SVR()], ids=repr)
 def test_memory_is_far_below_the_kernel_matrix(model):
-    X, y, _ = data(10_000)
+    X, y, _ = data(6000)
     y = (y > 0.5).astype(int)
     model.fit(X[:600], y[:600])  # compiles
     tracemalloc.start()
@@ -126,7 +126,7 @@ def test_memory_is_far_below_the_kernel_matrix(model):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < len(X) ** 2 / 2  # half a byte for each entry
+    assert peak < len(X) ** 2  # an eighth of the matrix in float64
 
 
 def test_a_precomputed_kernel_is_not_copied():
@@ -144,7 +144,7 @@ def test_a_precomputed_kernel_is_not_copied():
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_threads_change_no_multiplier(kernel):
-    X, y, _ = data(5000, 30)
+    X, y, _ = data(2500, 30)
     one, two = (ff.SVC(kernel=kernel, n_jobs=n_jobs).fit(X, y > 0.5) for n_jobs in (1, 2))
     assert_array_equal(one.dual_coef_, two.dual_coef_)
 

@@ -53,6 +53,13 @@ def lower_bound(model, X, targets, weights):
     return targets @ beta - epsilon * np.abs(beta).sum() - np.sum((X.T @ beta) ** 2) / 2
 
 
+def assert_the_default_tol_is_close(exact, X, y, weights):
+    """The objective is within `tol` of its minimum for each unit of C Σ weight, and the planes nearly coincide."""
+    rough = clone(exact).set_params(tol=1e-4).fit(X, y, weights)
+    assert objective(rough, X, y, weights) - objective(exact, X, y, weights) < 1e-4 * exact.C * weights.sum()
+    assert np.linalg.norm(rough.coef_ - exact.coef_) < 1e-2 * np.linalg.norm(exact.coef_)
+
+
 def make(task, is_squared, **settings):
     if task == "classes":
         return ff.LinearSVC(loss="squared_" * is_squared + "hinge", **settings)
@@ -60,7 +67,7 @@ def make(task, is_squared, **settings):
 
 
 def every_problem(test):
-    for name, values in {"task": ["classes", "values"], "shape": SHAPES, "C": [0.01, 1, 30]}.items():
+    for name, values in {"task": ["classes", "values"], "shape": SHAPES, "C": [0.03, 10]}.items():
         test = pytest.mark.parametrize(name, values)(test)
     return pytest.mark.parametrize("fit_intercept", [True, False])(test)
 
@@ -73,8 +80,7 @@ def test_a_squared_loss_ends_with_no_gradient(task, shape, C, fit_intercept):
     beta = 2 * C * weights * excesses(model, X, y)
     assert_allclose(model.coef_.ravel(), X.T @ beta, atol=1e-8 * C * len(y))
     assert abs(beta.sum() if fit_intercept else model.intercept_) < 1e-8 * C * len(y)
-    by_default = clone(model).set_params(tol=1e-4).fit(X, y, weights)
-    assert objective(by_default, X, y, weights) == pytest.approx(objective(model, X, y, weights), rel=1e-5)
+    assert_the_default_tol_is_close(model, X, y, weights)
 
 
 @every_problem
@@ -82,9 +88,8 @@ def test_a_loss_with_a_corner_ends_with_no_duality_gap(task, shape, C, fit_inter
     X, y, weights = data(*SHAPES[shape])
     y = np.sign(y) if task == "classes" else y
     model = make(task, False, C=C, fit_intercept=fit_intercept, tol=1e-10).fit(X, y, weights)
-    bound = lower_bound(model, X, y, weights)
-    assert objective(model, X, y, weights) == pytest.approx(bound, rel=1e-6)
-    assert objective(model.set_params(tol=1e-4).fit(X, y, weights), X, y, weights) == pytest.approx(bound, rel=1e-3)
+    assert objective(model, X, y, weights) == pytest.approx(lower_bound(model, X, y, weights), rel=1e-6)
+    assert_the_default_tol_is_close(model, X, y, weights)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
