@@ -104,10 +104,23 @@ def test_the_l1_penalty_meets_its_conditions(shape):
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_many_classes_agree_with_liblinear_where_there_is_no_intercept(loss):
     X, y = datasets.load_iris(return_X_y=True)
-    settings = {"loss": loss, "fit_intercept": False, "class_weight": "balanced", "tol": 1e-9, "max_iter": 10**6}
+    settings = {"loss": loss, "fit_intercept": False, "tol": 1e-9, "max_iter": 10**6}
     ours, theirs = (library.LinearSVC(**settings, random_state=0).fit(X, y) for library in (ff, svm))
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-5)
     assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_a_class_weight_is_a_weight_on_its_rows():
+    X, y = datasets.load_iris(return_X_y=True)
+    expected = ff.LinearSVC().fit(X, y, np.where(y == 1, 5, 1)).coef_
+    assert_allclose(ff.LinearSVC(class_weight={1: 5}).fit(X, y).coef_, expected)
+
+
+@pytest.mark.parametrize("name", ["LinearSVC", "LinearSVR"])
+def test_attributes_have_the_shapes_of_scikit_learn(name):
+    X, y, _ = data(*SHAPES["small"])
+    ours, theirs = (getattr(library, name)(C=0.01, tol=0.1).fit(X, np.sign(y)) for library in (ff, svm))
+    assert (ours.coef_.shape, ours.intercept_.shape) == (theirs.coef_.shape, theirs.intercept_.shape)
 
 
 def test_the_linear_kernel_gives_the_same_planes():

@@ -16,6 +16,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fivefold.core import deadline
 from fivefold.learners.svm import working_set
@@ -87,7 +88,7 @@ class _Solver:
                 self._stage(active, max(attainable, _GAIN_OF_A_STAGE * violation))
         free = state.free()
         level = above[free].mean() if free.any() else np.mean([end for end in (lowest, highest) if math.isfinite(end)])
-        squared_norm = state.values @ (state.gradient + self.targets)
+        squared_norm = float(state.values @ (state.gradient + self.targets))
         converged = violation <= max(tol, min(attainable, 1e-3 * np.abs(self.targets).max()))
         return Solution(state.values, -level, squared_norm, self.objectives[1:], self.n_steps, bool(converged))
 
@@ -106,7 +107,7 @@ class _Solver:
         self.state.gradient[:] = self.gram.product(np.arange(len(values)))(support, values[support]) - self.targets
         self.drift = 0.0
 
-    def _stage(self, is_active: Array, tol: float) -> None:
+    def _stage(self, is_active: NDArray[np.bool_], tol: float) -> None:
         active, resting = np.flatnonzero(is_active), np.flatnonzero(~is_active)
         state, product = self.state.at(active), self.gram.product(active, self.single)
         kept, drift, n_rounds = active[:0], 0.0, 0
@@ -160,10 +161,10 @@ class _Solver:
         squared_norm = state.values @ scores
         if not squared_norm > (NARROWEST_MARGIN * total) ** 2 * self.gram.diagonal.max():
             raise Inseparable
-        factor = total / squared_norm
+        factor = float(total / squared_norm)
         state.values[:] *= factor
         state.gradient[:] = factor * scores - targets
-        self.objectives[-1] = -factor * total / 2
+        self.objectives[-1] = -factor * float(total) / 2
         return factor
 
 

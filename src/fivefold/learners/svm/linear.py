@@ -187,5 +187,15 @@ class LinearSVR(_LinearMachine, Regressor):
             self._store(coefficients, "identity")
         return self
 
+    @property
+    def intercept_(self) -> Array:
+        """An array of one, as in scikit-learn, although `coef_` is flat."""
+        self._require_fitted()
+        return self._predictor.intercepts
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._assign("intercept_", "intercepts", value)
+
     def _has_flat_coef(self) -> bool:
         return True

@@ -45,7 +45,8 @@ def solve(design: Design, rows: ShiftedRows, problem: LinearProblem, tol: float,
     """Until no multiplier's slope exceeds `tol`; or for `limit` passes, or the work of `passes` whole ones."""
     coefficients, multipliers = np.zeros((1, design.width)), np.zeros(len(problem.shares))
     order = np.flatnonzero(problem.shares)
-    constant = design.has_intercept * (_INTERCEPT_SQUARE * (problem.shares[: design.n_rows] @ rows.squares) or 1.0)
+    mean_square = float(problem.shares[: design.n_rows] @ rows.squares)
+    constant = design.has_intercept * (_INTERCEPT_SQUARE * mean_square or 1.0)
     n_passes, n_active, threshold, budget = 0, len(order), math.inf, passes * len(order)
     while n_active and n_passes < limit and budget > 0 and not (n_passes and deadline.expired()):
         visits = int(min(budget, _WORK_OF_A_CALL * design.n_rows / design.n_values)) + 1

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import combinations
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -150,8 +151,7 @@ class KernelMachine(Estimator):
         places = np.zeros(len(X), np.intp)
         places[support] = np.arange(len(support))
         coefficients = np.zeros((max(1, n_groups - 1), len(support)))
-        firsts, seconds = np.triu_indices(n_groups, 1) if n_groups > 1 else ([0], [1])
-        for first, second, (rows, solution) in zip(firsts, seconds, fits, strict=True):
+        for (first, second), (rows, solution) in zip(combinations(range(max(2, n_groups)), 2), fits, strict=True):
             used = solution.multipliers != 0
             against = np.where(groups[rows[used]] == first, second - 1, first)
             coefficients[against, places[rows[used]]] = solution.multipliers[used]
@@ -175,7 +175,7 @@ class KernelMachine(Estimator):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, SupportVectors), "kind")
-        self._require_loaded(np.shape(vars(self).get("support_")) == (self._predictor.counts.sum(),), "support_")
+        self._require_loaded(np.shape(vars(self).get("support_", 0)) == (self._predictor.counts.sum(),), "support_")
 
 
 def _summed(curves: Sequence[Sequence[float]]) -> Array:

@@ -62,8 +62,8 @@ class SupportVectors(Predictor):
             self._require_array(name, np.float64, shape)
             self._require(np.isfinite(getattr(self, name)).all(), f"{name} that are not finite")
         if self.kernel in ("linear", "precomputed"):
-            shape = self.plane.slopes.shape if isinstance(self.plane, LinearPredictor) else None
-            self._require(shape == (n_scores, self.n_inputs), "a plane that does not fit")
+            found = self.plane.slopes.shape if isinstance(self.plane, LinearPredictor) else None
+            self._require(found == (n_scores, self.n_inputs), "a plane that does not fit")
         else:
             self._require(self.plane is None, "a plane that its kernel cannot have")
 
