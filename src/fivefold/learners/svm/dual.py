@@ -66,7 +66,8 @@ class _Solver:
         self.state = Multipliers(zeros, -self.targets, problem.lower, problem.upper, problem.epsilon)
         self.is_hard = bool(np.isinf(problem.upper).any())
         self.size, self.n_steps, self.objectives = _FIRST_SIZE, 0, [0.0]
-        self.single = self.gram.single_errors is not None and not self.is_hard and len(zeros) > _FIRST_SIZE
+        self.is_small = len(zeros) <= _FIRST_SIZE and not self.is_hard
+        self.single = self.gram.single_errors is not None and not self.is_hard and not self.is_small
         self.drift = 0.0  # an estimate of the error that float32 has left in the gradient
 
     def solve(self, tol: float) -> Solution:
@@ -81,6 +82,8 @@ class _Solver:
                 self._recompute_gradient()
             elif violation <= attainable or self._must_stop():
                 break
+            elif self.is_small:
+                self._round_of_all(attainable / 2)
             else:
                 active = (above <= highest) | (below >= lowest)
                 if self.is_hard:
@@ -106,6 +109,12 @@ class _Solver:
         support = np.flatnonzero(values)
         self.state.gradient[:] = self.gram.product(np.arange(len(values)))(support, values[support]) - self.targets
         self.drift = 0.0
+
+    def _round_of_all(self, tol: float) -> None:
+        """With no stages, whose overhead would outweigh the work on the small pairs that many classes make."""
+        everyone = np.arange(len(self.targets))
+        change = self._round(self.state, everyone, everyone, tol)
+        self.state.gradient[:] += self.gram.product(everyone)(everyone, change)
 
     def _stage(self, is_active: NDArray[np.bool_], tol: float) -> None:
         active, resting = np.flatnonzero(is_active), np.flatnonzero(~is_active)
