@@ -138,6 +138,16 @@ def test_columns_of_any_scale_converge(loss):
     assert ff.LinearSVC(loss=loss).fit(X, y).score(X, y) > 0.96
 
 
+@pytest.mark.parametrize(("C", "unit"), [(1e-9, 1), (1, 1e-6), (1, 0)])
+@pytest.mark.parametrize("shape", ["small", "tall", "sparse"])
+def test_a_plane_held_flat_still_finds_its_intercept(C, unit, shape):
+    X, y, _ = data(*SHAPES[shape])
+    X, signs, skewed = X * unit, np.sign(y + 0.5), np.exp(y)
+    assert ff.LinearSVC(C=C).fit(X, signs).intercept_ == pytest.approx(signs.mean(), abs=1e-3)
+    assert ff.LinearSVC(C=C, loss="hinge").fit(X, signs).intercept_ == pytest.approx(1, abs=1e-3)
+    assert np.mean(skewed < ff.LinearSVR(C=C).fit(X, skewed).intercept_) == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_stopped_fit_says_so():
     X, y, _ = data(*SHAPES["tall"])
     with pytest.warns(ConvergenceWarning, match="max_iter"):
@@ -146,7 +156,7 @@ def test_a_stopped_fit_says_so():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"penalty": "l1", "loss": "hinge"}, "squared_hinge"), ({"C": np.inf}, "C"), ({"multi_class": "x"}, "ovr")],
+    [({"penalty": "l1", "loss": "hinge"}, "squared_hinge"), ({"C": 1e308}, "C=1e"), ({"multi_class": "x"}, "ovr")],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ff.InputError, match=message):

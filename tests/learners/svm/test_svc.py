@@ -87,6 +87,12 @@ def test_the_hard_margin_fits_noise_with_a_narrow_kernel():
     assert ff.SVC(C=np.inf, gamma=3).fit(X, y).score(X, y) == 1
 
 
+def test_the_hard_margin_separates_breast_cancer():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    model = make_pipeline(StandardScaler(), ff.SVC(kernel="linear", C=np.inf)).fit(X, y)
+    assert ((2 * y - 1) * model.decision_function(X)).min() == pytest.approx(1, abs=2e-3)
+
+
 def test_the_hard_margin_names_the_classes_that_it_cannot_separate():
     with pytest.raises(ff.InputError, match=r"'same' and '异' cannot be separated with the linear kernel.*finite C"):
         ff.SVC(kernel="linear", C=np.inf).fit(*XOR)

@@ -40,6 +40,13 @@ class _LinearMachine(LinearModel):
         "max_iter": whole(1),
     }
 
+    def _strength(self, weights: Array) -> float:
+        """Of the penalty, beside the mean loss."""
+        strength = 1 / float(self.C) / float(weights.sum())
+        if not 1e-300 < strength < 1e300:
+            raise InputError(f"C times the total weight of the rows is out of range; bring C={self.C:g} nearer to 1")
+        return strength
+
     def _solve(self, design: Design, problem_of: Callable[[int], LinearProblem], count: int) -> list[Plane]:
         """Solve some problems on the same rows, and note how it went."""
         passes = _WORK_OF_NEWTON_CALLS / design.n_values
@@ -105,7 +112,7 @@ class LinearSVC(_LinearMachine, Classifier):
             raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; LinearSVC needs two")
         data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        shares, strength = padded(weights / weights.sum()), 1 / (float(self.C) * weights.sum())
+        shares, strength = padded(weights / weights.sum()), self._strength(weights)
         penalties = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
         bound, softness = (1.0, 0.0) if self.loss == "hinge" else (math.inf, 0.5)
         is_binary = len(self.classes_) == 2
@@ -178,7 +185,7 @@ class LinearSVR(_LinearMachine, Regressor):
             centre *= design.has_intercept
             unit = 1.0 if self.scale_target else spread
             bound, softness = (1.0, 0.0) if self.loss == "epsilon_insensitive" else (math.inf, 0.5)
-            l2 = (1.0 if softness else unit) / (float(self.C) * weights.sum())
+            l2 = (1.0 if softness else unit) * self._strength(weights)
             targets, shares = padded((data.y - centre) / spread), padded(weights / weights.sum())
             bounds = np.full(len(targets), bound)
             problem = LinearProblem(targets, shares, -bounds, bounds, float(self.epsilon) / unit, softness, 0.0, l2)

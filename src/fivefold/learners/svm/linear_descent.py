@@ -46,7 +46,8 @@ def solve(design: Design, rows: ShiftedRows, problem: LinearProblem, tol: float,
     coefficients, multipliers = np.zeros((1, design.width)), np.zeros(len(problem.shares))
     order = np.flatnonzero(problem.shares)
     mean_square = float(problem.shares[: design.n_rows] @ rows.squares)
-    constant = design.has_intercept * (_INTERCEPT_SQUARE * mean_square or 1.0)
+    # With at least l2, a pass moves the intercept by no less than its slope, so a short move does mean convergence.
+    constant = design.has_intercept * max(_INTERCEPT_SQUARE * mean_square, problem.l2)
     n_passes, n_active, threshold, budget = 0, len(order), math.inf, passes * len(order)
     while n_active and n_passes < limit and budget > 0 and not (n_passes and deadline.expired()):
         visits = int(min(budget, _WORK_OF_A_CALL * design.n_rows / design.n_values)) + 1

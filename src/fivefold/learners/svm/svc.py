@@ -96,7 +96,7 @@ class SVC(KernelMachine, Classifier):
                 first, second = self.classes_[list(pair)].tolist()
                 raise InputError(
                     f"classes {first!r} and {second!r} cannot be separated with the {self.kernel} kernel, or only by a "
-                    "margin too narrow to compute, and C=inf allows no error; use a finite C"
+                    "margin too narrow to compute, and C=inf allows no error; use a finite C, or standardise the columns"
                 ) from None
 
         with self._solving(data) as space:
@@ -133,6 +133,8 @@ class SVC(KernelMachine, Classifier):
         if abs(signs.sum()) == len(signs):  # a class with no weight loses everywhere
             return dual.Solution(np.zeros(len(rows)), float(np.sign(signs.sum())), 0.0, [], 0, True)
         bounds = float(self.C) * weights[rows]
+        if math.isfinite(self.C) and np.isinf(bounds).any():
+            raise FloatingPointError
         lower, upper = np.where(signs < 0, -bounds, 0), np.where(signs > 0, bounds, 0)
         problem = dual.Problem(space.gram(rows, n_threads), signs, lower, upper, 0.0)
         solution = dual.solve(problem, float(self.tol), self._step_limit(len(rows)))
