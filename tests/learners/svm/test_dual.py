@@ -63,7 +63,7 @@ def assert_classifier_is_optimal(model, K, signs, weights=1.0):
 @pytest.mark.parametrize("C", [0.01, 1, 30])
 @pytest.mark.parametrize("weighting", ["none", "rows", "classes"])
 def test_svc_is_optimal_and_agrees_with_libsvm(kernel, C, weighting):
-    X, y, weights = data(600)
+    X, y, weights = data(300 if weighting == "classes" else 700)  # solved in one round, and in stages
     signs, K = np.where(y > 0.8, 1, -1), gram(X, **KERNELS.get(kernel, KERNELS["rbf"]))
     settings = KERNELS.get(kernel, {"kernel": kernel}) | {"C": C}
     settings["class_weight"] = {-1: 0.5, 1: 2} if weighting == "classes" else None
@@ -79,7 +79,7 @@ def test_svc_is_optimal_and_agrees_with_libsvm(kernel, C, weighting):
 @pytest.mark.parametrize(("C", "epsilon"), [(0.05, 0.1), (1, 0), (10, 0.5)])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_svr_is_optimal_and_agrees_with_libsvm(kernel, C, epsilon, is_weighted):
-    X, y, weights = data(400)
+    X, y, weights = data(700 if is_weighted else 300)
     K, weights = gram(X, **KERNELS.get(kernel, KERNELS["rbf"])), weights if is_weighted else np.ones(len(y))
     settings = KERNELS.get(kernel, {"kernel": kernel}) | {"C": C, "epsilon": epsilon}
     arguments = K if kernel == "precomputed" else X, y, weights
@@ -109,7 +109,7 @@ def test_a_nearly_singular_kernel_takes_few_steps():
 
 
 def test_the_sigmoid_kernel_reaches_a_local_minimum_where_it_is_indefinite():
-    X, y, _ = data(600)
+    X, y, _ = data(700)
     signs, K = np.where(y > 0.5, 1, -1), gram(X, "sigmoid", gamma=1, coef0=1)
     assert np.linalg.eigvalsh(K)[0] < -1
     assert_classifier_is_optimal(ff.SVC(kernel="sigmoid", gamma=1, coef0=1).fit(X, signs), K, signs)
@@ -119,7 +119,7 @@ def test_the_sigmoid_kernel_reaches_a_local_minimum_where_it_is_indefinite():
 def test_memory_is_far_below_the_kernel_matrix(model):
     X, y, _ = data(6000)
     y = (y > 0.5).astype(int)
-    model.fit(X[:600], y[:600])  # compiles
+    model.fit(X[:700], y[:700])  # compiles
     tracemalloc.start()
     try:
         model.fit(X, y).predict(X)

@@ -11,7 +11,7 @@ import fivefold as ff
 pytestmark = pytest.mark.filterwarnings("error")
 
 # Between them they reach descent alone, Newton's method alone, and one after the other.
-SHAPES = {"small": (200, 5, 1), "tall": (9000, 12, 1), "wide": (60, 400, 1), "sparse": (800, 3000, 0.005)}
+SHAPES = {"small": (200, 5, 1), "tall": (14_000, 12, 1), "wide": (60, 400, 1), "sparse": (800, 3000, 0.005)}
 
 
 def data(n_rows, n_columns, density):

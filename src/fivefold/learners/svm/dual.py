@@ -27,6 +27,7 @@ from fivefold.learners.svm.working_set import LANES, Multipliers
 NARROWEST_MARGIN = 1e-6  # of the rows' radius: the multipliers are then 1e12, and leave the gradient four digits
 
 _FIRST_SIZE, _LARGEST_SIZE = 256, 1024  # of the working set
+_MOST_FOR_ONE_ROUND = 640  # rows, whose block costs what those of half a dozen rounds do
 _SWEEPS_BEFORE_GROWING = 8  # times that a stage's rounds could have covered its rows
 _GAIN_OF_A_ROUND = 0.1
 _GAIN_OF_A_STAGE = 0.25
@@ -66,7 +67,7 @@ class _Solver:
         self.state = Multipliers(zeros, -self.targets, problem.lower, problem.upper, problem.epsilon)
         self.is_hard = bool(np.isinf(problem.upper).any())
         self.size, self.n_steps, self.objectives = _FIRST_SIZE, 0, [0.0]
-        self.is_small = len(zeros) <= _FIRST_SIZE and not self.is_hard
+        self.is_small = len(zeros) <= _MOST_FOR_ONE_ROUND and not self.is_hard
         self.single = self.gram.single_errors is not None and not self.is_hard and not self.is_small
         self.drift = 0.0  # an estimate of the error that float32 has left in the gradient
 
@@ -114,7 +115,8 @@ class _Solver:
         """With no stages, whose overhead would outweigh the work on the small pairs that many classes make."""
         everyone = np.arange(len(self.targets))
         change = self._round(self.state, everyone, everyone, tol)
-        self.state.gradient[:] += self.gram.product(everyone)(everyone, change)
+        moved = np.flatnonzero(change)
+        self.state.gradient[:] += self.gram.product(everyone)(moved, change[moved])
 
     def _stage(self, is_active: NDArray[np.bool_], tol: float) -> None:
         active, resting = np.flatnonzero(is_active), np.flatnonzero(~is_active)
@@ -183,5 +185,7 @@ def _most_violating(above: Array, below: Array, kept: Indices, size: int) -> Ind
         return np.arange(len(above))
     above[kept], below[kept] = np.inf, -np.inf
     half = (size - len(kept)) // 2
-    eager = np.concatenate([np.argpartition(above, half)[:half], np.argpartition(below, -half)[-half:]])
-    return np.concatenate([np.setdiff1d(eager, kept), kept])
+    is_eager = np.zeros(len(above), bool)
+    is_eager[np.argpartition(above, half)[:half]] = is_eager[np.argpartition(below, -half)[-half:]] = True
+    is_eager[kept] = False
+    return np.concatenate([np.flatnonzero(is_eager), kept])

@@ -1,6 +1,7 @@
 """The matrix K of the training rows, which is never formed: the solver asks for small blocks and for products."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,11 @@ class Gram:
         if function.kind == kernels.RBF:
             reach = function.gamma * np.einsum("ij,ij->i", X, X)
             if reach.max() < _FARTHEST_FOR_SINGLE:
-                self._lifted = kernels.lifted(X, function.gamma)
                 self.single_errors = _SINGLE_ROUNDING * (2 + np.sqrt(X.shape[1]) / 4) * (1 + 2 * reach)
+
+    @cached_property
+    def _lifted(self) -> NDArray[np.float32]:
+        return kernels.lifted(self.X, self.function.gamma)
 
     def block(self, rows: Indices) -> Array:
         chosen = self.X[rows]

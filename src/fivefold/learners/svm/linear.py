@@ -26,9 +26,12 @@ from fivefold.learners.svm import linear_descent, linear_newton
 from fivefold.learners.svm.linear_problem import LinearProblem, Plane
 from fivefold.learners.svm.units import centre_and_spread
 
+_FEWEST_VALUES_FOR_THREADS = 2**15
 _WIDE = 200  # columns, beyond which Newton's steps are dear
 _PASSES_OF_DESCENT = 60
-_WORK_OF_NEWTON_CALLS = 2**22  # multiplications in the time that Python takes over Newton's steps on any data
+_FEWEST_PASSES_WORTH_TRYING = 25
+# Multiplications in the time that Python takes over Newton's steps on any data, for a squared loss and for the others.
+_WORK_OF_SMOOTH_CALLS, _WORK_OF_CORNERED_CALLS = 2**22, 2**25
 
 
 class _LinearMachine(LinearModel):
@@ -49,8 +52,9 @@ class _LinearMachine(LinearModel):
 
     def _solve(self, design: Design, problem_of: Callable[[int], LinearProblem], count: int) -> list[Plane]:
         """Solve some problems on the same rows, and note how it went."""
-        passes = _WORK_OF_NEWTON_CALLS / design.n_values
-        descends = vars(self).get("penalty") != "l1" and (design.n_columns > _WIDE or passes > _PASSES_OF_DESCENT)
+        passes = (_WORK_OF_SMOOTH_CALLS if "squared" in self.loss else _WORK_OF_CORNERED_CALLS) / design.n_values
+        is_wide, is_small = design.n_columns > _WIDE, passes > _FEWEST_PASSES_WORTH_TRYING
+        descends = vars(self).get("penalty") != "l1" and (is_wide or is_small)
         rows = linear_descent.ShiftedRows.of(design) if descends else None
         tol, limit = float(self.tol), min(int(self.max_iter), 2**62)
 
@@ -58,10 +62,12 @@ class _LinearMachine(LinearModel):
             if rows is None:
                 return Plane(np.zeros((1, design.width)), padded(np.zeros(design.n_rows)), 0, False)
             with np.errstate(all="ignore"):
-                budget = max(passes, _PASSES_OF_DESCENT)
-                return linear_descent.solve(design, rows, problem_of(index), tol, (limit + 1) // 2, budget)
+                budget = min(max(passes, _PASSES_OF_DESCENT * is_wide), (limit + 1) // 2)
+                return linear_descent.solve(design, rows, problem_of(index), tol, budget, on_trial=not is_wide)
 
-        planes = parallel_map(begin, range(count), design.n_threads if descends and passes < 100 else 1)
+        planes = parallel_map(
+            begin, range(count), design.n_threads if descends and design.n_values > _FEWEST_VALUES_FOR_THREADS else 1
+        )
         for index, plane in enumerate(planes):
             if not plane.converged and not (plane.n_steps and deadline.expired()):
                 planes[index] = linear_newton.solve(design, problem_of(index), plane, tol, limit)

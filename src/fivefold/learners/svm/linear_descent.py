@@ -15,17 +15,18 @@ import numpy as np
 from fivefold.core import deadline, simd
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.random import below, draw
-from fivefold.core.spans import Float64s, Int32s, Int64s
-from fivefold.engines.linear.design import Design
+from fivefold.core.spans import Float64s, Int32s, Int64s, aligned_zeros
+from fivefold.engines.linear.design import Design, round_up
 from fivefold.learners.svm.linear_problem import LinearProblem, Plane
 
 _LANES = 8
 _INTERCEPT_SQUARE = 0.1  # of the constant column, as a fraction of the mean squared length of a row
+_TRIAL_PASSES, _MOST_SUPPORT = 3, 1 / 3
 _WORK_OF_A_CALL = 2**22
 
 
 class ShiftedRows(NamedTuple):
-    values: Float64s
+    values: Float64s  # if dense, with zeros that fill each row to whole vectors
     starts: Int64s
     columns: Int32s  # empty if dense
     squares: Float64s  # of each row's length
@@ -35,30 +36,44 @@ class ShiftedRows(NamedTuple):
         if design.is_sparse:
             values, starts = design.rows.values.astype(np.float64, copy=False), design.rows.starts
         else:
-            values, starts = (design.X - design.shift).ravel(), np.arange(design.n_rows + 1) * design.n_columns
+            cells = aligned_zeros((design.n_rows, round_up(design.n_columns, _LANES)), np.float64)
+            np.subtract(design.X, design.shift, out=cells[:, : design.n_columns])
+            values, starts = cells.ravel(), np.arange(design.n_rows + 1) * cells.shape[1]
         rows = cls(values, starts, design.rows.columns, np.empty(design.n_rows))
         _write_squares(rows)
         return rows
 
 
-def solve(design: Design, rows: ShiftedRows, problem: LinearProblem, tol: float, limit: int, passes: float) -> Plane:
-    """Until no multiplier's slope exceeds `tol`; or for `limit` passes, or the work of `passes` whole ones."""
-    coefficients, multipliers = np.zeros((1, design.width)), np.zeros(len(problem.shares))
+def solve(
+    design: Design, rows: ShiftedRows, problem: LinearProblem, tol: float, passes: float, on_trial: bool
+) -> Plane:
+    """Until no multiplier's slope exceeds `tol`, or for the work of `passes` over all the rows.
+
+    If `on_trial`, give up early where the support vectors far outnumber the columns and are a good part of the rows:
+    descent then crawls, and Newton's method is at its best.
+    """
+    weights = aligned_zeros((round_up(design.n_columns, _LANES) + 1,), np.float64)
+    multipliers = np.zeros(len(problem.shares))
     order = np.flatnonzero(problem.shares)
     mean_square = float(problem.shares[: design.n_rows] @ rows.squares)
     # With at least l2, a pass moves the intercept by no less than its slope, so a short move does mean convergence.
     constant = design.has_intercept * max(_INTERCEPT_SQUARE * mean_square, problem.l2)
-    n_passes, n_active, threshold, budget = 0, len(order), math.inf, passes * len(order)
-    while n_active and n_passes < limit and budget > 0 and not (n_passes and deadline.expired()):
-        visits = int(min(budget, _WORK_OF_A_CALL * design.n_rows / design.n_values)) + 1
-        state = coefficients[0], multipliers, order
+    n_passes, n_active, threshold, spent = 0, len(order), math.inf, 0
+    while n_active and spent < passes * len(order) and not (n_passes and deadline.expired()):
+        visits = math.ceil(min(passes * len(order) - spent, _WORK_OF_A_CALL * design.n_rows / design.n_values))
+        visits = min(visits, _TRIAL_PASSES * len(order)) if on_trial else visits
+        state = weights, multipliers, order
         n_passes, n_active, threshold, visited = _descend(
-            rows, problem, *state, constant, tol, visits, limit, n_passes, n_active, threshold
+            rows, problem, *state, constant, tol, visits, n_passes, n_active, threshold
         )
-        budget -= visited
+        spent += visited
+        if on_trial and np.count_nonzero(multipliers) > max(_MOST_SUPPORT * len(order), 4 * design.n_columns):
+            break
+        on_trial = False
+    coefficients = np.append(weights[: design.n_columns], weights[-1])[None]
     if not (np.isfinite(coefficients).all() and math.isfinite(constant)):
         raise FloatingPointError
-    return Plane(coefficients, multipliers, n_passes, n_active == 0)
+    return Plane(coefficients, multipliers, math.ceil(min(spent / len(order), passes)), n_active == 0)
 
 
 @kernel
@@ -76,7 +91,7 @@ def _product(rows: ShiftedRows, row: int, weights: Float64s) -> float:
     if len(rows.columns) == 0:
         values, sums = rows.values[start:stop], simd.splat(0.0, _LANES)
         for at in range(0, len(values), _LANES):
-            sums = simd.multiply_add(simd.load_rest(values, at, _LANES), simd.load_rest(weights, at, _LANES), sums)
+            sums = simd.multiply_add(simd.load(values, at, _LANES), simd.load(weights, at, _LANES), sums)
         return simd.total(sums)
     total = 0.0
     for at in range(start, stop):
@@ -88,8 +103,9 @@ def _product(rows: ShiftedRows, row: int, weights: Float64s) -> float:
 def _add_row(rows: ShiftedRows, row: int, factor: float, weights: Float64s) -> None:
     start, stop = rows.starts[row], rows.starts[row + 1]
     if len(rows.columns) == 0:
-        for column in range(stop - start):
-            weights[column] += factor * rows.values[start + column]
+        for at in range(0, stop - start, _LANES):
+            cells = simd.load(rows.values, start + at, _LANES)
+            simd.store(weights, at, simd.multiply_add(cells, factor, simd.load(weights, at, _LANES)))
     else:
         for at in range(start, stop):
             weights[rows.columns[at]] += factor * rows.values[at]
@@ -105,7 +121,6 @@ def _descend(
     constant: float,
     tol: float,
     visits: int,
-    limit: int,
     n_passes: int,
     n_active: int,
     threshold: float,
@@ -116,21 +131,23 @@ def _descend(
     the last three arguments, with no rows active once it has converged, and the rows read.
     """
     last, visited, epsilon = len(weights) - 1, 0, problem.epsilon
-    while visited < visits and n_passes < limit:
-        imbalance = 0.0
-        for row in range(len(multipliers)):
-            imbalance += problem.shares[row] * multipliers[row]
-        anchor, shift, seed = weights[last], constant * imbalance / problem.l2, draw(0, n_passes)
+    shift, inverse_l2 = 0.0, 1 / problem.l2  # the intercept's change in this pass
+    for row in range(len(multipliers)):
+        shift += constant * inverse_l2 * problem.shares[row] * multipliers[row]
+    while visited < visits:
+        anchor, seed = weights[last], draw(0, n_passes)
         for place in range(n_active - 1):
             other = place + below(seed, place, n_active - place)
             order[place], order[other] = order[other], order[place]
-        visited += n_active + len(order) // 16
+        visited += n_active
         is_whole, violation, n_kept = n_active == len(order), 0.0, 0
         for place in range(n_active):
             upcoming = rows.starts[order[min(place + 2, n_active - 1)]]
             for line in range(0, 32, 8):
                 simd.prefetch(rows.values, upcoming + line)
-                simd.prefetch(rows.columns, upcoming + line)
+            if len(rows.columns):
+                simd.prefetch(rows.columns, upcoming)
+                simd.prefetch(rows.columns, upcoming + 16)
             row = order[place]
             value, lower, upper = multipliers[row], problem.lower[row], problem.upper[row]
             pull = problem.targets[row] - _product(rows, row, weights) - anchor - shift - problem.softness * value
@@ -142,7 +159,7 @@ def _descend(
             order[place], order[n_kept] = order[n_kept], row
             n_kept += 1
             if urge > 0:
-                violation, reach = max(violation, urge), problem.shares[row] / problem.l2
+                violation, reach = max(violation, urge), problem.shares[row] * inverse_l2
                 curvature = max(reach * (rows.squares[row] + constant) + problem.softness, 1e-300)
                 excess = pull + curvature * value
                 excess -= min(max(excess, -epsilon), epsilon)
