@@ -26,10 +26,10 @@ def documents(rows: int, seed: int, *, has_classes: bool) -> Data:
 
 
 def _total_loss(data: Data, model: Any) -> float:
-    if hasattr(model, "epsilon"):
-        excesses = np.abs(data.y - model.predict(data.X)) - model.epsilon
-    else:
+    if hasattr(model, "classes_"):
         excesses = 1 - (2.0 * data.y - 1) * model.decision_function(data.X)
+    else:
+        excesses = np.abs(data.y - model.predict(data.X)) - model.epsilon
     return np.sum(np.maximum(excesses, 0) ** (2 if "squared" in getattr(model, "loss", "") else 1))
 
 

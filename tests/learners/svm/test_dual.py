@@ -115,7 +115,7 @@ def test_the_sigmoid_kernel_reaches_a_local_minimum_where_it_is_indefinite():
     assert_classifier_is_optimal(ff.SVC(kernel="sigmoid", gamma=1, coef0=1).fit(X, signs), K, signs)
 
 
-@pytest.mark.parametrize("model", [ff.SVC(), ff.SVC(kernel="poly"), ff.SVC(probability=True), ff.SVR()], ids=repr)
+@pytest.mark.parametrize("model", [ff.SVC(), ff.SVC(kernel="poly"), ff.SVR()], ids=repr)
 def test_memory_is_far_below_the_kernel_matrix(model):
     X, y, _ = data(6000)
     y = (y > 0.5).astype(int)

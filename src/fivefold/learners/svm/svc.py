@@ -96,7 +96,7 @@ class SVC(KernelMachine, Classifier):
                 first, second = self.classes_[list(pair)].tolist()
                 raise InputError(
                     f"classes {first!r} and {second!r} cannot be separated with the {self.kernel} kernel, or only by a "
-                    "margin too narrow to compute, and C=inf allows no error; use a finite C, or standardise the columns"
+                    "margin too narrow to compute, and C=inf allows no error; use a finite C, or scale the columns"
                 ) from None
 
         with self._solving(data) as space:
