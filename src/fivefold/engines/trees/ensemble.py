@@ -80,9 +80,7 @@ class TreeEnsemble(Predictor):
     def apply_link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Predictions from scores, which may be overwritten."""
         if self.link in ("logistic", "softmax"):
-            probabilities = np.empty((len(scores), self.n_outputs))
-            _to_probabilities(scores, probabilities)
-            return probabilities
+            return to_probabilities(scores)
         if self.link == "mean":
             scores /= len(self.roots)
         return scores
@@ -165,6 +163,12 @@ def mean_of_both(first: TreeEnsemble, second: TreeEnsemble) -> TreeEnsemble:
     nodes = join([first.nodes, second.nodes._replace(left=left)])
     cover, values = np.append(first.cover, second.cover), np.concatenate([first.values, second.values])
     return TreeEnsemble(*nodes, cover, values, first.baseline, "mean", first.n_features)
+
+
+def to_probabilities(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    probabilities = np.empty((len(scores), max(scores.shape[1], 2)))
+    _to_probabilities(scores, probabilities)
+    return probabilities
 
 
 @kernel

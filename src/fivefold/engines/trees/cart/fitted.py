@@ -131,16 +131,20 @@ class Cart:
         return CartTree(nodes, values, cover, n_rows, impurity, medians, gains / (gains.sum() or 1.0))
 
     def assemble(self, trees: Sequence[CartTree]) -> TreeEnsemble:
-        """The mean of some trees. All leaves of one class share a row of values: most of a forest's leaves do."""
-        parts, n_values = [], 0
-        for tree in trees:
-            own_values = (tree.nodes.feature == LEAF) & (tree.nodes.left >= self.n_classes)
-            parts.append(tree.nodes._replace(left=tree.nodes.left + own_values * np.int32(n_values)))
-            n_values += len(tree.values)
-        width = trees[0].values.shape[1]
-        values = np.concatenate([np.eye(self.n_classes, width), *(tree.values for tree in trees)])
-        cover = np.concatenate([tree.cover for tree in trees])
-        return TreeEnsemble(*join(parts), cover, values, np.zeros(width), "mean", len(self._problem.binned.starts))
+        return assemble(trees, self.n_classes, len(self._problem.binned.starts))
+
+
+def assemble(trees: Sequence[CartTree], n_classes: int, n_features: int) -> TreeEnsemble:
+    """The mean of some trees. All leaves of one class share a row of values: most of a forest's leaves do."""
+    parts, n_values = [], 0
+    for tree in trees:
+        own_values = (tree.nodes.feature == LEAF) & (tree.nodes.left >= n_classes)
+        parts.append(tree.nodes._replace(left=tree.nodes.left + own_values * np.int32(n_values)))
+        n_values += len(tree.values)
+    width = trees[0].values.shape[1]
+    values = np.concatenate([np.eye(n_classes, width), *(tree.values for tree in trees)])
+    cover = np.concatenate([tree.cover for tree in trees])
+    return TreeEnsemble(*join(parts), cover, values, np.zeros(width), "mean", n_features)
 
 
 class _Columns(NamedTuple):
