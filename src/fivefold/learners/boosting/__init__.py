@@ -3,8 +3,9 @@
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
 _WEIGHTS = "a leaf's least size counts rows, not weight"
+_RESAMPLED = "weights are chances of being drawn, so they equal repeats only in distribution"
 
-LEARNERS = tuple(
+_GRADIENT_BOOSTING = tuple(
     Learner(
         estimator,
         "fivefold.learners.boosting.gradient_boosting",
@@ -35,4 +36,44 @@ LEARNERS = tuple(
     )
     for estimator, tasks in (("GradientBoostingClassifier", CLASSIFICATION), ("GradientBoostingRegressor", REGRESSION))
 )
-STEPS = {"trees": "fivefold.engines.trees.ensemble:TreeEnsemble"}
+_ADABOOST = (
+    Learner(
+        "AdaBoostClassifier",
+        "fivefold.learners.boosting.adaboost",
+        "adaboost",
+        "a weighted vote of stumps, each fitted to the mistakes of those before it",
+        CLASSIFICATION,
+        inputs=("missing", "categories", "sparse"),
+        rank=110,
+        most_rows=50_000,
+        calibrated=False,
+        portfolio=({"n_estimators": 100},),
+        space={"n_estimators": Range(30, 500, log=True), "learning_rate": Range(0.1, 1.5, log=True)},
+    ),
+    Learner(
+        "AdaBoostRegressor",
+        "fivefold.learners.boosting.adaboost",
+        "adaboost",
+        "a weighted median of small trees, each fitted to the errors of those before it",
+        REGRESSION,
+        inputs=("missing", "categories", "sparse"),
+        rank=130,
+        most_rows=50_000,
+        space={
+            "n_estimators": Range(20, 200, log=True),
+            "learning_rate": Range(0.02, 1.0, log=True),
+            "loss": ("linear", "square", "exponential"),
+        },
+        exemptions={
+            "check_sample_weight_equivalence_on_dense_data": _RESAMPLED,
+            "check_sample_weight_equivalence_on_sparse_data": _RESAMPLED,
+            "integer_weights": _RESAMPLED,
+        },
+    ),
+)
+LEARNERS = _GRADIENT_BOOSTING + _ADABOOST
+STEPS = {
+    "trees": "fivefold.engines.trees.ensemble:TreeEnsemble",
+    "weighted_vote": "fivefold.learners.boosting.committees:Vote",
+    "weighted_median": "fivefold.learners.boosting.committees:Median",
+}

@@ -1,0 +1,121 @@
+"""Exact Gini stumps on columns of numbers, for weights that change while the rows do not.
+
+Each column is sorted once, so a stump costs rows x features x (classes - 1) with no sorting. With weights that sum to
+1, a cut lowers the impurity by Σₖ (Lₖ - L pₖ)² / (L (1 - L)): L is the weight to its left, Lₖ that of class k there,
+and pₖ the class's share of all rows. Eight columns are swept at once, one in each SIMD lane.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core import simd
+from fivefold.core.kernel import kernel
+from fivefold.core.spans import Float64s, Int32s, aligned_empty, aligned_zeros, on_stack
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.trees.binning import cuts_between
+from fivefold.engines.trees.cart.fitted import CartTree
+from fivefold.engines.trees.nodes import LEAF, MISSING_LEFT, MISSING_RIGHT, Nodes
+
+_LANES = 8
+_CELLS_AT_ONCE = 64 * _LANES
+_FEWEST_CELLS_FOR_THREADS = 2**17
+_MARGIN = 1e-11  # of the impurity: closer gains count as equal and the first wins, so that rounding settles no tie
+_LIGHTEST_SIDE = 1e-12  # below this, 1 - L is only rounding
+
+
+class _Sorted(NamedTuple):
+    """Eight columns, interleaved: the i-th smallest value of a lane's column is at `8 * i + lane`."""
+
+    rows: Int32s
+    marks: Int32s  # twice the row's class, plus 1 if the next value is larger
+
+
+class Stumps:
+    def __init__(
+        self, X: NDArray[np.floating], y: NDArray[np.int32], n_classes: int, counted: NDArray[np.bool_], n_threads: int
+    ) -> None:
+        """X has no missing values. Only the `counted` rows will ever have weight."""
+        self._X, self._y, self._n_classes, self._counted = X, y, n_classes, counted
+        self._n_threads = n_threads if X.size >= _FEWEST_CELLS_FOR_THREADS else 1
+        self._groups = parallel_map(self._sort, blocks(X.shape[1], _LANES), self._n_threads)
+
+    def _sort(self, features: slice) -> _Sorted:
+        counted = np.flatnonzero(self._counted).astype(np.int32)
+        rows, marks = np.zeros((2, len(counted), _LANES), np.int32)
+        for lane, column in enumerate(self._X[:, features].T):
+            values = column[counted]
+            order = np.argsort(values)
+            values, rows[:, lane] = values[order], counted[order]
+            marks[:, lane] = 2 * self._y[rows[:, lane]] + np.append(values[1:] > values[:-1], False)
+        return _Sorted(rows.ravel(), marks.ravel())
+
+    def grow(self, weights: NDArray[np.float64]) -> tuple[CartTree, NDArray[np.intp]]:
+        """The best stump for weights that sum to 1, and the class that it gives each row."""
+        shares = np.bincount(self._y, weights, self._n_classes).astype(np.float64)
+        margin = _MARGIN * float(np.sum(shares * (1 - shares)))
+
+        def sweep(group: _Sorted) -> NDArray[np.float64]:
+            best = aligned_empty(2 * _LANES, np.float64)
+            _sweep(group, weights, shares, margin, aligned_zeros(len(shares) * _LANES, np.float64), best)
+            return best.reshape(2, _LANES)
+
+        gains, places = np.hstack(parallel_map(sweep, self._groups, self._n_threads))
+        feature = int(np.argmax(gains >= gains.max() - margin))
+        if gains[feature] < 0 or np.count_nonzero(shares) == 1:
+            return self._as_tree(shares[None], [self._counted.sum()]), np.full(len(weights), shares.argmax())
+        place, column = int(places[feature]), self._X[:, feature].astype(np.float64)
+        in_order = self._groups[feature // _LANES].rows[feature % _LANES :: _LANES]
+        threshold = float(cuts_between(column[in_order[place]], column[in_order[place + 1]]))
+        side = (column > threshold).astype(np.intp)
+        sides = np.bincount(side * len(shares) + self._y, weights, 2 * len(shares)).reshape(2, -1)
+        n_rows = [len(in_order), place + 1, len(in_order) - place - 1]
+        tree = self._as_tree(np.vstack([shares, sides]), n_rows, feature, threshold)
+        return tree, tree.values.argmax(axis=1)[side]
+
+    def _as_tree(self, masses: NDArray[np.float64], n_rows: Any, feature: int = LEAF, threshold: float = 0) -> CartTree:
+        """From each node's weight by class: the root's, then its children's if it has any."""
+        n_nodes, cover, importances = len(masses), masses.sum(axis=1), np.zeros(self._X.shape[1])
+        values, features, left = masses / cover[:, None], np.full(n_nodes, LEAF, np.int32), np.empty(n_nodes, np.int32)
+        thresholds, rules, leaves = np.zeros(n_nodes), np.zeros(n_nodes, np.uint8), slice(n_nodes // 2, None)
+        left[leaves] = self._n_classes + np.arange(len(left[leaves]))
+        if feature != LEAF:
+            features[0], thresholds[0], left[0], importances[feature] = feature, threshold, 1, 1.0
+            rules[0] = MISSING_RIGHT if cover[1] <= cover[2] * (1 + 1e-12) else MISSING_LEFT
+        nodes = Nodes(np.zeros(1, np.int32), features, thresholds, rules, left, np.zeros(1, np.int64), np.empty(0))
+        impurity = (values * (1 - values)).sum(axis=1)
+        return CartTree(nodes, values[leaves], cover, np.array(n_rows, np.int32), impurity, np.empty(0), importances)
+
+
+@kernel
+def _sweep(
+    group: _Sorted, weights: Float64s, shares: Float64s, margin: float, excesses: Float64s, best: Float64s
+) -> None:
+    """Write to `best` each lane's greatest gain, or -1 if it has no cut; then the place of the last row to the left.
+
+    `excesses` starts as zeros, and holds Lₖ - L pₖ for each class but the first, whose own is minus their sum.
+    """
+    gathered = on_stack(_CELLS_AT_ONCE, np.float64)
+    left = places = simd.splat(0.0, _LANES)
+    gains = bars = simd.splat(-1.0, _LANES)
+    for first in range(0, len(group.rows), _CELLS_AT_ONCE):
+        count = min(_CELLS_AT_ONCE, len(group.rows) - first)
+        for at in range(count):
+            gathered[at] = weights[group.rows[first + at]]
+        for at in range(0, count, _LANES):
+            weight, marks = simd.load(gathered, at, _LANES), simd.load(group.marks, first + at, _LANES)
+            left += weight
+            squares = total = simd.splat(0.0, _LANES)
+            for label in range(1, len(shares)):
+                own = simd.where(marks >> 1 == label, weight, 0.0) - weight * shares[label]
+                excess = simd.load(excesses, label * _LANES, _LANES) + own
+                simd.store(excesses, label * _LANES, excess)
+                squares, total = squares + excess * excess, total + excess
+            squares, spread = squares + total * total, max(left * (1.0 - left), _LIGHTEST_SIDE)
+            better = (squares > bars * spread) & (marks & 1 != 0)
+            if simd.bitmask(better):  # seldom, so most cuts need no division
+                gains = simd.where(better, squares / spread, gains)
+                bars, places = gains + margin, simd.where(better, float((first + at) // _LANES), places)
+    simd.store(best, 0, gains)
+    simd.store(best, _LANES, places)
