@@ -1,4 +1,4 @@
-"""Linear models: least squares, ridge and logistic regression."""
+"""Linear models: least squares, ridge, the lasso, the elastic net, and Huber and logistic regression."""
 
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
@@ -24,6 +24,46 @@ LEARNERS = (
         space={"alpha": Range(1e-3, 1e4, log=True)},
         exemptions={
             "check_non_transformer_estimators_n_iter": "a direct solver takes no steps, so n_iter_ is None",
+            "scale_invariance": "the penalty depends on the units of the columns",
+            "equal_weights": "larger weights weaken the penalty",
+        },
+    ),
+    Learner(
+        estimator="Lasso",
+        module="fivefold.learners.linear.elastic_net",
+        name="lasso",
+        summary="least squares with an L1 penalty, which drops columns",
+        tasks=REGRESSION,
+        inputs=("sparse",),
+        rank=80,
+        portfolio=({"alpha": 0.01}, {}),
+        space={"alpha": Range(1e-4, 1e3, log=True)},
+        quick={"alpha": 0.01},
+        exemptions={"scale_invariance": "the penalty depends on the units of the columns"},
+    ),
+    Learner(
+        estimator="ElasticNet",
+        module="fivefold.learners.linear.elastic_net",
+        name="elastic-net",
+        summary="least squares with L1 and L2 penalties",
+        tasks=REGRESSION,
+        inputs=("sparse",),
+        rank=95,
+        portfolio=({"alpha": 0.01},),
+        space={"alpha": Range(1e-4, 10.0, log=True), "l1_ratio": (0.1, 0.5, 0.9, 0.99)},
+        quick={"alpha": 0.01},
+        exemptions={"scale_invariance": "the penalty depends on the units of the columns"},
+    ),
+    Learner(
+        estimator="HuberRegressor",
+        module="fivefold.learners.linear.huber",
+        name="huber",
+        summary="a linear model that outliers in the target barely move",
+        tasks=REGRESSION,
+        inputs=("sparse",),
+        rank=100,
+        space={"epsilon": Range(1.1, 4.0, log=True), "alpha": Range(1e-6, 10.0, log=True)},
+        exemptions={
             "scale_invariance": "the penalty depends on the units of the columns",
             "equal_weights": "larger weights weaken the penalty",
         },

@@ -16,7 +16,7 @@ from fivefold.engines.linear.least_squares import LeastSquares
 from fivefold.learners.linear.model import LeastSquaresModel
 
 
-def _are_penalties(value: Any) -> bool:
+def are_penalties(value: Any) -> bool:
     cells = np.asarray(value, object)
     return cells.ndim == 1 and all(map(real(0).accepts, cells))
 
@@ -32,7 +32,7 @@ class Ridge(LeastSquaresModel):
     """
 
     _rules: ClassVar = {
-        "alpha": real(0) | Rule("a list of such numbers", _are_penalties),
+        "alpha": real(0) | Rule("a list of such numbers", are_penalties),
         "max_iter": NONE | whole(1),
         "solver": one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
     }
