@@ -18,9 +18,10 @@ from fivefold.engines.linear.triangle import centred_moments
 from fivefold.engines.optimize import l1_quadratic
 
 _FEWEST_NEW_COLUMNS = 100
+_SWEEPS_A_PASS = 12  # a set of this fraction of the columns is solved in about the time of one pass over all
 _SMALL_SET = 256
 _LARGEST_MATRIX = 2500
-_SWEEPS_A_ROUND = 100
+_FEWEST_SWEEPS = 100
 _ROUNDING = 1e-15  # of the objective at zero
 
 
@@ -107,7 +108,9 @@ class WorkingSets:
     def _choose_columns(self, penalty: Penalty, n_wanted: int) -> None:
         in_use, usable = self._point.slopes != 0, np.flatnonzero(self._lengths)
         urges = np.where(in_use, np.inf, _excess(self._point, penalty) / self._lengths)[usable]
-        room = in_use.sum() + max(_FEWEST_NEW_COLUMNS, min(in_use.sum(), 2 * n_wanted))
+        room = in_use.sum() + max(
+            _FEWEST_NEW_COLUMNS, min(max(in_use.sum(), len(usable) // _SWEEPS_A_PASS), 2 * n_wanted)
+        )
         self._columns, self._gram = np.sort(usable[np.argsort(-urges, kind="stable")[:room]]), None
 
     def _improve(self, penalty: Penalty, share_of_gap: float, crawls: bool) -> tuple[Array, bool]:
@@ -123,7 +126,8 @@ class WorkingSets:
             share = max(min(0.1 * share_of_gap, 0.1), min(n_wanted / len(columns), 0.1), 1e-5)
             excess = _excess(self._point, penalty)[columns]
             slack = share * np.where(start != 0, np.abs(gradient + thresholds * np.sign(start)), excess).max()
-            slopes[columns], is_met = self._descent.minimize(columns, problem, penalty.l2, slack, _SWEEPS_A_ROUND)
+            patience = max(_FEWEST_SWEEPS, min(len(columns), _LARGEST_MATRIX) // 3)  # about what the matrix would cost
+            slopes[columns], is_met = self._descent.minimize(columns, problem, penalty.l2, slack, patience)
             crawls = crawls or not is_met
         elif len(columns):
             hessian = self._gram_matrix() + penalty.l2 * np.eye(len(columns))
