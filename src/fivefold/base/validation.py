@@ -9,9 +9,11 @@ from scipy import sparse
 
 from fivefold.base.columns import Table
 from fivefold.core.errors import InputError
+from fivefold.core.threads import blocks
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _MAX_DENSIFIED_BYTES = 2 * 2**30
+_CELLS_A_TILE, _WIDTH_OF_A_TILE = 2**16, 256
 
 
 def is_frame(X: Any) -> bool:
@@ -57,10 +59,21 @@ def as_matrix(X: Any, names: Sequence[str] | None = None) -> Any:
         X = np.array([column.numbers() for column in columns]).T
     array = _as_array(X)
     _require_real_matrix(array)
+    if array.dtype in FLOAT_TYPES and array.size > _CELLS_A_TILE and array.flags.fnc:
+        return _copy_by_tiles(array)
     try:
         return np.ascontiguousarray(array, array.dtype if array.dtype in FLOAT_TYPES else np.float64)
     except (TypeError, ValueError):  # cell by cell, which reads every kind of missing value and names a bad cell
         return np.column_stack([column.numbers() for column in Table.of(array).columns])
+
+
+def _copy_by_tiles(array: NDArray[np.floating]) -> NDArray[np.floating]:
+    """A C-ordered copy of a Fortran-ordered matrix. Row by row, a wide one would miss the cache at every cell."""
+    result = np.empty(array.shape, array.dtype)
+    for rows in blocks(len(array), _CELLS_A_TILE // min(array.shape[1], _WIDTH_OF_A_TILE)):
+        for columns in blocks(array.shape[1], _WIDTH_OF_A_TILE):
+            result[rows, columns] = array[rows, columns]
+    return result
 
 
 def _is_plain_frame(X: Any) -> bool:
