@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fivefold.core import deadline
 from fivefold.engines.linear.coordinate_descent import Columns
 from fivefold.engines.linear.design import Array, Design, padded
+from fivefold.engines.linear.few_slopes import residual_sums
 from fivefold.engines.linear.triangle import centred_moments
 from fivefold.engines.optimize import l1_quadratic
 
@@ -95,7 +96,7 @@ class WorkingSets:
 
     def _evaluate(self, slopes: Array) -> _Point:
         coefficients = np.append(slopes, -self._means @ slopes)[None]
-        mean_square, (sums,) = self._design.residual_sums(coefficients, self._padded_shares, self._y)
+        mean_square, (sums,) = residual_sums(self._design, coefficients, self._padded_shares, self._y)
         if not (np.isfinite(sums).all() and np.isfinite(mean_square)):
             raise FloatingPointError
         return _Point(slopes, mean_square, (sums[:-1] - self._means * sums[-1]) * (self._lengths > 0))
