@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import simd
-from fivefold.core.kernel import kernel
-from fivefold.core.spans import Float64s, Int32s, aligned_empty, aligned_zeros, on_stack
+from fivefold.core.kernel import inline, kernel
+from fivefold.core.spans import Float64Matrix, Float64s, FloatMatrix, Int32s, Int64s, aligned_empty, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.binning import cuts_between
 from fivefold.engines.trees.cart.fitted import CartTree
 from fivefold.engines.trees.nodes import LEAF, MISSING_LEFT, MISSING_RIGHT, Nodes
 
 _LANES = 8
-_CELLS_AT_ONCE = 64 * _LANES
 _FEWEST_CELLS_FOR_THREADS = 2**17
 _MARGIN = 1e-11  # of the impurity: closer gains count as equal and the first wins, so that rounding settles no tie
 _LIGHTEST_SIDE = 1e-12  # below this, 1 - L is only rounding
@@ -42,14 +41,14 @@ class Stumps:
         self._groups = parallel_map(self._sort, blocks(X.shape[1], _LANES), self._n_threads)
 
     def _sort(self, features: slice) -> _Sorted:
-        counted = np.flatnonzero(self._counted).astype(np.int32)
-        rows, marks = np.zeros((2, len(counted), _LANES), np.int32)
-        for lane, column in enumerate(self._X[:, features].T):
+        counted, columns = np.flatnonzero(self._counted), np.ascontiguousarray(self._X[:, features]).T
+        rows, marks = np.zeros((2, _LANES, len(counted)), np.int32)
+        for lane, column in enumerate(columns):
             values = column[counted]
             order = np.argsort(values)
-            values, rows[:, lane] = values[order], counted[order]
-            marks[:, lane] = 2 * self._y[rows[:, lane]] + np.append(values[1:] > values[:-1], False)
-        return _Sorted(rows.ravel(), marks.ravel())
+            values, order = values[order], counted[order]
+            rows[lane], marks[lane] = order, 2 * self._y[order] + np.append(values[1:] > values[:-1], False)
+        return _Sorted(rows.T.ravel(), marks.T.ravel())
 
     def grow(self, weights: NDArray[np.float64]) -> tuple[CartTree, NDArray[np.intp]]:
         """The best stump for weights that sum to 1, and the class that it gives each row."""
@@ -65,11 +64,10 @@ class Stumps:
         feature = int(np.argmax(gains >= gains.max() - margin))
         if gains[feature] < 0 or np.count_nonzero(shares) == 1:
             return self._as_tree(shares[None], [self._counted.sum()]), np.full(len(weights), shares.argmax())
-        place, column = int(places[feature]), self._X[:, feature].astype(np.float64)
-        in_order = self._groups[feature // _LANES].rows[feature % _LANES :: _LANES]
-        threshold = float(cuts_between(column[in_order[place]], column[in_order[place + 1]]))
-        side = (column > threshold).astype(np.intp)
-        sides = np.bincount(side * len(shares) + self._y, weights, 2 * len(shares)).reshape(2, -1)
+        place, in_order = int(places[feature]), self._groups[feature // _LANES].rows[feature % _LANES :: _LANES]
+        threshold = float(cuts_between(*self._X[in_order[place : place + 2], feature].astype(np.float64)))
+        side, sides = np.empty(len(weights), np.int64), np.zeros((2, len(shares)))
+        _part(self._X, feature, threshold, self._y, weights, side, sides)
         n_rows = [len(in_order), place + 1, len(in_order) - place - 1]
         tree = self._as_tree(np.vstack([shares, sides]), n_rows, feature, threshold)
         return tree, tree.values.argmax(axis=1)[side]
@@ -89,6 +87,24 @@ class Stumps:
 
 
 @kernel
+def _part(
+    X: FloatMatrix, feature: int, threshold: float, y: Int32s, weights: Float64s, side: Int64s, sides: Float64Matrix
+) -> None:
+    """Write each row's side, and add its weight to `sides`, by side and class."""
+    for row in range(len(X)):
+        side[row] = X[row, feature] > threshold
+    for row in range(len(X)):
+        sides[side[row], y[row]] += weights[row]
+
+
+@inline
+def _every_other(weights: Float64s, rows: Int32s, at: int) -> Any:
+    """The weights of four rows, by plain loads: many processors' own gather is several times slower."""
+    a, b, c, d = weights[rows[at]], weights[rows[at + 2]], weights[rows[at + 4]], weights[rows[at + 6]]
+    return simd.interleave(simd.pair(a, c), simd.pair(b, d))
+
+
+@kernel
 def _sweep(
     group: _Sorted, weights: Float64s, shares: Float64s, margin: float, excesses: Float64s, best: Float64s
 ) -> None:
@@ -96,26 +112,22 @@ def _sweep(
 
     `excesses` starts as zeros, and holds Lₖ - L pₖ for each class but the first, whose own is minus their sum.
     """
-    gathered = on_stack(_CELLS_AT_ONCE, np.float64)
     left = places = simd.splat(0.0, _LANES)
     gains = bars = simd.splat(-1.0, _LANES)
-    for first in range(0, len(group.rows), _CELLS_AT_ONCE):
-        count = min(_CELLS_AT_ONCE, len(group.rows) - first)
-        for at in range(count):
-            gathered[at] = weights[group.rows[first + at]]
-        for at in range(0, count, _LANES):
-            weight, marks = simd.load(gathered, at, _LANES), simd.load(group.marks, first + at, _LANES)
-            left += weight
-            squares = total = simd.splat(0.0, _LANES)
-            for label in range(1, len(shares)):
-                own = simd.where(marks >> 1 == label, weight, 0.0) - weight * shares[label]
-                excess = simd.load(excesses, label * _LANES, _LANES) + own
-                simd.store(excesses, label * _LANES, excess)
-                squares, total = squares + excess * excess, total + excess
-            squares, spread = squares + total * total, max(left * (1.0 - left), _LIGHTEST_SIDE)
-            better = (squares > bars * spread) & (marks & 1 != 0)
-            if simd.bitmask(better):  # seldom, so most cuts need no division
-                gains = simd.where(better, squares / spread, gains)
-                bars, places = gains + margin, simd.where(better, float((first + at) // _LANES), places)
+    for at in range(0, len(group.rows), _LANES):
+        weight = simd.interleave(_every_other(weights, group.rows, at), _every_other(weights, group.rows, at + 1))
+        marks = simd.load(group.marks, at, _LANES)
+        left += weight
+        squares = total = simd.splat(0.0, _LANES)
+        for label in range(1, len(shares)):
+            own = simd.where(marks >> 1 == label, weight, 0.0) - weight * shares[label]
+            excess = simd.load(excesses, label * _LANES, _LANES) + own
+            simd.store(excesses, label * _LANES, excess)
+            squares, total = squares + excess * excess, total + excess
+        squares, spread = squares + total * total, max(left * (1.0 - left), _LIGHTEST_SIDE)
+        better = (squares > bars * spread) & (marks & 1 != 0)
+        if simd.bitmask(better):  # seldom, so most cuts need no division
+            gains = simd.where(better, squares / spread, gains)
+            bars, places = gains + margin, simd.where(better, float(at // _LANES), places)
     simd.store(best, 0, gains)
     simd.store(best, _LANES, places)
