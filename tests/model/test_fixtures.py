@@ -30,6 +30,8 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
     if "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
         assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
+    elif "kneighbors" in expected:
+        assert_allclose(model.kneighbors(expected["rows"]), expected["kneighbors"], rtol=1e-9)
     elif "score_samples" in expected:
         assert_allclose(model.score_samples(expected["rows"]), expected["score_samples"], rtol=1e-9)
     elif expected["predict_proba"] is None:
