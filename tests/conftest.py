@@ -14,6 +14,11 @@ def shared_data():
     return SHARED_DATA
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time, and the workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_sessionfinish(session):
     """With FIVEFOLD_FAIL_ON_SKIP set, as in CI, a skipped test fails the run."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
