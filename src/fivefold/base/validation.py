@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fivefold.base.columns import Table
+from fivefold.base import cells
+from fivefold.base.columns import Column, Table
 from fivefold.core.errors import InputError
 from fivefold.core.threads import blocks
 
@@ -142,6 +143,22 @@ def require_finite(X: Any, learner: str, names: Sequence[str] | None = None) -> 
         f"column {column if names is None else names[column]!r} of X contains NaN or infinity, which {learner} "
         "cannot take; fill those cells, or use a tree learner"
     )
+
+
+def boolean_columns(X: Any) -> list[int]:
+    """Those that hold only true, false and gaps. With a gap, pandas keeps them as objects."""
+    X = framed(X)
+    if sparse.issparse(X) or _is_plain_frame(X) or (not is_frame(X) and _as_array(X).dtype.kind not in "bOU"):
+        return []
+
+    def is_boolean(column: Column) -> bool:
+        type_name = str(column.data.dtype).lower()
+        if type_name != "object":
+            return type_name.startswith("bool")
+        only_truths = all(isinstance(cell, bool | np.bool_) or cells.is_missing(cell) for cell in column.data)
+        return only_truths and column.kind != "empty"
+
+    return [index for index, column in enumerate(Table.of(X).columns) if is_boolean(column)]
 
 
 def categorical_mask(chosen: Any, n_columns: int, names: Sequence[str] | None) -> NDArray[np.bool_]:
