@@ -10,6 +10,7 @@ earns no cut is cut at its median, since it may still matter together with anoth
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,25 @@ def cut_points(
             cuts.append(part.start + n_below)
             pending += [slice(part.start, cuts[-1]), slice(cuts[-1], part.stop)]
     above = np.sort(cuts or [_median_cut(ordered, weights)])
-    return cuts_between(ordered[above - 1], ordered[above])
+    return readable_cuts(ordered[above - 1], ordered[above])
+
+
+def readable_cuts(below: Any, above: Any) -> NDArray[np.float64]:
+    """Midpoints without their rounding: between 0.1 and 0.7 the cut is 0.4 itself, so a model does what it prints."""
+    middle = cuts_between(below, above)
+    short = np.reshape([float(f"{cut:.12g}") for cut in middle.ravel().tolist()], middle.shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_near = np.abs(short - middle) <= np.maximum(1e-6 * (above - below), 2 * np.spacing(np.abs(middle)))
+    return np.where(is_near & (below <= short) & (short < above), short, middle)
+
+
+def as_row_counts(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Weights that sum to 1 would be one row's evidence: bring the mean of the positive ones into [1, 2^30]."""
+    relative, is_positive = weights / weights.max(), weights > 0
+    typical = relative[is_positive].mean()
+    if 1 <= (mean := typical * weights.max()) <= 2**30:
+        return weights.copy()
+    return np.maximum(relative / typical, 1e-300) * np.clip(mean, 1, 2**30) * is_positive
 
 
 def _median_cut(ordered: NDArray[np.float64], weights: NDArray[np.float64]) -> int:

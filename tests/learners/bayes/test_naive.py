@@ -150,3 +150,19 @@ def test_a_refused_batch_changes_nothing():
     with pytest.raises(ff.InputError):
         model.partial_fit(-COUNTS, Y)
     assert_array_equal(model.class_count_, np.bincount(Y))
+
+
+@pytest.mark.parametrize("learner", [ff.NaiveBayes, ff.CategoricalNB, ff.TANClassifier])
+@pytest.mark.parametrize("gaps", [[], [None] * 3])
+def test_true_and_false_are_categories_in_any_container(learner, gaps):
+    cells = [True] * 7 + [False] * 5 + gaps
+    y, column = np.arange(len(cells)) % 3, {"x0": cells}
+    tables = pl.DataFrame(column), pd.DataFrame(column), pd.DataFrame(column, dtype="boolean"), np.c_[cells], column
+    (text,) = {learner().fit(table, y).export_text() for table in tables}
+    assert "\n  False " in text and "\n  True " in text
+
+
+@pytest.mark.parametrize("learner", [ff.NaiveBayes, ff.TANClassifier])
+def test_printing_cuts_a_long_table_and_export_text_does_not(learner):
+    model = learner().fit({"word": [f"w{number:02}" for number in range(50)]}, np.arange(50) % 2)
+    assert "and 10 more" in str(model) and "w49" not in str(model) and "w49" in model.export_text()

@@ -71,3 +71,17 @@ def test_it_prints_in_the_tables_own_names():
         ["<=", "20", "|", "雨", "1.000", "1.000"],
         [">", "20", "|", "雨", "0.000", "0.000"],
     ]
+
+
+def test_weights_that_sum_to_one_are_not_one_row_of_evidence():
+    X, y = linked(0)
+    shares = np.full(len(y), 1 / len(y))
+    assert_allclose(
+        ff.TANClassifier().fit(X, y, shares).predict_proba(X), ff.TANClassifier().fit(X, y).predict_proba(X)
+    )
+    assert ff.BayesianNetwork().fit(X, sample_weight=shares).edges_ == ff.BayesianNetwork().fit(X).edges_ != []
+
+
+def test_a_value_on_a_printed_cut_goes_where_the_text_says():
+    model = ff.TANClassifier().fit([[0.1]] * 10 + [[0.7]] * 10, [0] * 10 + [1] * 10)
+    assert "<= 0.4 " in model.export_text() and model.predict([[0.4], [0.41]]).tolist() == [0, 1]

@@ -70,3 +70,12 @@ def test_a_new_category_stops_at_the_node_that_asks_for_it():
     model = ff.ID3Classifier().fit(pl.DataFrame({"colour": ["red"] * 3 + ["blue"]}), [1, 1, 1, 0])
     with pytest.warns(UserWarning, match="not seen"):
         assert_allclose(model.predict_proba(pl.DataFrame({"colour": ["green"]})), [[0.25, 0.75]])
+
+
+@pytest.mark.parametrize("learner", [ff.ID3Classifier, ff.C45Classifier])
+def test_importances_are_shares_of_the_information_gained(learner):
+    rows = np.arange(80)
+    X = np.column_stack([rows % 2, rows // 2 % 2, rows // 4 % 2])
+    y = np.where(X[:, 1], 2, X[:, 0])  # the second column gains a bit, and the first another on half the rows
+    assert_allclose(learner().fit(X, y).feature_importances_, [1 / 3, 2 / 3, 0], atol=1e-12)
+    assert_array_equal(learner().fit(X, 0 * y).feature_importances_, [0, 0, 0])

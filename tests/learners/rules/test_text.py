@@ -96,3 +96,27 @@ def test_a_loaded_model_prints_the_same(learner, mixed_table, tmp_path):
     model = learner().fit(*mixed_table(0))
     ff.save(model, tmp_path / "model.ffm")
     assert ff.load(tmp_path / "model.ffm").export_text() == model.export_text()
+
+
+@every_learner
+@pytest.mark.parametrize(
+    ("low", "high"), [(0.1, 0.7), (1, 1 + 1e-13), (1 / 3, 2 / 7 + 1), (-4.1, -0.1), (1e-9 / 3, 1e-9)]
+)
+def test_a_value_on_a_printed_threshold_goes_where_the_text_says(learner, low, high):
+    model = learner().fit([[low]] * 10 + [[high]] * 20, [0] * 10 + [1] * 20)
+    threshold = float(re.match(r"if feature_0 <= (\S+) then class = 0", model.export_text())[1])
+    assert model.predict([[low], [threshold], [np.nextafter(threshold, 9)], [high]]).tolist() == [0, 0, 1, 1]
+
+
+@every_learner
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, lambda cells: pd.DataFrame(cells, dtype="boolean")])
+@pytest.mark.parametrize("gaps", [[], [None] * 5])
+def test_true_and_false_are_shown_as_such(learner, make, gaps, tmp_path):
+    table = make({"会员": [True] * 10 + [False] * 20 + gaps})
+    ff.save(
+        learner(**{"ask_if_missing": False} if learner is ff.C45Classifier else {}).fit(
+            table, np.arange(len(table)) < 10
+        ),
+        tmp_path / "model.ffm",
+    )
+    assert "if 会员 = True then class = True" in ff.load(tmp_path / "model.ffm").export_text()

@@ -1,5 +1,6 @@
 """What the Bayesian classifiers share: priors, log probabilities, learning in batches, and columns of categories."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -43,6 +44,7 @@ class BayesClassifier(Classifier):
     }
 
     class_count_: Array
+    _booleans: Sequence[int] = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone."""
@@ -68,8 +70,9 @@ class BayesClassifier(Classifier):
 
     def _first_batch(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         data = self._training_data(X, y, sample_weight)
-        if "categories" in self._inputs and validation.is_frame(X):
-            data.categorical[:] |= [str(one.data.dtype).lower().startswith("bool") for one in Table.of(X).columns]
+        if "categories" in self._inputs:
+            self._booleans = validation.boolean_columns(X)
+            data.categorical[self._booleans] = True
         return data
 
     def _threads_to_learn(self, data: Any) -> int:

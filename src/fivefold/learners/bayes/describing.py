@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from fivefold.base import cells
-from fivefold.base.schema import Schema
 from fivefold.learners.bayes.posterior import Array
-from fivefold.learners.bayes.states import BIN, States
+from fivefold.learners.bayes.states import BIN
 
 MISSING = "(missing)"
-_MOST_LINES = 40  # of one column's table
+LINES_PRINTED = 40  # of one column's table
 
 
 def heading(model: Any) -> list[list[str]]:
@@ -27,22 +26,26 @@ def normal(mean: float, deviation: float) -> str:
     return f"{mean:.{digits}g} ± {deviation:.3g}"
 
 
-def state_names(states: States, index: int, schema: Schema | None) -> list[str]:
+def state_names(model: Any, index: int) -> list[str]:
+    states, schema = model._predictor.states, model._schema
     marks, column = states.marks_of(index).tolist(), states.columns[index]
     if states.readings[index] == BIN:
         is_date = schema is not None and schema.kinds[column] == "date"
-        cuts = [str(np.datetime64(int(cut), "s")) if is_date else f"{cut:.12g}" for cut in marks[:-1]]
+        cuts = [str(np.datetime64(int(cut), "s")) if is_date else cells.as_text(cut) for cut in marks[:-1]]
         inner = [f"({low}, {high}]" for low, high in pairwise(cuts)]
         return [f"<= {cuts[0]}", *inner, f"> {cuts[-1]}"] if cuts else ["any"]
-    levels = schema.levels(column) if schema else []
-    return [cells.as_text(levels[int(mark)] if 0 <= mark < len(levels) else mark) for mark in marks]
+    levels = (False, True) if column in model._booleans else schema.levels(column) if schema else []
+    return [
+        cells.as_text(levels[int(mark)] if 0 <= mark < len(levels) and mark.is_integer() else mark) for mark in marks
+    ]
 
 
-def lines(names: Any, probabilities: Array) -> list[list[str]]:
-    """From (states, classes). `names` may be lazy, since only the first are shown."""
-    pairs = zip(names, probabilities[:_MOST_LINES], strict=False)
+def lines(names: Any, probabilities: Array, most: int | None = None) -> list[list[str]]:
+    """From (states, classes). `names` may be lazy, since only the first `most` are shown."""
+    pairs = zip(names, probabilities[:most], strict=False)
     shown = [[f"  {name}", *(f"{chance:.3f}" for chance in chances)] for name, chances in pairs]
-    return shown + [[f"  and {len(probabilities) - _MOST_LINES:,} more"]] * (len(probabilities) > _MOST_LINES)
+    n_left = len(probabilities) - len(shown)
+    return shown + [[f"  and {n_left:,} more; export_text() gives them all"]] * (n_left > 0)
 
 
 def aligned(rows: list[list[str]]) -> str:

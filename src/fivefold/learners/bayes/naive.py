@@ -39,6 +39,9 @@ class _Naive(IncrementalClassifier):
 
     def export_text(self) -> str:
         """What each class looks like, in the table's own names."""
+        return self._text(None)
+
+    def _text(self, most_lines: int | None) -> str:
         self._require_fitted()
         states = self._predictor.states
         lines = describing.heading(self)
@@ -47,8 +50,8 @@ class _Naive(IncrementalClassifier):
         for column in range(self.n_features_in_):
             if column in places:
                 counts = self._counts[places[column]]
-                names = describing.state_names(states, places[column], self._schema)
-                lines += [[self._name_of(column)], *describing.lines(names, self._table(counts).T)]
+                names = describing.state_names(self, places[column])
+                lines += [[self._name_of(column)], *describing.lines(names, self._table(counts).T, most_lines)]
                 gaps, present = counts[:, -1], counts[:, :-1].sum(axis=1)
             else:
                 scales, present = self._predictor.scales[:, column], moments.weights[:, column]
@@ -61,7 +64,7 @@ class _Naive(IncrementalClassifier):
         return describing.aligned(lines)
 
     def __str__(self) -> str:
-        return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
+        return self._text(describing.LINES_PRINTED) if self.__sklearn_is_fitted__() else repr(self)
 
     def _learn(self, data: Any) -> None:
         n_threads, class_counts = self._threads_to_learn(data), self._class_counts(data)
@@ -231,9 +234,9 @@ class CategoricalNB(_Naive):
             raise InputError(f"min_categories has {len(least)} values, but X has {self.n_features_in_} columns")
         labelled, known = super()._states(data, n_threads), self._known_marks(CODE)
         marks = {int(column): labelled.marks_of(index) for index, column in enumerate(labelled.columns)}
-        # Text is numbered from 0 already, so it too can have room for more categories.
-        texts = self._schema.categorical if self._schema else [False] * self.n_features_in_
-        readings = [LABEL if column in marks and not is_text else CODE for column, is_text in enumerate(texts)]
+        # Text and truth are numbered from 0 already, so they too can have room for more categories.
+        numbered = {*self._booleans, *np.flatnonzero(self._schema.categorical if self._schema else []).tolist()}
+        readings = [LABEL if at in marks and at not in numbered else CODE for at in range(self.n_features_in_)]
         sizes = np.maximum(self._code_counts(data.X, np.equal(readings, CODE), n_threads), least)
         if sizes.sum() * len(self.classes_) > MOST_CELLS:
             raise InputError(

@@ -20,6 +20,7 @@ from fivefold.base.parameters import COMMON_RULES, NONE, Rule, instance_of, real
 from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.core.threads import thread_count
+from fivefold.engines.discretize import as_row_counts
 from fivefold.learners.bayes import bif
 from fivefold.learners.bayes.counting import Coded
 from fivefold.learners.bayes.elimination import log_joint
@@ -101,7 +102,7 @@ class BayesianNetwork(Estimator):
         states = [*map(_states_of, table.select(names))]
         sizes = np.array([*map(len, states)], np.int64)
         codes = _codes(Schema(names, ["category"] * len(names), states, table.named), table)
-        coded = Coded(codes, sizes, np.ones(table.n_rows) if weights is None else weights)
+        coded = Coded(codes, sizes, np.ones(table.n_rows) if weights is None else as_row_counts(weights))
         if self.edges is None:
             complete = coded._replace(sizes=np.maximum(sizes, codes.max(axis=1) + 1))
             most = MOST_PARENTS if self.max_parents is None else self.max_parents

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from fivefold.base.parameters import real
 from fivefold.core import deadline
 from fivefold.core.threads import parallel_map
-from fivefold.engines.discretize import cut_points
+from fivefold.engines.discretize import as_row_counts, cut_points
 from fivefold.learners.bayes import describing
 from fivefold.learners.bayes.classifier import BayesClassifier
 from fivefold.learners.bayes.counting import Coded
@@ -58,11 +58,14 @@ class TANClassifier(BayesClassifier):
 
     def export_text(self) -> str:
         """Each column's table, in the table's own names."""
+        return self._text(None)
+
+    def _text(self, most_lines: int | None) -> str:
         self._require_fitted()
-        states, starts, lines = self._predictor.states, self._predictor.starts(), describing.heading(self)
+        starts, lines = self._predictor.starts(), describing.heading(self)
         for column, parent in enumerate(self._predictor.parents.tolist()):
-            own = [*describing.state_names(states, column, self._schema), describing.MISSING]
-            given = [] if parent < 0 else [*describing.state_names(states, parent, self._schema), describing.MISSING]
+            own = [*describing.state_names(self, column), describing.MISSING]
+            given = [] if parent < 0 else [*describing.state_names(self, parent), describing.MISSING]
             logs = self._predictor.log_tables[starts[column] : starts[column + 1]]
             heads, states_shown = np.divmod(np.arange(len(logs)), len(own))
             is_shown = (states_shown < len(own) - 1) | logs.any(axis=1)
@@ -71,15 +74,16 @@ class TANClassifier(BayesClassifier):
             pairs = zip(states_shown[is_shown], heads[is_shown], strict=True)
             names = (f"{own[state]} | {given[head]}" if given else own[state] for state, head in pairs)
             lines.append([self._name_of(column) + (f" | {self._name_of(parent)}" if given else "")])
-            lines += describing.lines(names, np.exp(logs[is_shown]))
+            lines += describing.lines(names, np.exp(logs[is_shown]), most_lines)
         return describing.aligned(lines)
 
     def __str__(self) -> str:
-        return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
+        return self._text(describing.LINES_PRINTED) if self.__sklearn_is_fitted__() else repr(self)
 
     def _learn(self, data: Any) -> None:
         n_threads, class_counts = self._threads_to_learn(data), self._class_counts(data)
         log_prior, columns = self._log_prior(class_counts), range(self.n_features_in_)
+        data = data._replace(weights=as_row_counts(data.weights))
         marks = parallel_map(lambda column: _marks(data, column, len(log_prior)), columns, n_threads)
         states = States.of(columns, np.where(data.categorical, LABEL, BIN), marks)
         coded = self._coded(data, states, n_threads)

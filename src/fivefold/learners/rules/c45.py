@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from scipy.special import betainccinv
 
 from fivefold.base.parameters import FLAG, NONE, real, whole
-from fivefold.engines.trees.binning import cuts_between
+from fivefold.engines.discretize import readable_cuts
 from fivefold.learners.rules.coding import CodedTable
 from fivefold.learners.rules.estimator import MultiwayTreeClassifier
 from fivefold.learners.rules.gains import TIE, Questions, Scores
@@ -75,7 +75,7 @@ class C45Classifier(MultiwayTreeClassifier):
                 self.min_samples_leaf,
             ),
             partial(_gain_ratios, gappy, is_averaged[:, None]),
-            lambda column, below, above: cuts_between(table.levels[column][below], table.levels[column][above]),
+            lambda column, below, above: readable_cuts(table.levels[column][below], table.levels[column][above]),
             max_depth=self.max_depth,
             min_weight=2 * self.min_samples_leaf,
             n_threads=n_threads,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.threads import parallel_map
+from fivefold.engines.discretize import as_row_counts
 
 
 class CodedTable(NamedTuple):
@@ -32,7 +33,7 @@ def code_table(
     """Rank each column's values, leaving out the rows of no weight."""
     weights = np.ones(len(y)) if weights is None else weights
     kept = slice(None) if weights.all() else np.flatnonzero(weights)
-    y, weights = y[kept], _as_row_counts(weights[kept])
+    y, weights = y[kept], as_row_counts(weights[kept])
     codes = np.empty((X.shape[1], len(y)), np.int32)
 
     def rank(column: int) -> NDArray[np.float64]:
@@ -40,14 +41,3 @@ def code_table(
         return levels[~np.isnan(levels)].astype(np.float64)
 
     return CodedTable(codes, parallel_map(rank, range(X.shape[1]), n_threads), categorical, y, weights, n_classes)
-
-
-def _as_row_counts(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Weights count as rows, so those that sum to 1 would be one row's evidence: bring their mean into [1, 2^30]."""
-    relative = weights / weights.max()
-    mean = relative.mean() * weights.max()
-    return (
-        weights.copy()
-        if 1 <= mean <= 2**30
-        else np.maximum(relative / relative.mean(), 1e-300) * np.clip(mean, 1, 2**30)
-    )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fivefold.base.estimator import Classifier
 from fivefold.base.parameters import NONE, whole
+from fivefold.base.validation import boolean_columns
 from fivefold.core.errors import InputError
 from fivefold.core.threads import thread_count
 from fivefold.learners.rules.coding import CodedTable, code_table
@@ -21,10 +22,13 @@ _RULES_PRINTED = 50
 class RuleClassifier(Classifier):
     _predictor_class: ClassVar[type]
     _categorical: NDArray[np.bool_]
+    _booleans: Sequence[int] = ()
     _target_name: str | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = self._training_data(X, y, sample_weight)
+        self._booleans = boolean_columns(X)
+        data.categorical[self._booleans] = True
         weights, n_threads = self._with_class_weight(data.y, data.weights), thread_count(self.n_jobs)
         table = code_table(data.X, data.categorical, data.y, weights, len(self.classes_), n_threads)
         name = getattr(y, "name", None)
@@ -49,7 +53,7 @@ class RuleClassifier(Classifier):
         names = list(vars(self).get("feature_names_in_", numbered) if feature_names is None else feature_names)
         if len(names) != len(numbered):
             raise InputError(f"feature_names has {len(names)} names, but the model has {len(numbered)} features")
-        wording = Wording(names, self._categorical, self._schema, self._target_name, self.classes_)
+        wording = Wording(names, self._categorical, self._booleans, self._schema, self._target_name, self.classes_)
         lines = list(islice(self._lines(wording), min(max_rules or self.n_rules_, self.n_rules_)))
         if n_left := self.n_rules_ - len(lines):
             lines.append(f"... and {n_left:,} more; export_text() gives them all")
@@ -72,6 +76,13 @@ class RuleClassifier(Classifier):
 class MultiwayTreeClassifier(RuleClassifier):
     _rules: ClassVar = {"max_depth": whole(1) | NONE}
     _predictor_class = MultiwayTree
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the information that the tree's splits gain."""
+        self._require_fitted()
+        gains = self._predictor.gains()
+        return gains / (gains.sum() or 1.0)
 
     def get_depth(self) -> int:
         """The most questions that a row can be asked."""

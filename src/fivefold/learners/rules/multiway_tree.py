@@ -83,6 +83,15 @@ class MultiwayTree(Predictor):
             layers.append(slice(start, int(self.child_starts[start])))
         return layers
 
+    def gains(self) -> NDArray[np.float64]:
+        """By column, the fall in entropy at each node that asks about it, times the node's weight."""
+        nodes = np.arange(len(self.column))
+        owners, parents = nodes.repeat(np.diff(self.count_starts)), nodes.repeat(np.diff(self.child_starts))
+        shares = np.maximum(self.counts / self.weight[owners], np.finfo(float).tiny)
+        entropy = np.bincount(owners, -shares * np.log(shares), len(nodes))
+        falls = self.weight[1:] * (entropy[parents] - entropy[1:])
+        return np.maximum(np.bincount(self.column[parents], falls, self.n_columns), 0.0)
+
     def rules(self) -> Iterator[Rule]:
         """One for each leaf, from left to right."""
         waiting: list[tuple[int, dict[int, Condition]]] = [(0, {})]

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from fivefold.base.parameters import FLAG, seed_from, whole
 from fivefold.core import deadline
 from fivefold.core.threads import parallel_map
-from fivefold.engines.trees.binning import cuts_between
+from fivefold.engines.discretize import readable_cuts
 from fivefold.learners.rules.coding import CodedTable
 from fivefold.learners.rules.conditions import Examples, examples_of
 from fivefold.learners.rules.covering import Conditions, RuleSet, covered
@@ -136,6 +136,6 @@ def _bounds(table: CodedTable, column: int, low: int, high: int) -> tuple[float,
     if table.categorical[column] and low == high:
         return levels[low], levels[low]
     return (
-        math.nextafter(cuts_between(levels[low - 1], levels[low]), math.inf) if low else -math.inf,
-        float(cuts_between(levels[high], levels[high + 1])) if high + 1 < len(levels) else math.inf,
+        math.nextafter(readable_cuts(levels[low - 1], levels[low]), math.inf) if low else -math.inf,
+        float(readable_cuts(levels[high], levels[high + 1])) if high + 1 < len(levels) else math.inf,
     )

@@ -35,6 +35,7 @@ def narrowed(conditions: dict[int, Condition], new: Condition) -> dict[int, Cond
 class Wording(NamedTuple):
     names: Sequence[Any]
     categorical: NDArray[np.bool_]
+    booleans: Sequence[int]  # the true-or-false columns
     schema: Schema | None
     target: str | None
     classes: NDArray[Any]
@@ -56,7 +57,7 @@ class Wording(NamedTuple):
         if (low, high) == (-math.inf, math.inf):
             return f"{name} is present"
         if self.categorical[column]:
-            levels = self.schema.levels(column) if self.schema else ()
+            levels = (False, True) if column in self.booleans else self.schema.levels(column) if self.schema else ()
             return f"{name} = {_shown(levels[int(low)] if levels else low)}"
         above, up_to = (self._threshold(column, bound) for bound in (math.nextafter(low, -math.inf), high))
         if high == math.inf:
@@ -66,8 +67,7 @@ class Wording(NamedTuple):
     def _threshold(self, column: int, value: float) -> str:
         if self.schema and self.schema.kinds[column] == "date" and -6e10 < value < 2.5e11:  # the years of `datetime`
             return str(datetime(1970, 1, 1) + timedelta(seconds=value))
-        short = format(value + 0.0, ".12g")  # hides the rounding of a midpoint, but may merge neighbouring timestamps
-        return short if abs(float(short) - value) < 1e-6 else str(value)
+        return as_text(value)
 
 
 def _percent(share: float) -> str:
