@@ -117,3 +117,17 @@ def test_save_and_load(estimator, tmp_path):
 def test_bad_settings_get_one_line(settings, message):
     with pytest.raises(ff.InputError, match=message):
         selector(**settings).fit(*linear())
+
+
+@pytest.mark.parametrize("listed", [["code"], [2], [False, False, True]])
+def test_listed_categories_follow_their_columns(listed):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"a": random.random(200), "b": random.random(200), "code": random.integers(10, size=200)})
+    selector = ff.GeneticFeatureSelector(ff.NaiveBayes(categorical_features=listed), max_iter=3, random_state=0)
+    selector.fit(table, table["code"] % 2)
+    assert selector.get_feature_names_out().tolist() == ["code"] and selector.best_score_ == 1
+
+
+def test_a_missing_label_is_named():
+    with pytest.raises(ff.InputError, match="missing labels"):
+        ff.GeneticFeatureSelector().fit(np.eye(30), pl.Series(["a", None, "b"] * 10))

@@ -153,3 +153,18 @@ def test_a_rare_class_survives_the_sampling():
     rare = X[:, 0] + X[:, 1] > 4
     model = ff.SymbolicClassifier(max_samples=200, **SMALL).fit(X, rare)
     assert rare.sum() < 80 and roc_auc_score(rare, model.predict_proba(X)[:, 1]) > 0.995
+
+
+def test_the_largest_log_odds_win_however_large():
+    X = np.random.default_rng(0).standard_normal((300, 3))
+    model, far = ff.SymbolicClassifier(functions=["add", "sub"], **SMALL).fit(X, X.argmax(axis=1)), 1000 * X
+    scores = np.column_stack([value_of(formula, far) for formula in model.formula_.values()])
+    assert ((scores > 40).sum(axis=1) > 1).any()
+    assert_allclose(model.decision_function(far), scores)
+    assert_array_equal(model.predict(far), scores.argmax(axis=1))
+    assert_array_equal(model.predict_proba(far).argmax(axis=1), scores.argmax(axis=1))
+
+
+def test_the_equation_names_its_target():
+    table = pd.DataFrame({"面积": np.arange(20.0), "总价": 3 * np.arange(20.0)})
+    assert str(ff.SymbolicRegressor(**SMALL).fit(table[["面积"]], table["总价"])) == "总价 = 3*面积"

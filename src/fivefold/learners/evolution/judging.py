@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
-from fivefold.base import catalog, targets
+from fivefold.base import catalog, targets, validation
 from fivefold.core.errors import InputError
 
 _MOST_NUMBERED_CLASSES = 20
@@ -58,6 +58,8 @@ class Judge:
             y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
         if y.dtype.kind == "f":
             targets._finite_numbers(y, "y")
+        elif y.dtype == object and y.ndim == 1:
+            targets.as_classes(y, len(y))  # raises if a label is missing
         estimator = default_tree(_holds_classes(y)) if estimator is None else clone(estimator)
         ours = {"random_state": seed, "n_jobs": 1}
         unset = {name: name.split("__")[-1] for name, value in estimator.get_params().items() if value is None}
@@ -70,6 +72,11 @@ class Judge:
         if not self.folds:
             raise InputError("cv gave no splits; pass a number, a splitter or a list")
         self.estimator, self.X, self.y, self.scorer = estimator, X, y, _own_score if scoring is None else scorer
+        listed = estimator.get_params().get("categorical_features")
+        is_list = np.ndim(listed) == 1
+        self.categorical = (
+            validation.categorical_mask(listed, X.shape[1], validation.column_names(X)) if is_list else None
+        )
         self.settings = get_config()  # scikit-learn keeps these for each thread
 
     def __call__(self, mask: NDArray[np.bool_]) -> float:
@@ -77,6 +84,8 @@ class Judge:
         with config_context(**self.settings):
             for train, test in self.folds:
                 model = copy.deepcopy(self.estimator)  # of a clone; quicker than cloning again
+                if self.categorical is not None:  # the list was of all the columns, which have now moved
+                    model.set_params(categorical_features=self.categorical[mask])
                 model.fit(_rows_of(chosen, train), self.y[train])
                 scores.append(self.scorer(model, _rows_of(chosen, test), self.y[test]))
         return float(np.mean(scores))

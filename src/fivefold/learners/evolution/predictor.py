@@ -56,12 +56,20 @@ class FormulaPredictor(Predictor):
         self._require(whole, "a malformed formula")
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
-        scores = np.concatenate(parallel_map(lambda block: self._scores(X[block]), blocks(len(X), _BLOCK), n_threads))
+        scores = self.scores(X, n_threads)
         if not self.logistic:
             return scores
         scores = np.column_stack([-scores, scores]) if scores.shape[1] == 1 else scores
         chances = 1 / (1 + np.exp(-np.clip(scores, -_SUREST, _SUREST)))
-        return chances / chances.sum(axis=1, keepdims=True)
+        chances /= chances.sum(axis=1, keepdims=True)
+        # Where large log odds round to one probability, the largest must still win.
+        rows = np.flatnonzero(chances.argmax(axis=1) != scores.argmax(axis=1))
+        chances[rows, scores[rows].argmax(axis=1)] = np.nextafter(chances[rows].max(axis=1), 1)
+        return chances
+
+    def scores(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        """(rows, formulas)"""
+        return np.concatenate(parallel_map(lambda block: self._scores(X[block]), blocks(len(X), _BLOCK), n_threads))
 
     def _scores(self, X: NDArray[Any]) -> NDArray[np.float64]:
         scores = self._evaluate(X)

@@ -157,17 +157,20 @@ class SymbolicRegressor(_Symbolic, Regressor):
     """A formula for a number. `formula_` is its text, and `front_` lists the best of each size with its RMSE."""
 
     _logistic = False
+    _target_name = "y"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = self._training_data(X, y, sample_weight)
         if np.abs(data.y).max() > _LARGEST_TARGET:
             raise InputError(f"y holds numbers beyond {_LARGEST_TARGET:g}; divide it by a constant")
         rows = distinct_rows(data.X, data.y, data.weights)
+        name = getattr(y, "name", None)
+        self._target_name = str(name) if isinstance(name, str) and name else "y"
         self._evolve(rows, [rows.y])
         return self
 
     def _equations(self) -> str:
-        return f"y = {self.formula_}"
+        return f"{self._target_name} = {self.formula_}"
 
 
 class SymbolicClassifier(_Symbolic, Classifier):
@@ -186,6 +189,12 @@ class SymbolicClassifier(_Symbolic, Classifier):
         rows = distinct_rows(data.X, data.y, data.weights)
         self._evolve(rows, [np.where(rows.y == label, 1.0, -1.0) for label in range(n_classes == 2, n_classes)])
         return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The formula's value for each row; or, with more than two classes, that of each."""
+        X = self._prediction_data(X)
+        scores = self._predictor.scores(X, self._threads_for(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _equations(self) -> str:
         formulas = self.formula_ if len(self.classes_) > 2 else {self.classes_[1]: self.formula_}
