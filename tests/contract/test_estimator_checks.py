@@ -18,12 +18,17 @@ def name_of(check):
     return name_of(check.func) if hasattr(check, "func") else check.__name__
 
 
+def applies(estimator, check):
+    """As for its own MLPClassifier, scikit-learn skips the check of a method that the estimator lacks."""
+    return hasattr(estimator, "decision_function") or not name_of(check).endswith("output_format_decision_function")
+
+
 CHECKS = [
     pytest.param(estimator, check, id=f"{learner.estimator}-{name_of(check)}")
     for learner in catalog.learners()
     if "estimator_checks" not in learner.exemptions
     for estimator, check in estimator_checks_generator(learner.load()())
-    if name_of(check) not in learner.exemptions
+    if name_of(check) not in learner.exemptions and applies(estimator, check)
 ]
 
 
