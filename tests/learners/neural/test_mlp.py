@@ -250,7 +250,7 @@ def test_a_damaged_network_is_refused():
         {"layers": [first, second * np.nan]},
         {"layers": [first.astype(float), second]},
         {"activation": "swish"},
-        {"link": "logistic"},
+        {"link": "probit"},
         {"scales": np.ones(2)},
     ):
         with pytest.raises(ff.InputError):
@@ -269,3 +269,35 @@ def test_the_portfolio_does_not_overfit_a_small_noisy_table():
     table = {f"x{index}": column for index, column in enumerate(rows.T)} | {"y": y}
     network, ridge = (ff.train(table, "y", models=name, trials=2) for name in ("mlp", "ridge"))
     assert network.leaderboard[0]["score"] < 1.05 * ridge.leaderboard[0]["score"]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_an_untypical_batch_moves_predictions_only_by_learning(loss, first):
+    y = np.column_stack([np.exp(VALUES / 2), 100 * (LABELS + 1)])
+    model = getattr(regressor(loss=loss, average=False), first)(X, y)
+    before, high = model.predict(X), VALUES > 0.5
+    model.set_params(learning_rate_init=1e-12)
+    assert_allclose(model.partial_fit(X[high], 3 * y[high]).predict(X), before, rtol=1e-3, atol=1e-3)
+
+
+def test_a_held_out_constant_has_a_score():
+    assert regressor(early_stopping=True).fit(X[:10], VALUES[:10]).best_validation_score_ == 0
+
+
+@pytest.mark.parametrize("n_labels", [2, 3])
+def test_several_labels_a_row(n_labels, tmp_path):
+    y = X[:, :n_labels] > 0
+    model = classifier(early_stopping=True).fit(X, sparse.csr_array(y))
+    assert model.score(X, y) > 0.9 and model.best_validation_score_ > 0.8 and model.out_activation_ == "logistic"
+    hidden = np.maximum(X @ model.coefs_[0] + model.intercepts_[0], 0)
+    chances = 1 / (1 + np.exp(-hidden @ model.coefs_[1] - model.intercepts_[1]))
+    assert_allclose(model.predict_proba(X), chances, atol=1e-5)
+    stepped = classifier(shuffle=False).partial_fit(X, y, classes=range(n_labels))
+    ff.save(stepped, tmp_path / "model.ffm")
+    stepped = ff.load(tmp_path / "model.ffm").partial_fit(X, y)
+    assert_array_equal(stepped.predict_proba(X), classifier(shuffle=False, max_iter=2).fit(X, y).predict_proba(X))
+    with pytest.raises(ff.InputError, match="a column for each"):
+        stepped.partial_fit(X, y[:, 0])
+    with pytest.raises(ff.InputError, match="0 or 1"):
+        classifier().fit(X, 2 * y)

@@ -137,3 +137,17 @@ def test_too_few_epochs_warn():
 def test_refusals(call, message):
     with pytest.raises(ff.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_given_start_is_scikit_learns(n_classes):
+    y, shape = np.arange(len(X)) % n_classes, (1 if n_classes == 2 else n_classes, X.shape[1])
+    ours, theirs = (
+        learner(shuffle=False, max_iter=2, tol=None).fit(
+            X, y, coef_init=np.ones(shape), intercept_init=np.ones(shape[0])
+        )
+        for learner in (ff.Perceptron, linear_model.Perceptron)
+    )
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
+    with pytest.raises(ff.InputError, match="coef_init must have shape"):
+        ff.Perceptron().fit(X, y, coef_init=[1, 2])

@@ -47,7 +47,7 @@ class EpochLearner(Estimator):
         rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
         if not self.early_stopping:
             return rows, rows[:0]
-        groups = data.y[rows] if isinstance(self, Classifier) else np.zeros(len(rows), np.int32)
+        groups = data.y[rows] if isinstance(self, Classifier) and data.y.ndim == 1 else np.zeros(len(rows), np.int32)
         counts, order = np.bincount(groups), np.lexsort((random.random(len(rows)), groups))
         quotas = np.minimum(np.round(counts * self.validation_fraction), counts - 1)
         is_held = np.empty(len(rows), bool)
@@ -74,6 +74,8 @@ class EpochLearner(Estimator):
         if classes is None:
             raise InputError("classes must be passed on the first call to partial_fit: list every label")
         data = self._training_data(X, y, sample_weight)
+        if data.y.ndim > 1 and classes.tolist() != self.classes_.tolist():
+            raise InputError(f"with a column for each label, classes must be their numbers: {self.classes_.tolist()}")
         places, self.classes_ = _places(self.classes_, classes), classes
         return data._replace(y=places[data.y])
 
@@ -81,12 +83,14 @@ class EpochLearner(Estimator):
         """As `_training_data`, but the fit, its columns and its classes stay."""
         self._check_parameters()
         X = self._prediction_data(X)
-        if isinstance(self, Classifier):
-            labels, indices = targets.as_classes(y, X.shape[0])
-            y = _places(labels, self.classes_)[indices]
-        else:
-            y = self._encode_target(y, X.shape[0])
+        y = self._more_targets(y, X.shape[0])
         return TrainingData(X, y, targets.as_weights(sample_weight, X.shape[0]), np.zeros(X.shape[1], bool))
+
+    def _more_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
+        if not isinstance(self, Classifier):
+            return self._encode_target(y, n_rows)
+        labels, indices = targets.as_classes(y, n_rows)
+        return _places(labels, self.classes_)[indices]
 
 
 def _places(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:

@@ -11,16 +11,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import one_of
+from fivefold.base.targets import _target_array, as_values
 from fivefold.core.errors import InputError
 from fivefold.learners.neural.multilayer import Multilayer, Output, takes_steps
 
 
 class MLPClassifier(Multilayer, Classifier):
     """A neural network that minimises the log loss. Standardise the columns first.
+
+    `y` is a label for each row or, for several labels a row, a column of 0 and 1 for each label.
 
     Beyond scikit-learn's parameters: `dropout` is the share of hidden units silenced for each row in training,
     `weight_decay` shrinks the weights apart from the gradient, and `average=False` keeps the last step's weights.
@@ -67,16 +71,54 @@ class MLPClassifier(Multilayer, Classifier):
         """One epoch on these rows. The first call lists all the `classes`."""
         return self._learn(self._partial_fit_data(X, y, sample_weight, classes), is_partial=True)
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label for each row; or, with several labels a row, 0 or 1 for each."""
+        self._require_fitted()
+        return (self._outputs(X) > 0.5).astype(np.int64) if self._predictor.is_multilabel else super().predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _encode_target(self, y: Any, n_rows: int) -> NDArray[np.int32]:
+        if (flags := _label_columns(y, n_rows)) is None:
+            return super()._encode_target(y, n_rows)
+        self.classes_ = np.arange(flags.shape[1])
+        return flags
+
+    def _more_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
+        if not self._predictor.is_multilabel:
+            return super()._more_targets(y, n_rows)
+        flags = _label_columns(y, n_rows)
+        if flags is None or flags.shape[1] != len(self.classes_):
+            raise InputError(
+                f"y must have a column for each of the {len(self.classes_)} labels that the model began with"
+            )
+        return flags
+
     def _output(self, data: TrainingData, weights: NDArray[np.float64]) -> Output:
         if len(self.classes_) < 2:
             raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; MLPClassifier needs two")
-        n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
-        link: Any = "softmax" if n_scores > 1 else "logistic"
-        return Output(link, np.zeros(n_scores), np.ones(n_scores), data.y[:, None].astype(np.float32))
+        y = data.y.reshape(len(data.y), -1)
+        link: Any = "softmax" if data.y.ndim == 1 and len(self.classes_) > 2 else "logistic"
+        n_scores = len(self.classes_) if link == "softmax" else y.shape[1]
+        return Output(link, np.zeros(n_scores), np.ones(n_scores), y.astype(np.float32))
 
     def _held_out_score(self, scores: NDArray[np.float64], targets: Any, weights: NDArray[np.float64]) -> float:
-        predicted = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0
-        return float(weights[predicted == targets[:, 0]].sum() / weights.sum())
+        predicted = scores > 0 if scores.shape == targets.shape else scores.argmax(axis=1, keepdims=True)
+        return float(weights[(predicted == targets).all(axis=1)].sum() / weights.sum())
+
+
+def _label_columns(y: Any, n_rows: int) -> NDArray[np.int32] | None:
+    """`y` as a matrix of 0 and 1, if it has several columns."""
+    y = y.toarray() if sparse.issparse(y) else y
+    if _target_array(y, n_rows, multi_output=True).shape[1:] < (2,):
+        return None
+    flags = as_values(y, n_rows, multi_output=True)
+    if not np.isin(flags, (0, 1)).all():
+        raise InputError("a y of several columns must hold 0 or 1 for each label; or fit a model to each column")
+    return flags.astype(np.int32)
 
 
 class MLPRegressor(Multilayer, Regressor):
@@ -149,7 +191,8 @@ class MLPRegressor(Multilayer, Regressor):
     def _held_out_score(self, scores: NDArray[np.float64], targets: Any, weights: NDArray[np.float64]) -> float:
         errors = (np.exp(scores) if self.loss == "poisson" else scores) - targets
         spreads = _mean_and_spread(targets.astype(np.float64), weights)[1]
-        unexplained = np.average(errors**2, 0, weights) / np.where(spreads > 0, spreads**2, np.nan)
+        squares = np.average(errors**2, 0, weights)
+        unexplained = np.divide(squares, spreads**2, np.sign(squares), where=spreads > 0)  # as `r2_score` has it
         return float(1 - unexplained.mean())
 
 

@@ -151,6 +151,9 @@ class Multilayer(EpochLearner, LayeredModel):
         descent = Descent(network, weights, batch_size, thread_count(self.n_jobs))
         if is_partial and self._memory is not None:
             descent.memory[:], descent.n_steps = self._memory, self._n_steps
+        if earlier:
+            for row in (WEIGHTS, AVERAGE):
+                _change_units(unpacked(network, descent.memory[row])[-1], earlier, output)
         return descent
 
     def _run_epochs(
@@ -223,6 +226,18 @@ class Multilayer(EpochLearner, LayeredModel):
         self._require_loaded((fitted.link in ("identity", "exp")) == isinstance(self, Regressor), "link")
         n_weights = new_network(fitted.sizes, fitted.activation).weight_starts[-1]
         self._require_loaded(memory is None or np.shape(memory) == (4, n_weights), "optimiser")
+
+
+def _change_units(last_layer: Matrix, old: NetworkPredictor, new: Output) -> None:
+    """New rows move the targets' mean and spread. Undo that, so that only learning changes a prediction."""
+    varied = (old.scales > 0) & (new.scales > 0)  # a constant target has taught the weights nothing
+    scales = np.where(varied, new.scales, 1)
+    ratios = np.where(varied, old.scales, 1) / scales
+    if new.link == "exp":
+        last_layer[-1] += np.log(ratios)
+    else:
+        last_layer *= ratios
+        last_layer[-1] += varied * (old.centres - new.centres) / scales
 
 
 def _held_out(examples: Examples, rows: Rows, held: Rows) -> Examples:

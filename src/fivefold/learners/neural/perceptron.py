@@ -15,6 +15,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base import targets
 from fivefold.base.estimator import Classifier, TrainingData
 from fivefold.base.parameters import NONE, one_of, real, seed_from
 from fivefold.core import deadline
@@ -83,8 +84,11 @@ class Perceptron(EpochLearner, LinearModel, Classifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._learn(self._fit_data(X, y, sample_weight), is_partial=False)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, coef_init: Any = None, intercept_init: Any = None
+    ) -> Self:
+        """`coef_init` and `intercept_init` are where to start, if not from zero."""
+        return self._learn(self._fit_data(X, y, sample_weight), False, coef_init, intercept_init)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch on these rows. The first call lists all the `classes`."""
@@ -105,13 +109,15 @@ class Perceptron(EpochLearner, LinearModel, Classifier):
     def _gives_probabilities(self) -> bool:
         return False
 
-    def _learn(self, data: TrainingData, is_partial: bool) -> Self:
+    def _learn(self, data: TrainingData, is_partial: bool, coef: Any = None, intercept: Any = None) -> Self:
         if len(self.classes_) < 2:
             raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; Perceptron needs two")
         data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         table = Table.of(data.X, data.y, np.ones(len(data.y)) if data.weights is None else data.weights)
         positives = range(len(self.classes_)) if len(self.classes_) > 2 else [1]
         states, n_steps = self._start(len(positives), is_partial)
+        _start_from("coef_init", coef, states[:, WEIGHTS, :-1])
+        _start_from("intercept_init", intercept, states[:, WEIGHTS, -1])
         random = np.random.default_rng([seed_from(self.random_state), int(self.t_)])
         rows, held = self._split(data, random)
         seed, n_epochs = int(random.integers(2**62)), 1 if is_partial else self.max_iter
@@ -205,6 +211,15 @@ class Perceptron(EpochLearner, LinearModel, Classifier):
         super()._check_loaded()
         states, (n_planes, width) = vars(self).get("_states"), self._predictor.slopes.shape
         self._require_loaded(states is None or np.shape(states) == (n_planes, 4, width + 1), "state")
+
+
+def _start_from(name: str, given: Any, weights: NDArray[np.float64]) -> None:
+    if given is None:
+        return
+    values = targets._finite_numbers(given, name)
+    if values.squeeze().shape != weights.squeeze().shape:
+        raise InputError(f"{name} must have shape {weights.shape}, not {values.shape}")
+    weights[:] = values.reshape(weights.shape)
 
 
 def _predictor_of(coefficients: NDArray[np.float64], X: Any) -> PerceptronPredictor:

@@ -24,7 +24,7 @@ class NetworkPredictor(Predictor):
 
     layers: list[Matrix]  # each (inputs + 1, outputs), with the biases last
     activation: str
-    link: Link  # the logistic has one score for its two classes
+    link: Link  # the logistic has one score for two classes, or one for each of several labels a row
     centres: NDArray[np.float64]  # a regressor predicts centre + scale link(score)
     scales: NDArray[np.float64]
 
@@ -38,7 +38,11 @@ class NetworkPredictor(Predictor):
 
     @property
     def n_outputs(self) -> int:
-        return 2 if self.link == "logistic" else len(self.scales)
+        return max(2, len(self.scales)) if self.link == "logistic" else len(self.scales)
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.link == "logistic" and len(self.scales) > 1
 
     @cached_property
     def _packed(self) -> tuple[Network, NDArray[np.float32]]:
@@ -52,6 +56,10 @@ class NetworkPredictor(Predictor):
         if self.link in ("identity", "exp"):
             values = np.exp(np.minimum(scores, _LARGEST_EXPONENT)) if self.link == "exp" else scores
             return self.centres + self.scales * values
+        if self.is_multilabel:  # each score is a pair of classes
+            pairs = np.empty((scores.size, 2))
+            _softmax(scores.reshape(-1, 1), pairs)
+            return pairs[:, 1].reshape(scores.shape).copy()
         probabilities = np.empty((len(scores), self.n_outputs))
         _softmax(scores, probabilities)
         return probabilities
@@ -64,7 +72,6 @@ class NetworkPredictor(Predictor):
             self._require(is_matrix and layer[1:].size and np.isfinite(layer).all(), "a malformed layer")
         *fan_ins, n_scores = self.sizes
         self._require([len(layer) - 1 for layer in self.layers] == fan_ins, "layers that do not fit together")
-        self._require(self.link != "logistic" or n_scores == 1, "several scores for two classes")
         for name in ("centres", "scales"):
             self._require_array(name, np.float64, (n_scores,))
             self._require(np.isfinite(getattr(self, name)).all(), f"{name} that are not finite")
