@@ -25,10 +25,10 @@ bench: .venv-bench/installed
 .venv/bin/pip .venv-bench/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
-# pip compiles the bytecode of the dependencies, but not of an editable package.
+# pip would compile bytecode on one core, for the dependencies' own tests too, and not for an editable package.
 define install
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --compile --editable '.$(1)'
-	$(@D)/bin/python -m compileall -q src
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --editable '.$(1)'
+	-$(@D)/bin/python -m compileall -qq -j 0 -x /tests/ src $(@D)/lib
 endef
 
 .venv/installed: pyproject.toml | .venv/bin/pip

@@ -67,7 +67,7 @@ def codes(alphabet, length):
         ("x", [f"2024年1月{1 + i % 9}日" for i in range(N)], "category"),
         ("x", [f"{i}.5" for i in range(N)] + [" "], "number"),
         ("x", [f"{i}" for i in range(N)] + ["?"], "number"),
-        ("x", ["TRUE", "FALSE", "NA"] * 20, "number"),
+        ("x", ["yes", "no", "none"] * 20, "category"),
         ("x", ["10001", "10002"] * 30, "category"),
         ("x", ["01234", "10002", "NA"] * 20, "category"),
         ("x", ["NA", "?"] * 30, "category"),

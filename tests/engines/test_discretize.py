@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import entropy
+from scipy.special import entr
 
 from fivefold.engines.discretize import cut_points
 
 
 def by_the_paper(x, y):
     def bits(labels):
-        return entropy(np.bincount(labels), base=2)
+        return entr(np.bincount(labels) / len(labels)).sum() / np.log(2)
 
     levels = np.unique(x)
     cuts = (levels[:-1] + levels[1:]) / 2

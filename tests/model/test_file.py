@@ -162,7 +162,8 @@ def test_a_newer_or_inconsistent_file_gets_one_line(tmp_path, edit, cause):
 @pytest.mark.parametrize("source", sorted(FIXTURES.glob("*-multiclass-*.ffm")), ids=lambda path: path.stem)
 def test_no_array_of_the_wrong_size_gets_through_to_a_prediction(tmp_path, source):
     rows = json.loads(source.with_suffix(".json").read_text())["rows"]
-    expected = ff.load(source).predict_proba(rows)
+    method = "predict_proba" if hasattr(ff.load(source), "predict_proba") else "decision_function"
+    expected = getattr(ff.load(source), method)(rows)
     with np.load(source) as archive:
         arrays = {f"{name}.npy": archive[name] for name in archive if name != "model.json"}
     refused = 0
@@ -173,7 +174,7 @@ def test_no_array_of_the_wrong_size_gets_through_to_a_prediction(tmp_path, sourc
         except InputError:
             refused += 1
         else:
-            assert_array_equal(model.predict_proba(rows), expected)
+            assert_array_equal(getattr(model, method)(rows), expected)
     assert refused
 
 

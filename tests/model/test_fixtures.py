@@ -27,6 +27,8 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
     monkeypatch.chdir(media)
     model, expected = ff.load(path), json.loads(path.with_suffix(".json").read_text())
     slack = 1e-4 if isinstance(expected["rows"], str) else 1e-12  # a folder, whose features are float32
+    if path.name.startswith("MLP"):  # float32 too, summed in an order that depends on the processor
+        slack = 1e-5
     if "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
         assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
@@ -34,8 +36,11 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
         assert_allclose(model.kneighbors(expected["rows"]), expected["kneighbors"], rtol=1e-9)
     elif "score_samples" in expected:
         assert_allclose(model.score_samples(expected["rows"]), expected["score_samples"], rtol=1e-9)
+    elif "decision_function" in expected:
+        assert_allclose(model.decision_function(expected["rows"]), expected["decision_function"], 1e-9, slack)
+        assert model.predict(expected["rows"]).tolist() == expected["predict"]
     elif expected["predict_proba"] is None:
-        assert_allclose(model.predict(expected["rows"]), expected["predict"], rtol=1e-9, atol=1e-12)
+        assert_allclose(model.predict(expected["rows"]), expected["predict"], rtol=1e-9, atol=slack)
     else:
         assert_allclose(model.predict_proba(expected["rows"]), expected["predict_proba"], rtol=1e-9, atol=slack)
         assert model.predict(expected["rows"]).tolist() == expected["predict"]

@@ -6,10 +6,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fivefold.cli import main
+
 TABLES = [
     "adult", "ames", "bike_share", "california_housing", "diamonds", "eucalyptus",
     "letter", "mammography", "sms_spam", "soybean", "telco_churn", "titanic",
 ]  # fmt: skip
+
+
+@pytest.fixture
+def fivefold(tmp_path, monkeypatch, capsys):
+    def run(*arguments):
+        status, printed = main(list(map(str, arguments))), capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out
+
+    monkeypatch.chdir(tmp_path)
+    return run
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -24,7 +37,7 @@ def test_the_model_beats_the_baseline_on_new_rows(fivefold, shared_data, tmp_pat
     known.to_csv(tmp_path / "known.csv", index=False)
     new.drop(columns=target).to_csv(tmp_path / "new.csv", index=False)
 
-    result = json.loads(fivefold("train", "known.csv", "--target", target, "--time", 4, "--json").stdout)
+    result = json.loads(fivefold("train", "known.csv", "--target", target, "--time", 4, "--json"))
     assert result["task"] == about["task"] and not any(row["error"] for row in result["leaderboard"])
     fivefold("predict", result["model"], "new.csv", "--out", "predicted.csv")
 
@@ -44,5 +57,5 @@ def test_the_model_beats_the_baseline_on_new_rows(fivefold, shared_data, tmp_pat
 )
 def test_text_and_dates_need_no_options(fivefold, shared_data, name, target, metric, least):
     data = shared_data / f"tables/{name}.csv.gz"
-    result = json.loads(fivefold("train", data, "--target", target, "--trials", 2, "--out", "m.ffm", "--json").stdout)
+    result = json.loads(fivefold("train", data, "--target", target, "--trials", 2, "--out", "m.ffm", "--json"))
     assert result["test"][metric]["value"] >= least
