@@ -22,6 +22,7 @@ CLEAN = pl.read_csv((HEADER + ROWS).encode())
         ("城市统计表,,\n,,单位：万人\n" + HEADER + ROWS, "2 rows above"),
         ("Cities, by size, 2024\n" + HEADER + ROWS, "1 row above"),
         (HEADER + ",-,%\n" + ROWS, "1 row of units"),
+        (HEADER + ",-,-\n" + ROWS, "1 row of units"),
         (HEADER + ",millions,km²\n" + ROWS, "1 row of units"),
         (HEADER + ROWS.replace("\nRome", "\n\n,,\nRome"), "2 blank rows"),
         (HEADER + ROWS.replace("Rome", HEADER + "Rome"), "1 repeated header"),
@@ -46,6 +47,7 @@ def test_what_surrounds_a_table_is_dropped_and_counted(read, content, note, sepa
     [
         "sep=;\n" + (HEADER + ROWS).replace(",", ";"),
         (HEADER + ROWS).replace(",", ", "),
+        (HEADER + ROWS).replace(",", ", ").replace(", 4.5", ',"4.5"'),
         (HEADER + ROWS).replace(",", "，"),
         (HEADER + ROWS).replace(",", " "),
         "| city | people | area |\n|---|---|---|\n"
@@ -150,6 +152,14 @@ def test_every_column_gets_a_name_of_its_own(read):
         assert read('"a" "b"\n"r1" 1 2\n"r2" 3 4\n').rows() == [("r1", 1, 2), ("r2", 3, 4)]
     tiers = "地区,城镇,,乡村,\n,男,女,男,女\n北京,1,2,3,4\n上海,5,6,7,8\n"
     assert read(tiers).columns == ["地区", "城镇 男", "城镇 女", "乡村 男", "乡村 女"]
+
+
+def test_padding_goes_though_a_quoted_cell_has_none(read):
+    assert read('n, city, note\n1, 北京,"好, 快"\n2, 上海, 慢\n').rows() == [(1, "北京", "好, 快"), (2, "上海", "慢")]
+
+
+def test_a_first_row_of_dashes_is_data_where_dashes_are_gaps(read):
+    assert read("a,b\n-,-\n1,2\n3,-\n5,6\n").rows() == [(None, None), (1, 2), (3, None), (5, 6)]
 
 
 def test_aligned_cells_may_hold_spaces_or_nothing(read):

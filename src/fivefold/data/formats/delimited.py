@@ -128,7 +128,8 @@ def _first_lines(data: bytes) -> list[str]:
 
 def _dialect(lines: list[str], separator: str) -> _Dialect:
     split = [line for line in lines if separator in line and "---" not in line][-30:]
-    bare = [re.sub(r'"[^"]*"', "x", line).rstrip().rstrip(separator) for line in split]
+    # A quoted cell may follow its separator closely, since many readers see the quotation mark only there.
+    bare = [re.sub(r'"[^"]*"', '"', line).rstrip().rstrip(separator).replace(f'{separator}"', "x") for line in split]
     padded = bool(bare) and all(line.count(separator) == line.count(f"{separator} ") > 0 for line in bare)
     # Many programs write tabs with no quoting, so that a cell may start with a quotation mark of its own.
     loose = separator in ("\t", NO_SEPARATOR) and any(

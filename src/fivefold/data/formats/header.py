@@ -239,13 +239,19 @@ class _Grid:
             return False
         row = self.rows[index]
         if not self._misfits(index) and not any(row[j].strip() in _UNIT_SIGNS for j in self.kinds if j < len(row)):
-            return False
+            return self._has_no_units(index)
         others = [cell.strip() for j, cell in enumerate(row) if j not in self.kinds]
         units = [cell.strip() for j, cell in enumerate(row) if j in self.kinds and cell.strip()]
         if all(map(_UNIT.fullmatch, filter(None, units + others))):
             return True
         unnamed = all(is_missing_mark(cell) or _UNIT.fullmatch(cell) for cell in others)
         return unnamed and max(map(len, units)) <= 20 and (bool(others) or len(set(units)) > 1)
+
+    def _has_no_units(self, index: int) -> bool:
+        """A row of dashes alone says that no column has a unit, unless a dash is how the table writes a gap."""
+        marks = [cell.strip() for cell in self.rows[index] if cell.strip()]
+        later = (cell.strip() for row in self.rows[index + 1 :] for cell in row)
+        return bool(self.kinds) and len(marks) > 1 and set(marks) == {"-"} and "-" not in later
 
 
 def _are_numbered_names(names: Row, columns: list[tuple[str, ...]]) -> bool:
