@@ -8,6 +8,7 @@ import pytest
 import fivefold as ff
 from fivefold.base import catalog
 from fivefold.core import deadline
+from fivefold.learners.linear.predictor import LinearPredictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -21,19 +22,26 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def offer(monkeypatch):
-    """Replace the catalog by ridges, each of which first calls its function with the rows that it is given."""
+    """Replace the catalog by ridges, each of which first calls its function with the rows that it is given.
+
+    What that returns is added to the target, to make the learner worse. `fields` changes entries, by name.
+    """
     entry, ridge = next((learner, learner.load()) for learner in catalog.learners() if learner.name == "ridge")
 
-    def offer(**before_fit):
+    def offer(fields=None, **before_fit):
         def load(learner):
+            offer.loaded.add(learner.name)
+
             class Costly(ridge):
                 def fit(self, X, y, sample_weight=None):
-                    before_fit[learner.name](X)
-                    return super().fit(X, y, sample_weight)
+                    handicap = before_fit[learner.name](X) or 0
+                    return super().fit(X, y + handicap, sample_weight)
 
             return Costly
 
-        monkeypatch.setattr(catalog, "learners", lambda: [dataclasses.replace(entry, name=name) for name in before_fit])
+        entries = [dataclasses.replace(entry, name=name, **(fields or {}).get(name, {})) for name in before_fit]
+        offer.loaded = set()
+        monkeypatch.setattr(catalog, "learners", lambda: entries)
         monkeypatch.setattr(catalog.Learner, "load", load)
 
     return offer
@@ -67,6 +75,70 @@ def test_a_learner_that_cannot_stop_is_given_fewer_rows(clock, offer):
     model = ff.train(rows | {f"c{j}": np.roll(rows["x"], j + 1) for j in range(499)}, "y", time=3)
     assert clock[0] <= 3 * 1.1 + 2 and sizes[0] < sizes[-1] < 20_000
     assert any(f"only {sizes[-1]:,} of the 20,000 rows" in warning for warning in model.warnings)
+
+
+def test_a_slow_loser_leaves_the_time_to_the_leader(clock, offer):
+    def spend(seconds, handicap):
+        def before_fit(X):
+            clock[0] += seconds
+            return handicap
+
+        return before_fit
+
+    offer(leader=spend(0.5, 0), loser=spend(8, 1))
+    names = [row["name"] for row in ff.train(table(100), "y", time=60, folds=2).leaderboard]
+    assert names.count("loser") == 1 and names.count("leader") > 35 and clock[0] <= 60
+
+
+@pytest.fixture
+def on_predict(monkeypatch):
+    """Have a function told how many rows each ridge predicts."""
+    predict = LinearPredictor.predict
+    return lambda told: monkeypatch.setattr(
+        LinearPredictor, "predict", lambda self, X, n_threads=1: (told(len(X)), predict(self, X, n_threads))[1]
+    )
+
+
+def test_a_trial_that_is_slow_to_predict_is_dropped_for_good(clock, offer, on_predict):
+    fits = []
+
+    def spend(n_rows):
+        clock[0] += n_rows / (100 if fits[-1] == "slow" else 100_000)
+
+    offer(quick=lambda X: fits.append("quick"), slow=lambda X: fits.append("slow"))
+    on_predict(spend)
+    model = ff.train(table(20_000), "y", time=50, folds=2, trials=4)
+    assert fits.count("slow") == 1 and clock[0] <= 50 * 1.1 + 2
+    assert {row["name"] for row in model.leaderboard} == {"quick", "baseline"}
+
+
+@pytest.mark.parametrize("seconds_to_fit_all", [1, 20, 60])
+@pytest.mark.parametrize("separate_test", [False, True])
+def test_a_quadratic_learner_finishes_its_fits_and_its_test(
+    clock, offer, on_predict, seconds_to_fit_all, separate_test
+):
+    sizes = []
+
+    def fit(X):
+        sizes.append(len(X))
+        clock[0] += seconds_to_fit_all * (len(X) / 5000) ** 2
+
+    def predict(n_rows):
+        clock[0] += seconds_to_fit_all * n_rows * sizes[-1] / 5000**2 / 2
+
+    offer({"kernel": {"quadratic": True}}, kernel=fit)
+    on_predict(predict)
+    ff.train(table(5000), "y", time=120, trials=12, test=table(4000) if separate_test else None)
+    assert clock[0] <= 120 * 1.05 and sizes[-1] > sizes[0]
+
+
+def test_a_learner_is_imported_only_for_its_turn_and_within_its_limits(offer):
+    limits = {"narrow": {"most_columns": 1}, "short": {"most_rows": 99}, "late": {"rank": 999}}
+    offer(limits, **dict.fromkeys(("narrow", "short", "any", "late"), lambda X: None))
+    rows = table(100) | {"z": table(100)["x"][::-1]}
+    ff.train(rows, "y", trials=2)
+    assert offer.loaded == {"any"}
+    assert ff.train(rows, "y", trials=1, models="narrow").leaderboard[0]["name"] == "narrow"
 
 
 def test_a_search_that_stops_improving_ends_early(clock, offer):

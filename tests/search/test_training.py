@@ -7,11 +7,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils.validation import has_fit_parameter
 
 import fivefold as ff
 from fivefold import FivefoldWarning, InputError
 from fivefold.base import catalog
+from fivefold.search.options import Size, choose_learners
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -29,7 +29,7 @@ def with_target(values):
 def test_every_learner_takes_a_mixed_table_and_beats_the_baseline(customers, learner, tmp_path):
     target, other = ("spend", "churn") if "regression" in learner.tasks else ("churn", "spend")
     table = customers.with_columns(pl.when(pl.int_range(300) % 11 > 0).then(pl.col("age", "plan")), w=pl.col("age"))
-    weight = {"weight": "w"} if has_fit_parameter(learner.load(), "sample_weight") else {}
+    weight = {"weight": "w"} if learner.takes_weights else {}
     model = train(table, target, models=learner.name, ignore=other, trials=len(learner.portfolio) + 2, **weight)
     assert [row["error"] for row in model.leaderboard] == [None] * len(model.leaderboard)
     assert model.leaderboard[0]["name"] == learner.name
@@ -168,6 +168,13 @@ def test_weights_count_and_are_no_input(customers):
     assert model.evaluate(table)["mae"]["value"] == pytest.approx(
         np.average(abs(line - table["spend"].to_numpy()), weights=weights)
     )
+
+
+def test_a_learner_that_takes_no_weights_is_left_out_or_refused(customers):
+    plain, weighted = (choose_learners(None, "binary", Size(300, 2, 2), flag) for flag in (False, True))
+    assert [learner.name for learner in plain if learner not in weighted] == ["knn"]
+    with pytest.raises(InputError, match=r"^knn takes no weights; leave it out"):
+        train(customers, models="tree,knn", weight="age")
 
 
 def test_groups_and_order_remove_a_score_that_would_not_last():

@@ -42,11 +42,19 @@ class Learner:
     version: int = 1  # of the estimator's fitted attributes in the model file
     rank: int = 100  # the search starts with the lowest: the most value for its time
     most_rows: float = math.inf  # on more, the search tries it only if --models names it
+    most_columns: float = math.inf  # likewise; the table's own, before any encoding
+    most_classes: float = math.inf  # likewise
+    quadratic: bool = False  # it compares rows with rows, so its time grows with their square, in predicting too
     calibrated: bool = True  # if not, the search rescales its probabilities on held-out rows
     portfolio: tuple[Mapping[str, Any], ...] = ({},)  # settings that the search tries first
     space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)  # and where it looks next
     quick: Mapping[str, Any] = field(default_factory=dict)  # settings that keep the shared tests short
     exemptions: Mapping[str, str] = field(default_factory=dict)  # contract checks that do not apply, and why
+
+    @property
+    def takes_weights(self) -> bool:
+        """Known without an import: the contract tests hold this exemption to the signature of `fit`."""
+        return "weights" not in self.exemptions
 
     def load(self) -> Any:
         """Import the estimator's class."""

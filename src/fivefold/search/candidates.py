@@ -9,7 +9,7 @@ import numpy as np
 
 from fivefold.base.catalog import Learner, Range
 
-_MOST_REPEATS = 200  # this many draws in a row that were all seen before: the spaces are used up
+_MOST_MISSES = 200  # this many draws in a row that were seen before or unwanted: nothing is left to try
 
 
 class Candidate(NamedTuple):
@@ -20,30 +20,35 @@ class Candidate(NamedTuple):
     def name(self) -> str:
         return self.learner.name if self.learner else "baseline"
 
+    @property
+    def is_tunable(self) -> bool:
+        return bool(self.learner and self.learner.space)
+
 
 BASELINE = Candidate(None, {})
 
 
-def propose(learners: Sequence[Learner], ranking: Callable[[], list[str]], seed: int) -> Iterator[Candidate]:
+def propose(
+    learners: Sequence[Learner], ranking: Callable[[], list[str]], seed: int, wanted: Callable[[Candidate], bool]
+) -> Iterator[Candidate]:
     """Never the same twice. `ranking` gives the learners' names, best so far first; the better are drawn more often."""
     seen = set()
-    repeats = 0
+    misses = 0
     for candidate in itertools.chain(_portfolio(learners), _random(learners, ranking, np.random.default_rng(seed))):
         key = (candidate.name, repr(sorted(candidate.parameters.items())))
-        repeats = repeats + 1 if key in seen else 0
-        if repeats > _MOST_REPEATS:
+        misses = misses + 1 if key in seen or not wanted(candidate) else 0
+        if misses > _MOST_MISSES:
             return
-        if not repeats:
+        if not misses:
             seen.add(key)
             yield candidate
 
 
 def _portfolio(learners: Sequence[Learner]) -> Iterator[Candidate]:
-    """Every learner's first settings before any learner's second."""
-    for position in range(max((len(learner.portfolio) for learner in learners), default=0)):
-        for learner in learners:
-            if position < len(learner.portfolio):
-                yield Candidate(learner, learner.portfolio[position])
+    """A learner's nth settings come at n times its rank, so a strong one's second precede a weak one's first."""
+    turns = [(nth, learner) for learner in learners for nth in range(1, len(learner.portfolio) + 1)]
+    for nth, learner in sorted(turns, key=lambda turn: (turn[0] * turn[1].rank, turn[0])):
+        yield Candidate(learner, learner.portfolio[nth - 1])
 
 
 def _random(

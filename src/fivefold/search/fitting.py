@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import has_fit_parameter
 
 from fivefold.base.catalog import Learner
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
-from fivefold.core.threads import usable_cores
+from fivefold.core.threads import blocks, usable_cores
 from fivefold.data.features.encoding import Encoding, Form
 from fivefold.data.features.supervised import Supervision
 from fivefold.model.predictors import Constant, Encoded, Smoothed
@@ -25,6 +24,12 @@ from fivefold.search.splits import Split, Splitter
 
 _INNER_FOLDS = 5
 _MOST_KEPT_CELLS = 2**25  # a quarter of a gigabyte
+_BLOCKS_OF_A_FOLD = 8
+_FEWEST_ROWS_OF_A_BLOCK = 512
+
+
+class OutOfTimeError(Exception):
+    """A trial cannot finish in time, and is dropped."""
 
 
 def fit_baseline(problem: Problem, rows: Rows) -> Constant:
@@ -56,6 +61,7 @@ class Fitter:
         self.problem = problem
         self.seed = seed
         self.seconds_saved = 0.0  # by encoding each fold once, which a fit on other rows cannot count on
+        self.seconds_predicting = 0.0
         self._splitter = splitter
         self._folds: dict[tuple[int, Form], _Prepared] = {}
 
@@ -66,8 +72,13 @@ class Fitter:
         prepared = self._prepare(_form_for(candidate.learner, self.problem), Split(rows, rows[:0]))
         return with_power(Encoded(prepared.encoding, self._fit_prepared(candidate, prepared, rows, warn)), power)
 
-    def validate(self, candidate: Candidate, number: int, fold: Split) -> tuple[Predictor, NDArray[np.float64]]:
-        """The predictor for one fold, and its outputs for the rows held out, before any smoothing."""
+    def validate(
+        self, candidate: Candidate, number: int, fold: Split, end: float
+    ) -> tuple[Predictor, NDArray[np.float64]]:
+        """The predictor for one fold, and its outputs for the rows held out, before any smoothing.
+
+        No predictor stops at a deadline, so the rows go in blocks, and the trial is dropped if `end` passes.
+        """
         if candidate.learner is None or np.ptp(self.problem.y[fold.fit]) == 0:
             baseline = fit_baseline(self.problem, fold.fit)
             return baseline, baseline.predict(fold.held_out)
@@ -80,7 +91,14 @@ class Fitter:
                 self._folds[key] = prepared
         learner = self._fit_prepared(candidate, prepared, fold.fit, None)
         predict = learner.unsmoothed if isinstance(learner, Smoothed) else learner.predict
-        return Encoded(prepared.encoding, learner), predict(prepared.held_out, usable_cores())
+        started, n_rows = deadline.now(), len(fold.held_out)
+        outputs: list[NDArray[np.float64]] = []
+        for rows in blocks(n_rows, max(_FEWEST_ROWS_OF_A_BLOCK, 1 + n_rows // _BLOCKS_OF_A_FOLD)):
+            if outputs and deadline.now() > end:
+                raise OutOfTimeError
+            outputs.append(predict(prepared.held_out[rows], usable_cores()))
+        self.seconds_predicting += deadline.now() - started
+        return Encoded(prepared.encoding, learner), np.concatenate(outputs)
 
     def forget_folds(self) -> None:
         self._folds.clear()
@@ -111,8 +129,6 @@ class Fitter:
         if "categories" in learner.inputs and (flags := prepared.encoding.category_flags).any():
             estimator.set_params(categorical_features=flags)
         weights = {"sample_weight": problem.weights[rows]} if problem.weighted else {}
-        if weights and not has_fit_parameter(estimator, "sample_weight"):
-            raise InputError(f"{learner.name} takes no weights; leave --weight out to use it")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")  # they speak of settings that the user never chose
             warnings.simplefilter("always", ConvergenceWarning)

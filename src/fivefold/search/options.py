@@ -4,7 +4,7 @@ import math
 import numbers
 import os
 from collections.abc import Collection, Iterable
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from fivefold.base import catalog
 from fivefold.base.catalog import Learner, Task
@@ -12,6 +12,16 @@ from fivefold.base.columns import nearest
 from fivefold.core.errors import InputError
 from fivefold.data.files import same_file
 from fivefold.metrics._registry import METRICS, Metric, metrics_for
+
+
+class Size(NamedTuple):
+    rows: int
+    columns: int
+    classes: int
+
+    def suits(self, learner: Learner) -> bool:
+        limits = learner.most_rows, learner.most_columns, learner.most_classes
+        return all(count <= most for count, most in zip(self, limits, strict=True))
 
 
 def check_numbers(time: Any, trials: Any, folds: Any, holdout: Any, seed: Any) -> None:
@@ -73,16 +83,20 @@ def choose_metric(name: str | None, task: Task, with_costs: bool) -> Metric:
     return metrics[name or next(iter(metrics))]
 
 
-def choose_learners(names: str | Iterable[str] | None, task: Task, n_rows: int) -> list[Learner]:
+def choose_learners(names: str | Iterable[str] | None, task: Task, size: Size, weighted: bool) -> list[Learner]:
     """In the order to try them."""
     learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
     if names is None:
-        return [learner for learner in learners if n_rows <= learner.most_rows]
+        return [learner for learner in learners if size.suits(learner) and (learner.takes_weights or not weighted)]
     given = names.split(",") if isinstance(names, str) else names if isinstance(names, Iterable) else [names]
     wanted = [name for name in (str(name).strip() for name in given) if name]
     for name in wanted or [""]:
         _require_among(f"{task} model", name, [learner.name for learner in learners])
-    return [learner for learner in learners if learner.name in wanted]
+    chosen = [learner for learner in learners if learner.name in wanted]
+    for learner in chosen:
+        if weighted and not learner.takes_weights:
+            raise InputError(f"{learner.name} takes no weights; leave it out of --models, or leave --weight out")
+    return chosen
 
 
 def _require_among(what: str, name: Any, known: Collection[str]) -> None:

@@ -29,16 +29,14 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
 
     When time is short the one to keep comes first, and the first fold's model takes the test.
     """
-    problem, winner = search.problem, search.best
+    problem, winner, pace = search.problem, search.best, search.best.pace
     assert search.fold_predictor is not None
     search.fitter.forget_folds()
     tested = Fitted(search.fold_predictor, len(search.folds[0].fit))
 
-    def seconds_left() -> float:
-        return max(end - deadline.now(), _GRACE_SECONDS)
-
-    def affordable_rows() -> float:
-        return seconds_left() / max(winner.seconds_per_row, 1e-12)
+    def seconds_left(tested_rows: float) -> float:
+        """For fitting, if the test is to be of a fit on so many rows."""
+        return max(end - deadline.now() - pace.seconds_to_predict(search.n_test_rows, tested_rows), _GRACE_SECONDS)
 
     def fitted(rows: Rows, seconds: float) -> Fitted:
         _log.info(f"Fitting {winner.candidate.name} on {len(rows):,} rows")
@@ -48,14 +46,17 @@ def refit(search: Search, training: Rows, strata: NDArray[np.integer], seed: int
                 search.fitter.fit(winner.candidate, rows, winner.power, warnings.append), len(rows), tuple(warnings)
             )
 
-    both = len(training) + len(problem.rows)
-    if len(training) < len(problem.rows) and affordable_rows() >= both:
-        tested = fitted(training, seconds_left() * len(training) / both)
-    # Take every row if that is nearly affordable: the estimate runs high, and learners stop at the deadline.
-    size = len(problem.rows)
-    if size > max(2 * tested.n_rows, 1.15 * affordable_rows()):
-        size = int(affordable_rows())
+    size, has_holdout = len(problem.rows), len(training) < len(problem.rows)
+    first, both = pace.seconds_to_fit(len(training)), pace.seconds_to_fit(len(training)) + pace.seconds_to_fit(size)
+    if has_holdout and (seconds := seconds_left(len(training))) >= both:
+        tested = fitted(training, seconds * first / both if both else seconds)
+    seconds = seconds_left(tested.n_rows if has_holdout else min(size, pace.rows_within(seconds_left(0))))
+    affordable = pace.rows_within(seconds)
+    # Take every row if that is nearly affordable: the estimate runs high, and learners stop at the deadline. But a
+    # kernel machine that is stopped early may have left whole pairs of classes unlearnt.
+    if size > max(1.15 * affordable, 0 if pace.quadratic else 2 * tested.n_rows):
+        size = int(affordable)
     if size <= tested.n_rows:
         return tested, tested
-    kept = fitted(sample(problem.rows, size, strata, seed), seconds_left())
-    return (kept if len(training) == len(problem.rows) else tested), kept
+    kept = fitted(sample(problem.rows, size, strata, seed), seconds)
+    return (tested if has_holdout else kept), kept

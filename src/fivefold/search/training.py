@@ -109,7 +109,8 @@ def train(
         derived=derived,
         warn=notes.append,
     )
-    learners = options.choose_learners(models, problem.task, len(problem.rows))
+    size = options.Size(len(problem.rows), problem.X.width, problem.n_outputs)
+    learners = options.choose_learners(models, problem.task, size, problem.weighted)
     strata = np.zeros(len(problem.y), np.intp) if problem.classes is None else problem.y
     splitter = _splitter(table, problem, strata, group, order_by, seed)
     groups = None if group is None else read_groups(table.select([group])[0])
@@ -124,8 +125,7 @@ def train(
         notes.append("there is too little data to hold a test part out, so there is no test score")
     _note_rare_classes(problem, training, folds, notes.append)
 
-    for learner in learners:
-        learner.load()  # now, so that no trial is charged for the imports
+    learners[0].load()  # now, so that the shortest search is not spent on imports
     scoring_seconds = (
         len(test_part.X) * (1 if problem.classes is None else problem.n_outputs + 12) / _SCORED_OUTPUTS_A_SECOND
     )
@@ -144,9 +144,8 @@ def train(
         f"{len(test_part.X):,} rows are for the test"
     )
 
-    search = Search(
-        Fitter(problem, splitter, seed), splits, end, len(problem.rows) + len(training) * bool(len(held_out))
-    )
+    refit_rows = [len(problem.rows), len(training)] if len(held_out) else [len(problem.rows)]
+    search = Search(Fitter(problem, splitter, seed), splits, end, refit_rows, len(test_part.X))
     search.run(learners, trials)
     tested, kept = refit(search, training, strata, seed, end)
     rule = Rule(problem.positive, search.best.threshold, problem.costs)

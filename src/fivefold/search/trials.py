@@ -2,7 +2,9 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,8 @@ from fivefold.metrics._registry import Metric, Outcome, metrics_for
 from fivefold.model.predictors import smoothed
 from fivefold.search.calibration import best_power
 from fivefold.search.candidates import BASELINE, Candidate, propose
-from fivefold.search.fitting import Fitter, with_power
+from fivefold.search.fitting import Fitter, OutOfTimeError, with_power
+from fivefold.search.pace import Pace
 from fivefold.search.splits import Split
 
 _log = logging.getLogger(__name__)
@@ -35,7 +38,7 @@ class Trial:
     score: float | None = None
     loss: tuple[float, float] = (math.inf, math.inf)  # by the metric, then by the task's default to break ties
     error: str | None = None
-    seconds_per_row: float = 0.0
+    pace: Pace = field(default_factory=Pace)
     threshold: float | None = None  # chosen on the held-out rows of all the folds
     power: float = 1.0  # likewise
 
@@ -49,34 +52,34 @@ class Trial:
         }
 
 
-class _OutOfTimeError(Exception):
-    pass
-
-
 class Search:
-    """`end` is on the clock of `core.deadline`. `refit_rows` is how many rows the final fits will take together."""
+    """`end` is on the clock of `core.deadline`. Fits on each of `refit_rows`, and the test, must precede it."""
 
-    def __init__(self, fitter: Fitter, folds: list[Split], end: float, refit_rows: int) -> None:
+    def __init__(self, fitter: Fitter, folds: list[Split], end: float, refit_rows: list[int], n_test_rows: int) -> None:
         self.fitter = fitter
         self.problem = fitter.problem
         self.folds = folds
         self.trials: list[Trial] = []
         self.fold_predictor: Predictor | None = None  # the best trial's, from the first fold
+        self.n_test_rows = n_test_rows
         self._end = end
         self._refit_rows = refit_rows
         self._seconds = end - deadline.now()
+        self._spent: dict[str, float] = defaultdict(float)  # by each learner, dropped trials included
+        self._dropped: set[str] = set()  # the learners whose first trial ran out of time
         self._last_line = deadline.now()
 
     def run(self, learners: list[Learner], most_trials: int | None) -> None:
-        for candidate in propose(learners, self._ranking, self.fitter.seed):
-            if self.trials and not self._has_time_for(candidate):
-                if self._seconds_left(self.best) <= 0 or self._tried(candidate):
-                    break
-                continue
+        for candidate in propose(learners, self._ranking, self.fitter.seed, self._has_time_for):
+            assert candidate.learner is not None
+            candidate.learner.load()  # only once its turn has come, and not on the trial's account
+            started = deadline.now()
             try:
                 self._try(candidate)
-            except _OutOfTimeError:
-                continue
+            except OutOfTimeError:
+                if not self._tried(candidate):
+                    self._dropped.add(candidate.name)
+            self._spent[candidate.name] += deadline.now() - started
             if len(self.trials) == most_trials:
                 break
             if most_trials is None and len(self.trials) - self.trials.index(self.best) > _PATIENCE:
@@ -108,15 +111,24 @@ class Search:
 
     def _seconds_left(self, winner: Trial) -> float:
         """For more trials, if this one is to be refitted. A costly refit gets half the time, and fewer rows."""
-        refit = min(_REFIT_MARGIN * winner.seconds_per_row * self._refit_rows, self._seconds / 2)
-        return self._end - deadline.now() - refit
+        fits = sum(map(winner.pace.seconds_to_fit, self._refit_rows))
+        test = winner.pace.seconds_to_predict(self.n_test_rows, min(self._refit_rows))
+        return self._end - deadline.now() - min(_REFIT_MARGIN * fits + test, self._seconds / 2)
 
     def _has_time_for(self, candidate: Candidate) -> bool:
-        """Judged by the learner's quickest trial so far."""
-        return self._seconds_left(self.best) > min((trial.seconds for trial in self._tried(candidate)), default=0)
+        """Judged by the learner's quickest trial so far. The learner in nth place may use 1 / n² of all the time."""
+        if not self._ranking():
+            return True
+        left = self._seconds_left(self.best)
+        if not (tried := self._tried(candidate)):
+            return left > 0 and candidate.name not in self._dropped
+        tunable = {trial.candidate.name for trial in self.trials if trial.candidate.is_tunable}
+        place = 1 + len(tunable.intersection(takewhile(candidate.name.__ne__, self._ranking())))
+        return left > min(trial.seconds for trial in tried) and self._spent[candidate.name] < self._seconds / place**2
 
     def _try(self, candidate: Candidate) -> None:
-        started, saved_before = deadline.now(), self.fitter.seconds_saved
+        started = deadline.now()
+        self.fitter.seconds_saved = self.fitter.seconds_predicting = 0.0
         predictor = None
         try:
             predictor, outputs = self._cross_validate(candidate)
@@ -127,9 +139,9 @@ class Search:
             score, loss = _judge(outcome, metric)
             tie_break = loss if metric is default else _judge(outcome, default)[1]
             seconds = deadline.now() - started
-            per_row = (seconds + self.fitter.seconds_saved - saved_before) / sum(len(fold.fit) for fold in self.folds)
-            trial = Trial(candidate, seconds, score, (loss, tie_break), None, per_row, threshold, power)
-        except _OutOfTimeError:
+            pace = self._pace(candidate, seconds)
+            trial = Trial(candidate, seconds, score, (loss, tie_break), None, pace, threshold, power)
+        except OutOfTimeError:
             raise
         except Exception as error:  # one learner's failure must not cost the user the others' work
             reason = " ".join(str(error).split())
@@ -141,19 +153,26 @@ class Search:
         if is_news or trial is self.best or deadline.now() - self._last_line > _QUIET_SECONDS:
             self._report(trial)
 
+    def _pace(self, candidate: Candidate, seconds: float) -> Pace:
+        return Pace(
+            (seconds + self.fitter.seconds_saved) / len(self.folds),
+            sum(len(fold.fit) for fold in self.folds) / len(self.folds),
+            candidate.learner is not None and candidate.learner.quadratic,
+            self.fitter.seconds_predicting / sum(len(fold.held_out) for fold in self.folds),
+        )
+
     def _cross_validate(self, candidate: Candidate) -> tuple[Predictor, Floats]:
         """The first fold's predictor, and the outputs for every fold's held-out rows."""
         is_first = not self._ranking()
         started = deadline.now()
-        allowed = _LARGEST_SHARE * self._seconds
-        if not is_first:
-            allowed = min(allowed, self._seconds_left(self.best))
+        left = math.inf if is_first else self._seconds_left(self.best)
+        allowed = min(_LARGEST_SHARE * self._seconds, left)
         outputs = []
         first_predictor = None
         for done, fold in enumerate(self.folds, 1):
             # The first trial may spend all on one fold. Later ones must share their time among the same folds.
             with deadline.within(allowed if is_first else allowed / len(self.folds)):
-                predictor, held_out = self.fitter.validate(candidate, done, fold)
+                predictor, held_out = self.fitter.validate(candidate, done, fold, started + left)
             outputs.append(held_out)
             first_predictor = first_predictor or predictor
             spent = deadline.now() - started
@@ -164,7 +183,7 @@ class Search:
                 self.folds = self.folds[:done]
                 break
             if not is_first and spent / done * (len(self.folds) - done) > self._seconds_left(self.best):
-                raise _OutOfTimeError
+                raise OutOfTimeError
         assert first_predictor is not None
         if not np.isfinite(joined := np.concatenate(outputs)).all():
             raise FloatingPointError("some predictions are not finite")
