@@ -81,4 +81,7 @@ LEARNERS = (
     ),
 )
 
-STEPS = {"support_vectors": "fivefold.learners.svm.predictor:SupportVectors"}
+STEPS = {
+    "support_vectors": "fivefold.learners.svm.predictor:SupportVectors",
+    "sparse_support_vectors": "fivefold.learners.svm.predictor:SparseSupportVectors",
+}

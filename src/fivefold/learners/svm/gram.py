@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fivefold.core.threads import blocks
 from fivefold.learners.svm import kernels
 from fivefold.learners.svm.kernels import Array, Function, SingleTiles, Tiles
+from fivefold.learners.svm.sparse_rows import SparseRows
 
 Indices = NDArray[np.intp]
 Product = Callable[[Indices, Array], Array]  # K[rows, columns] @ coefficients, for rows fixed earlier
@@ -20,14 +21,15 @@ _CELLS_OF_A_BLOCK = 2**20
 
 
 class Gram:
-    """Of rows and a kernel function."""
+    """Of float64 rows, dense or CSR, and a kernel function."""
 
-    def __init__(self, function: Function, X: Array, n_threads: int) -> None:
+    def __init__(self, function: Function, X: Any, n_threads: int) -> None:
         self.function, self.X, self.n_threads = function, X, n_threads
         self.diagonal = kernels.diagonal(function, X)
         self.single_errors: Array | None = None  # roughly, of each column's values in float32, where that will do
-        if function.kind == kernels.RBF:
-            reach = function.gamma * np.einsum("ij,ij->i", X, X)
+        self._tiled = Tiles if isinstance(X, np.ndarray) else SparseRows
+        if function.kind == kernels.RBF and self._tiled is Tiles:
+            reach = function.gamma * kernels.squared_lengths(X)
             if reach.max() < _FARTHEST_FOR_SINGLE:
                 self.single_errors = _SINGLE_ROUNDING * (2 + np.sqrt(X.shape[1]) / 4) * (1 + 2 * reach)
 
@@ -37,7 +39,7 @@ class Gram:
 
     def block(self, rows: Indices) -> Array:
         chosen = self.X[rows]
-        return np.ascontiguousarray(Tiles(self.function, chosen, self.n_threads).values(chosen))
+        return np.ascontiguousarray(self._tiled(self.function, chosen, self.n_threads).values(chosen))
 
     def product(self, rows: Indices, single: bool = False) -> Product:
         if single:
@@ -46,7 +48,7 @@ class Gram:
         if self.function.kind == kernels.LINEAR:
             chosen = self.X[rows]
             return lambda columns, coefficients: chosen @ (coefficients @ self.X[columns])
-        tiles = Tiles(self.function, self.X[rows], self.n_threads)
+        tiles = self._tiled(self.function, self.X[rows], self.n_threads)
         return lambda columns, coefficients: tiles.sums(self.X[columns], coefficients[None])[0]
 
 

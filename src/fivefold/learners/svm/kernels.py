@@ -23,10 +23,10 @@ NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 LINEAR, POLYNOMIAL, RBF, SIGMOID, PRECOMPUTED = range(5)
 
 # A tile is two registers wide.
-_LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
-_SINGLE_LANES = 2 * _LANES
+LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+_SINGLE_LANES = 2 * LANES
 _GROUP = 4
-_GROUP_VALUES = _GROUP * _LANES
+_GROUP_VALUES = _GROUP * LANES
 _WORK_OF_A_THREAD = 2**22  # multiplications: several times the cost of starting one
 _WORK_OF_A_CALL = 2**30  # after which Ctrl-C gets its turn
 _COST_OF_A_VALUE = 16  # beside one multiplication a column
@@ -65,7 +65,7 @@ class Tiles:
 
     def __init__(self, function: Function, rows: NDArray[Any], n_threads: int) -> None:
         self.function, self.n_rows, self.n_threads = function, len(rows), n_threads
-        self.tiles = _tiled(rows, _LANES, np.float64)
+        self.tiles = _tiled(rows, LANES, np.float64)
 
     def values(self, centres: Array) -> Array:
         """K, as (centres, rows)."""
@@ -76,12 +76,12 @@ class Tiles:
         return self._run(centres, np.ascontiguousarray(coefficients), len(coefficients))
 
     def _run(self, centres: Array, coefficients: Array, n_outputs: int) -> Array:
-        out = np.zeros((n_outputs, len(self.tiles) * _LANES))
+        out = np.zeros((n_outputs, len(self.tiles) * LANES))
 
         def run(part: slice) -> None:
             _add_sums(self.function, self.tiles, part.start, part.stop, centres, coefficients, out)
 
-        _share_out(run, self.tiles, _LANES, len(centres), self.n_threads)
+        _share_out(run, self.tiles, LANES, len(centres), self.n_threads)
         return out[:, : self.n_rows]
 
 
@@ -111,11 +111,15 @@ class SingleTiles:
         return out[: self.n_rows]
 
 
-def diagonal(function: Function, rows: Array) -> Array:
+def squared_lengths(rows: Any) -> Array:
+    return np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else rows.power(2).sum(axis=1)
+
+
+def diagonal(function: Function, rows: Any) -> Array:
     """A bound on the size of K(x, x), and so of every value."""
     if function.kind in (RBF, SIGMOID):
-        return np.ones(len(rows))
-    squares = np.einsum("ij,ij->i", rows, rows)
+        return np.ones(rows.shape[0])
+    squares = squared_lengths(rows)
     return squares if function.kind == LINEAR else (function.gamma * squares + abs(function.coef0)) ** function.degree
 
 
@@ -135,25 +139,26 @@ def _add_square(difference: Any, total: Any) -> Any:
 def _measure_group(by_distance: bool, tile: Float64s, centres: Float64Matrix, first: int, out: Float64s) -> None:
     """Write the squared distances, or the products, of a tile's rows and four centres."""
     p, q, r, s = _group(centres, first)
-    a = b = c = d = simd.splat(0.0, _LANES)
+    a = b = c = d = simd.splat(0.0, LANES)
     if by_distance:
         for column in range(len(p)):
-            x = simd.load(tile, column * _LANES, _LANES)
+            x = simd.load(tile, column * LANES, LANES)
             a, b = _add_square(x - p[column], a), _add_square(x - q[column], b)
             c, d = _add_square(x - r[column], c), _add_square(x - s[column], d)
     else:
         for column in range(len(p)):
-            x = simd.load(tile, column * _LANES, _LANES)
+            x = simd.load(tile, column * LANES, LANES)
             a, b = simd.multiply_add(x, p[column], a), simd.multiply_add(x, q[column], b)
             c, d = simd.multiply_add(x, r[column], c), simd.multiply_add(x, s[column], d)
     simd.store(out, 0, a)
-    simd.store(out, _LANES, b)
-    simd.store(out, 2 * _LANES, c)
-    simd.store(out, 3 * _LANES, d)
+    simd.store(out, LANES, b)
+    simd.store(out, 2 * LANES, c)
+    simd.store(out, 3 * LANES, d)
 
 
 @inline
-def _value(function: Any, measure: Any) -> Any:
+def value_of(function: Any, measure: Any) -> Any:
+    """K from `LANES` squared distances if it is the RBF kernel, or else from products."""
     if function.kind == RBF:
         return simd.exp(max(measure * -function.gamma, _LEAST_EXPONENT))
     if function.kind == LINEAR:
@@ -161,7 +166,7 @@ def _value(function: Any, measure: Any) -> Any:
     base = measure * function.gamma + function.coef0
     if function.kind == SIGMOID:
         return 1.0 - 2.0 / (simd.exp(min(2.0 * base, -_LEAST_EXPONENT)) + 1.0)
-    power = simd.splat(1.0, _LANES)
+    power = simd.splat(1.0, LANES)
     for _ in range(function.degree):
         power = power * base
     return power
@@ -180,15 +185,15 @@ def _add_sums(
     """Add `coefficients` @ K to the columns of `out` for some tiles. Empty `coefficients` stand for the identity."""
     measures = on_stack(_GROUP_VALUES, np.float64)
     for tile in range(start, stop):
-        at = tile * _LANES
+        at = tile * LANES
         for first in range(0, len(centres), _GROUP):
             _measure_group(function.kind == RBF, tiles[tile], centres, first, measures)
             for centre in range(first, min(first + _GROUP, len(centres))):
-                value = _value(function, simd.load(measures, (centre - first) * _LANES, _LANES))
+                value = value_of(function, simd.load(measures, (centre - first) * LANES, LANES))
                 if len(coefficients) == 0:
                     simd.store(out[centre], at, value)
                 for output in range(len(coefficients)):
-                    total = simd.load(out[output], at, _LANES)
+                    total = simd.load(out[output], at, LANES)
                     simd.store(out[output], at, simd.multiply_add(value, coefficients[output, centre], total))
 
 

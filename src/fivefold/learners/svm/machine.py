@@ -10,36 +10,42 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from fivefold.base import catalog
+from fivefold.base import catalog, validation
 from fivefold.base.estimator import Estimator, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, one_of, real, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import blocks
 from fivefold.engines.blas import one_blas_thread
+from fivefold.engines.spatial.distances import SparseLines
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.svm import dual, kernels
 from fivefold.learners.svm.gram import GivenGram, Gram, Indices
 from fivefold.learners.svm.kernels import Array, Function
-from fivefold.learners.svm.predictor import MOST_DEGREE, SupportVectors
+from fivefold.learners.svm.predictor import MOST_DEGREE, SparseSupportVectors, SupportVectors
 
 _MOST_STEPS, _MOST_STEPS_A_ROW = 10**7, 1000  # for max_iter=-1
 _USELESS_SCALE = 1e4  # gamma="scale" this many times too small leaves every value of the RBF kernel about 1
 _ASYMMETRY = 1e-4
 _ROWS_OF_A_BLOCK = 256
+_FULLEST_SPARSE = 0.1  # the share of cells above which dense rows are faster
+_FARTHEST_SPARSE = 1e8  # a squared length, in variances or in 1 / gamma, that leaves distances eight digits
 
 
 class Space(NamedTuple):
     """The training rows, and the kernel that compares them."""
 
-    X: NDArray[Any]
+    X: Any  # dense; or float64 CSR, with a centre of zeros
     function: Function
     centre: Array  # taken from every row, where that changes only the intercept; it keeps their digits
 
     def gram(self, rows: Indices, n_threads: int) -> Gram | GivenGram:
         if self.function.kind == kernels.PRECOMPUTED:
             return GivenGram(self.X, rows)
-        return Gram(self.function, self.X[rows] - self.centre, n_threads)
+        return Gram(self.function, self.centred(rows), n_threads)
+
+    def centred(self, rows: Indices) -> Any:
+        return self.X[rows] - self.centre if isinstance(self.X, np.ndarray) else self.X[rows]
 
 
 class Fit(NamedTuple):
@@ -61,12 +67,11 @@ class KernelMachine(Estimator):
         "verbose": whole(0) | FLAG,
         "max_iter": whole(-1),
     }
-    _densifies = True
     _predictor: SupportVectors
 
     @property
     def _inputs(self) -> tuple[catalog.Input, ...]:
-        """The catalog leaves this out, so that `train` does not send n-grams to be made dense."""
+        """The catalog leaves this out, so that `train` sends a few dense columns for a text, not its n-grams."""
         return ("sparse",)
 
     def __sklearn_tags__(self) -> Any:
@@ -75,9 +80,9 @@ class KernelMachine(Estimator):
         return tags
 
     @property
-    def support_vectors_(self) -> Array:
+    def support_vectors_(self) -> Any:
         self._require_fitted()
-        return np.empty((0, 0)) if self._predictor.kernel == "precomputed" else self._predictor.vectors
+        return np.empty((0, 0)) if self._predictor.kernel == "precomputed" else self._predictor.matrix
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
@@ -116,8 +121,12 @@ class KernelMachine(Estimator):
         except FloatingPointError:
             raise InputError(f"the data or C is too large for {type(self).__name__}'s kernel; rescale it") from None
 
-    def _space(self, X: NDArray[Any], weights: Array | None) -> Space:
+    def _space(self, X: Any, weights: Array | None) -> Space:
         kind, gamma, centre = kernels.NAMES.index(self.kernel), 0.0, np.zeros(X.shape[1])
+        if not isinstance(X, np.ndarray):
+            if kind != kernels.PRECOMPUTED and (space := self._sparse_space(kind, X, weights)):
+                return space
+            X = validation.densify(X, type(self).__name__)
         if kind == kernels.PRECOMPUTED:
             _require_symmetric(X)
         else:
@@ -125,6 +134,18 @@ class KernelMachine(Estimator):
             gamma = self._gamma_for(means, variances)
             centre = means if kind in (kernels.LINEAR, kernels.RBF) else centre
         return Space(X, Function(kind, gamma, float(self.coef0), int(self.degree)), centre)
+
+    def _sparse_space(self, kind: int, X: Any, weights: Array | None) -> Space | None:
+        """None if the rows are better dense: too full, or so far from the origin that they must be centred."""
+        if X.nnz > _FULLEST_SPARSE * math.prod(X.shape):
+            return None
+        X, shares = X.astype(np.float64, copy=False), _shares(X.shape[0], weights)
+        means = shares @ X
+        variances = np.maximum(shares @ X.power(2) - means**2, 0)
+        gamma, farthest = self._gamma_for(means, variances), kernels.squared_lengths(X).max()
+        if not farthest * max(1 / variances.sum(), gamma * (kind == kernels.RBF)) < _FARTHEST_SPARSE:
+            return None
+        return Space(X, Function(kind, gamma, float(self.coef0), int(self.degree)), np.zeros(X.shape[1]))
 
     def _gamma_for(self, means: Array, variances: Array) -> float:
         if not isinstance(self.gamma, str):
@@ -143,12 +164,12 @@ class KernelMachine(Estimator):
     def _store(self, space: Space, groups: NDArray[Any], fits: Sequence[Fit], sigmoids: Array | None = None) -> None:
         """`groups` has each row's class, and `fits` a fit for each pair of them; for a regressor, zeros and one."""
         X, n_groups = space.X, 1 if isinstance(self, Regressor) else len(self.classes_)
-        is_support = np.zeros(len(X), bool)
+        is_support = np.zeros(len(groups), bool)
         for rows, solution in fits:
             is_support[rows] |= solution.multipliers != 0
         support = np.flatnonzero(is_support)
         support = support[np.argsort(groups[support], kind="stable")]
-        places = np.zeros(len(X), np.intp)
+        places = np.zeros(len(groups), np.intp)
         places[support] = np.arange(len(support))
         coefficients = np.zeros((max(1, n_groups - 1), len(support)))
         for (first, second), (rows, solution) in zip(combinations(range(max(2, n_groups)), 2), fits, strict=True):
@@ -165,9 +186,13 @@ class KernelMachine(Estimator):
         self.fit_status_ = int(not all(fit.solution.converged for fit in fits))
         vectors = X[support[:0] if self.kernel == "precomputed" else support].astype(np.float64, copy=False)
         counts = np.bincount(groups[support], minlength=n_groups).astype(np.int32)
-        self._predictor = SupportVectors(
-            str(self.kernel), *space.function[1:], vectors, counts, coefficients, intercepts, plane, sigmoids
-        )
+        function, rest = (str(self.kernel), *space.function[1:]), (counts, coefficients, intercepts, plane, sigmoids)
+        if isinstance(vectors, np.ndarray):
+            self._predictor = SupportVectors(*function, vectors, *rest)
+        else:
+            self._predictor = SparseSupportVectors(
+                *function, np.empty((0, X.shape[1])), *rest, *SparseLines.of(vectors)
+            )
         if self.fit_status_ and not deadline.expired():
             advice = "standardise the columns, lower C, or raise max_iter or tol"
             warn_user(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning)
@@ -187,9 +212,13 @@ def _summed(curves: Sequence[Sequence[float]]) -> Array:
     return total
 
 
+def _shares(n_rows: int, weights: Array | None) -> Array:
+    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+
+
 def _moments(X: NDArray[Any], weights: Array | None) -> tuple[Array, Array]:
     """The columns' means and variances, with no copy of X."""
-    shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    shares = _shares(len(X), weights)
     origin, parts = X[shares.argmax()].astype(np.float64), blocks(len(X), 1 + 2**16 // X.shape[1])
     means = origin + sum(shares[part] @ (X[part] - origin) for part in parts)
     variances = np.sum([shares[part] @ np.square(X[part] - means) for part in parts], axis=0)
@@ -213,7 +242,7 @@ def _plane(space: Space, fits: Sequence[Fit]) -> LinearPredictor | None:
     slopes = np.zeros((len(fits), space.X.shape[1]))
     for slope, (rows, solution) in zip(slopes, fits, strict=True):
         if space.function.kind == kernels.LINEAR:
-            slope[:] = solution.multipliers @ (space.X[rows] - space.centre)
+            slope[:] = solution.multipliers @ space.centred(rows)
         else:
             slope[rows] = solution.multipliers
     return LinearPredictor(slopes, [fit.solution.intercept for fit in fits] - slopes @ space.centre, "identity")

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.svm import kernels, pairs
 from fivefold.learners.svm.kernels import Array, Function, Tiles
+from fivefold.learners.svm.sparse_rows import SparseRows
 
 MOST_DEGREE = 1000
 
@@ -45,6 +48,11 @@ class SupportVectors(Predictor):
     def n_outputs(self) -> int:
         return len(self.counts)
 
+    @property
+    def matrix(self) -> Any:
+        """The support vectors."""
+        return self.vectors
+
     def _check(self) -> None:
         self._require(self.kernel in kernels.NAMES, "an unknown kernel")
         self._require(type(self.degree) is int and 0 <= self.degree <= MOST_DEGREE, "a bad degree")
@@ -54,7 +62,7 @@ class SupportVectors(Predictor):
         self._require(len(self.counts) and self.counts.min() >= 0, "bad counts")
         n_vectors, n_scores = int(self.counts.sum()), max(1, math.comb(self.n_outputs, 2))
         shapes: dict[str, tuple[int | None, ...]] = {
-            "vectors": (0 if self.kernel == "precomputed" else n_vectors, None),
+            "vectors": (n_vectors if self._has_dense_vectors() else 0, None),
             "coefficients": (max(1, self.n_outputs - 1), n_vectors),
             "intercepts": (n_scores,),
         }
@@ -66,6 +74,9 @@ class SupportVectors(Predictor):
             self._require(found == (n_scores, self.n_inputs), "a plane that does not fit")
         else:
             self._require(self.plane is None, "a plane that its kernel cannot have")
+
+    def _has_dense_vectors(self) -> bool:
+        return self.kernel != "precomputed"
 
     def predict(self, X: Any, n_threads: int = 1) -> Array:
         return self._by_blocks(lambda rows: self._outputs(self._scores(rows)), X, n_threads)
@@ -79,18 +90,21 @@ class SupportVectors(Predictor):
 
     def _by_blocks(self, function: Any, X: Any, n_threads: int) -> Array:
         size = min(_ROWS_OF_A_BLOCK, 1 + _CELLS_OF_A_BLOCK // self.n_outputs**2)
-        return np.concatenate(parallel_map(lambda rows: function(X[rows]), blocks(len(X), size), n_threads))
+        return np.concatenate(parallel_map(lambda rows: function(X[rows]), blocks(X.shape[0], size), n_threads))
 
     def _scores(self, X: Any) -> Array:
         with np.errstate(all="ignore"):
             scores = self.plane.scores(X) if self.plane else self._kernel_sums(X) + self.intercepts
         return scores if np.isfinite(scores).all() else np.nan_to_num(scores)
 
+    def _tiled(self, function: Function, X: Any) -> Tiles | SparseRows:
+        return Tiles(function, X if isinstance(X, np.ndarray) else X.toarray(), 1)
+
     def _kernel_sums(self, X: Any) -> Array:
-        tiles = Tiles(Function(kernels.NAMES.index(self.kernel), self.gamma, self.coef0, self.degree), X, 1)
+        tiles = self._tiled(Function(kernels.NAMES.index(self.kernel), self.gamma, self.coef0, self.degree), X)
         ends = np.cumsum(self.counts)
         groups = map(slice, ends - self.counts, ends)
-        sums = np.array([tiles.sums(self.vectors[group], self.coefficients[:, group]) for group in groups])
+        sums = np.array([tiles.sums(self.matrix[group], self.coefficients[:, group]) for group in groups])
         if self.n_outputs <= 2:
             return sums.sum(axis=0).T
         first, second = np.triu_indices(self.n_outputs, 1)
@@ -103,3 +117,36 @@ class SupportVectors(Predictor):
             return pairs.rough_probabilities(scores, self.n_outputs)
         log_odds = np.clip(scores, -1e100, 1e100) * self.sigmoids[0] + self.sigmoids[1]
         return pairs.coupled_probabilities(log_odds, self.n_outputs)
+
+
+@dataclass(eq=False)
+class SparseSupportVectors(SupportVectors):
+    """The vectors are the parts of a CSR matrix. `vectors` has no rows, and gives only their width."""
+
+    _kind: ClassVar[str] = "sparse_support_vectors"
+    _version: ClassVar[int] = 1
+
+    values: Array
+    columns: NDArray[np.int64]
+    starts: NDArray[np.int64]
+
+    @cached_property
+    def matrix(self) -> Any:
+        return sparse.csr_array((self.values, self.columns, self.starts), (len(self.starts) - 1, self.n_inputs))
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_array("values", np.float64, (None,))
+        self._require_array("columns", np.int64, self.values.shape)
+        self._require_array("starts", np.int64, (int(self.counts.sum()) + 1,))
+        starts, columns = self.starts, self.columns
+        is_tiled = starts[0] == 0 and starts[-1] == len(columns) and (starts[:-1] <= starts[1:]).all()
+        self._require(is_tiled, "vectors that overlap")
+        self._require(((columns >= 0) & (columns < self.n_inputs)).all(), "a column out of range")
+        self._require(np.isfinite(self.values).all(), "values that are not finite")
+
+    def _has_dense_vectors(self) -> bool:
+        return False
+
+    def _tiled(self, function: Function, X: Any) -> SparseRows:
+        return SparseRows(function, sparse.csr_array(X, dtype=np.float64), 1)
