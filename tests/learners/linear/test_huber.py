@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import linear_model
+from sklearn import datasets, linear_model, preprocessing
 from sklearn.exceptions import ConvergenceWarning
 
 import fivefold as ff
@@ -84,3 +84,36 @@ def test_a_warm_start_goes_on_from_an_unfinished_fit():
         model = ff.HuberRegressor(max_iter=1, warm_start=True).fit(X, y)
     assert_allclose(model.set_params(max_iter=100).fit(X, y).coef_, cold.coef_, atol=1e-6)
     assert model.fit(X, y).n_iter_ <= 2 < cold.n_iter_
+
+
+def objective(model, X, y):
+    z, epsilon = np.abs(y - model.predict(X)) / model.scale_, model.epsilon
+    losses = np.where(z < epsilon, z * z, 2 * epsilon * z - epsilon**2)
+    return model.scale_ * np.sum(1 + losses) + model.alpha * model.coef_ @ model.coef_
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_columns", [35, 80])
+@pytest.mark.parametrize("alpha", [0, 1e-4])
+def test_collinear_columns_give_the_fit_of_independent_ones(container, n_columns, alpha):
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        factors, mixing = random.standard_normal((40, 10)), random.standard_normal((10, n_columns))
+        mixing[:, -1] *= 1e4 if seed % 2 else 1
+        y = factors[:, :3].sum(axis=1) + random.standard_t(2, 40)
+        rotation, lengths, _ = np.linalg.svd(mixing, full_matrices=False)
+        X, narrow = factors @ mixing, factors @ rotation * lengths
+        model, expected = (ff.HuberRegressor(alpha=alpha).fit(rows, y) for rows in (container(X), narrow))
+        assert_allclose(objective(model, X, y), objective(expected, narrow, y), rtol=1e-6)
+        assert np.abs(model.coef_).max() < 100
+
+
+@pytest.mark.parametrize("standardised", [False, True])
+@pytest.mark.filterwarnings("error")
+def test_a_wide_polynomial_gets_the_shortest_exact_fit(standardised):
+    X, y = (part[:30] for part in datasets.load_diabetes(return_X_y=True, scaled=False))
+    X = preprocessing.PolynomialFeatures(3).fit_transform(X)
+    X = preprocessing.scale(X[:, 1:]) if standardised else X
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+    model = ff.HuberRegressor(alpha=1e-8).fit(X, y)
+    assert np.linalg.norm(model.coef_ - shortest) < 1e-3 * np.linalg.norm(shortest)

@@ -7,6 +7,10 @@ stays convex when s is always the best for β. Three things keep Newton's method
   the row stays on its side, as in the primal-dual method of Chan, Golub and Mulet (1999).
 - The loss grows kinks as s nears zero, so s has a floor, lowered in stages (as in Madsen and Nielsen, 1993).
 - The line search uses only slopes, which unlike values are not rounded away by an outlier such as 1e30.
+
+With more columns than rows, the Hessian is a multiple of the identity outside the span of the rows, where β never needs
+to go. Conjugate gradients stay inside it if the columns are not rescaled. If the columns differ much in size, or that
+crawls, dense rows are rewritten on their principal axes, which leaves the same problem in fewer columns.
 """
 
 import math
@@ -19,15 +23,18 @@ from fivefold.core import deadline, simd
 from fivefold.core.kernel import kernel
 from fivefold.core.spans import Float64Matrix, Float64s
 from fivefold.engines.linear.design import Array, Design, padded
-from fivefold.engines.linear.preconditioners import best_inverse
+from fivefold.engines.linear.preconditioners import best_inverse, diagonal_inverse
 from fivefold.engines.linear.rows import CHUNK, Rows, Scratch, score_chunk
 from fivefold.engines.optimize import conjugate_gradient
 
 _FLOORS = tuple(10.0**-power for power in range(1, 9))
 _ROUGH_TOL = 0.03  # for a stage whose floor binds
 _FADING, _LEAST_LENT = 0.2, 1e-8
-_MOST_INNER_STEPS = 300
+_MOST_INNER_STEPS, _MOST_UNSCALED_STEPS = 300, 100
 _LONGEST_STEP = 64
+_ROUNDING = 1e-16  # of s: to cut a remainder further would chase noise along collinear columns, without bound
+_MOST_WORK_FOR_AXES = 2**32  # a few seconds, which nothing can interrupt
+_ALIKE, _MOST_UNLIKE_FOR_AXES = 100, 1e8  # the widest column's range over the median's
 
 
 class Minimum(NamedTuple):
@@ -41,13 +48,20 @@ class Minimum(NamedTuple):
 class HuberNewton:
     def __init__(self, design: Design, y: Array, shares: Array, epsilon: float, ridge: float) -> None:
         self._design, self._y, self._shares, self._epsilon = design, padded(y), padded(shares), epsilon
-        self._penalties = np.append(np.full(design.n_columns, 2 * ridge), 0)
+        self._ridge, self._penalties = ridge, np.append(np.full(design.n_columns, 2 * ridge), 0)
+        unlikeness = _unlikeness(design) if design.n_columns > design.n_rows else math.inf
+        self._is_unscaled = unlikeness <= _ALIKE
+        self._suits_axes = unlikeness <= _MOST_UNLIKE_FOR_AXES and not design.is_sparse
+        self._suits_axes &= design.n_rows * design.n_values <= _MOST_WORK_FOR_AXES
 
     def minimize(self, point: Array, tol: float, limit: int) -> Minimum:
         """Until the squared Newton decrement is tol² s. Raises `FloatingPointError` on NaN, infinity or overflow."""
         residuals, lent = self._y - self._scores(point), np.ones(len(self._y))
         (floor, *lower_floors), n_steps, converged = _FLOORS, 0, False
         while n_steps < limit and not converged:
+            if self._suits_axes and not self._is_unscaled:
+                rest = self._minimize_on_axes(point, tol, limit - n_steps)
+                return rest._replace(n_steps=n_steps + rest.n_steps)
             scale = self._scale(residuals, floor)
             direction, decrement = self._newton_step(point, residuals / scale, scale, scale > floor, lent)
             change = self._scores(direction)
@@ -64,6 +78,19 @@ class HuberNewton:
                 break
         return Minimum(point, residuals[: self._design.n_rows], self._scale(residuals, floor), n_steps, converged)
 
+    def _minimize_on_axes(self, point: Array, tol: float, limit: int) -> Minimum:
+        design, rows = self._design, slice(self._design.n_rows)
+        shares, shifted = self._shares[rows], design.X - design.shift
+        means = shares @ shifted * design.has_intercept  # without them, one axis would only repeat the intercept
+        centred = np.where(shares[:, None] > 0, shifted - means, 0)
+        _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
+        axes = axes[lengths >= lengths[0] * design.n_columns * np.finfo(np.float64).eps]
+        narrow = Design(centred @ axes.T, np.zeros(len(axes)), design.has_intercept, design.n_threads)
+        solver = HuberNewton(narrow, self._y[rows], shares, self._epsilon, self._ridge)
+        minimum = solver.minimize(np.append(axes @ point[:-1], point[-1] + means @ point[:-1]), tol, limit)
+        slopes = minimum.point[:-1] @ axes
+        return minimum._replace(point=np.append(slopes, minimum.point[-1] - means @ slopes))
+
     def _newton_step(self, point: Array, z: Array, scale: float, is_free: bool, lent: Array) -> tuple[Array, float]:
         """The direction and the squared decrement. The Hessian is Σ c a aᵀ + 2 ridge, less v vᵀ if s is free."""
         design, epsilon, slopes = self._design, self._epsilon, z.clip(-self._epsilon, self._epsilon)
@@ -78,11 +105,16 @@ class HuberNewton:
             return design.gram_times(vector[None], curvatures)[0] + self._penalties * vector - v * (v @ vector)
 
         def target(first: float) -> float:
-            return first * min(0.01, math.sqrt(abs(first) / scale))
+            return max(first * min(0.01, math.sqrt(abs(first) / scale)), _ROUNDING * scale)
 
-        inverse = best_inverse(design, curvatures, self._penalties, 1)
-        direction = conjugate_gradient.solve(times, inverse, downhill, target, _MOST_INNER_STEPS).x
-        return direction, float(direction @ downhill)
+        if self._is_unscaled:
+            inverse = diagonal_inverse(design, curvatures, self._penalties, scaled=False)
+            solved = conjugate_gradient.solve(times, inverse, downhill, target, _MOST_UNSCALED_STEPS)
+            self._is_unscaled = solved.converged
+        else:
+            inverse = best_inverse(design, curvatures, self._penalties, 1)
+            solved = conjugate_gradient.solve(times, inverse, downhill, target, _MOST_INNER_STEPS)
+        return solved.x, float(solved.x @ downhill)
 
     def _line_search(
         self, point: Array, direction: Array, residuals: Array, change: Array, floor: float, decrement: float
@@ -117,6 +149,13 @@ class HuberNewton:
 
     def _sum_of_rows(self, weights: Array, factors: Array) -> Array:
         return self._design.residual_sums(np.zeros((1, self._design.width)), weights, factors)[1][0]
+
+
+def _unlikeness(design: Design) -> float:
+    """The largest of the columns' ranges over their median, with constant columns left out."""
+    ranges = design.X.max(axis=0) - design.X.min(axis=0)
+    ranges = ranges.data if design.is_sparse else ranges[ranges != 0]
+    return float(ranges.max() / np.median(ranges)) if len(ranges) else 1.0
 
 
 @kernel

@@ -25,7 +25,8 @@ class ElasticNet(LeastSquaresModel):
     """Least squares with L1 and L2 penalties, for one target or several, on dense or sparse input.
 
     `alpha` is the penalty's strength and `l1_ratio` its L1 share. The fit ends with a duality gap of at most `tol`
-    times the variance of y. `precompute`, `copy_X`, `selection` and `random_state` are accepted and have no effect.
+    times the variance of y, or when rounding prevents further gain. `precompute`, `copy_X`, `selection` and
+    `random_state` are accepted and have no effect.
 
     Fitted: `coef_`, `sparse_coef_`, `intercept_`, `dual_gap_` and `n_iter_`.
     """
