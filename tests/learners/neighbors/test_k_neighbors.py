@@ -27,8 +27,10 @@ def test_breast_cancer():
     assert cross_val_score(model, *load_breast_cancer(return_X_y=True)).mean() > 0.95
 
 
-@pytest.mark.parametrize("weights", ["uniform", "distance"])
-@pytest.mark.parametrize("metric", [{}, {"p": 1}, {"metric": "cosine"}, {"metric": "l1"}], ids=str)
+@pytest.mark.parametrize("weights", ["uniform", "distance", np.cosh])
+@pytest.mark.parametrize(
+    "metric", [{}, {"p": 1}, {"p": 3}, {"p": np.inf}, *({"metric": m} for m in ("cosine", "l1", "chebyshev"))], ids=str
+)
 def test_agrees_with_scikit_learn(weights, metric):
     for name, y, method in [
         ("KNeighborsClassifier", LABELS, "predict_proba"),
@@ -65,6 +67,18 @@ def test_weights_are_one_over_the_distance():
 def test_exact_matches_share_all_the_weight():
     model = ff.KNeighborsClassifier(4, weights="distance").fit([[0], [0], [1e-9], [0]], list("abcb"))
     assert_allclose(model.predict_proba([[0]]), [[1 / 3, 2 / 3, 0]])
+
+
+def test_infinite_weights_of_a_function_share_everything():
+    model = ff.KNeighborsRegressor(3, weights=lambda d: np.where(d, 1, np.inf)).fit([[0], [0], [1]], [1, 2, 9])
+    assert model.predict([[0]]) == 1.5
+
+
+@pytest.mark.parametrize("p", [3, np.inf])
+def test_minkowskis_order_survives_saving(p, tmp_path):
+    search = ff.NearestNeighbors(p=p).fit(X)
+    ff.save(search, tmp_path / "search.ffm")
+    assert_array_equal(ff.load(tmp_path / "search.ffm").kneighbors(NEW), search.kneighbors(NEW))
 
 
 def test_a_tied_vote_goes_to_the_first_class():
@@ -111,7 +125,8 @@ def test_many_queries_are_pooled_in_blocks(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ff.NearestNeighbors(p=3).fit(X), "p must be 1"),
+        (lambda: ff.NearestNeighbors(p=0.5).fit(X), "p must be"),
+        (lambda: ff.NearestNeighbors(p=3).fit(sparse.csr_array(X)), "toarray"),
         (lambda: ff.NearestNeighbors(metric="precomputed").fit(X), "metric"),
         (lambda: ff.NearestNeighbors(metric_params={"w": 1}).fit(X), "metric_params"),
         (lambda: ff.NearestNeighbors().fit(pd.DataFrame({"年龄": [1, np.nan]})), "年龄"),
@@ -123,7 +138,10 @@ def test_many_queries_are_pooled_in_blocks(monkeypatch):
         (lambda: ff.NearestNeighbors().fit(X).kneighbors_graph(mode="weights"), "mode"),
         (lambda: ff.NearestNeighbors().fit(X).radius_neighbors(NEW, np.nan), "radius"),
         (lambda: ff.NearestNeighbors().fit(X).radius_neighbors(NEW, -1), "radius"),
-        (lambda: ff.KNeighborsRegressor(weights=np.exp).fit(X, TARGETS), "weights"),
+        (lambda: ff.KNeighborsRegressor(weights="near").fit(X, TARGETS), "weights"),
+        (lambda: ff.KNeighborsRegressor(weights=np.negative).fit(X, TARGETS).predict(NEW), "from 0 up"),
+        (lambda: ff.KNeighborsRegressor(weights=np.sum).fit(X, TARGETS).predict(NEW), "each of the distances"),
+        (lambda: ff.KNeighborsRegressor(weights=np.zeros_like).fit(X, TARGETS).predict(NEW), "every neighbour"),
         (lambda: ff.KNeighborsRegressor(1).fit([[0]], [1]).predict(None), "no others"),
     ],
 )
@@ -155,7 +173,9 @@ def test_damaged_steps_are_refused():
         (mean, {"targets": mean.targets[:, 1:].copy()}),
         (dense, {"n_columns": 7}),
         (dense, {"values": X * np.nan}),
-        (dense, {"metric": "chebyshev"}),
+        (dense, {"metric": "hamming"}),
+        (dense, {"metric": np.nan}),
+        (thin, {"metric": 3.0}),
         (thin, {"columns": thin.columns + 1}),
         (thin, {"columns": thin.columns[::-1].copy()}),
         (thin, {"starts": thin.starts + 1}),

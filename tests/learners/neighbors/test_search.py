@@ -54,6 +54,30 @@ def test_any_shape_agrees_with_brute_force(way, metric, dtype):
             assert_exact(search, X, queries, k)
 
 
+@pytest.mark.parametrize("way", ["kd_tree", "brute"])
+@pytest.mark.parametrize("p", [1.5, 3, 4, 4.5, np.inf])
+def test_any_order_of_minkowski_agrees_with_brute_force(way, p):
+    random = np.random.default_rng(12)
+    for n_columns, dtype in [(1, np.float64), (3, np.float32), (4, np.float64), (15, np.float64)]:
+        X, queries = np.split(random.standard_normal((620, n_columns)).astype(dtype), [600])
+        search = fitted(X, way, "minkowski", p=p)
+        distances, rows = search.kneighbors(queries, 9)
+        expected_distances, expected_rows = first_of(cdist(queries, X, "minkowski", p=p), 9)
+        assert_array_equal(rows, expected_rows)
+        assert_allclose(distances, expected_distances, rtol=1e-12)
+        assert_array_equal(search.radius_neighbors(queries[:1], distances[0, -1], return_distance=False)[0], rows[0])
+
+
+def test_chebyshev_distances_on_a_grid_are_whole_and_tie_by_row():
+    X, queries = np.split(np.random.default_rng(13).integers(9, size=(1050, 4)), [1000])
+    found = fitted(X, "kd_tree", "chebyshev").kneighbors(queries, 40)
+    assert_array_equal(found, first_of(cdist(queries, X, "chebyshev"), 40))
+
+
+def test_a_high_order_does_not_overflow():
+    assert_allclose(fitted([[0, 0]], "auto", "minkowski", p=5000).kneighbors([[1e9, 1e9]], 1)[0], 1e9 * 2**0.0002)
+
+
 @every_way
 @both_norms
 @pytest.mark.parametrize(("n_columns", "n_values"), [(1, 1), (1, 5), (2, 3), (4, 4), (20, 2)])

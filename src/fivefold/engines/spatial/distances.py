@@ -4,9 +4,11 @@ metric      key                                     distance
 euclidean   Σ (a − b)²                              √key
 manhattan   Σ |a − b|                               key
 cosine      2 − 2 a·b, for rows of length 1 or 0    key / 2
+another p   stretch · (Σ |a − b|^p)^(2/p)           √(key / stretch)
 
 A small cosine key is computed as Σ (a − b)², which is the same without the cancellation. That sum is never more than
-the key, but for rounding, so whatever bounds Euclidean keys from below serves for cosine too.
+the key, but for rounding, so whatever bounds Euclidean keys from below serves for cosine too. The stretch does the same
+for Minkowski's other orders, of which p = ∞ is the largest |a − b|. Kernels know a metric by its p, and cosine by 0.
 
 Sums are in float64, with no fused operations, and column c goes to partial sum c mod 16. So a key has the same bits on
 every processor, and for dense and sparse rows.
@@ -23,7 +25,7 @@ from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.spans import Float64s, Floats, Int64s, on_stack
 
 Metric = Literal["euclidean", "manhattan", "cosine"]
-EUCLIDEAN, MANHATTAN, COSINE = range(3)
+EUCLIDEAN, MANHATTAN, COSINE = 2.0, 1.0, 0.0
 CODES = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 
 LANES = 8
@@ -43,20 +45,34 @@ class SparseLines(NamedTuple):
         return cls(matrix.data, matrix.indices.astype(np.int64, copy=False), matrix.indptr.astype(np.int64, copy=False))
 
 
-def distances_from(keys: Any, metric: int) -> Any:
-    return np.sqrt(keys) if metric == EUCLIDEAN else keys / 2 if metric == COSINE else keys
+@kernel
+def _stretch(metric: float, n_columns: int) -> float:
+    """More than the squared ratio of a Euclidean length to this metric's, which is at most n_columns^(1 − 2/p).
+
+    It is a power of two, so it costs no digit.
+    """
+    if metric <= EUCLIDEAN:
+        return 1.0 if metric == EUCLIDEAN else 2.0
+    bits = simd.bit_length(n_columns)
+    return float(1 << (bits if metric > 4 else (bits + 1) // 2))
 
 
-def largest_key_within(radius: float, metric: int) -> float:
+def distances_from(keys: Any, metric: float, n_columns: int) -> Any:
+    if metric in (MANHATTAN, COSINE):
+        return keys / 2 if metric == COSINE else keys
+    return np.sqrt(keys / _stretch(metric, n_columns))
+
+
+def largest_key_within(radius: float, metric: float, n_columns: int) -> float:
     """So that a row is within a radius exactly when the distance reported for it is."""
-    if metric != EUCLIDEAN:
+    if metric in (MANHATTAN, COSINE):
         return 2 * radius if metric == COSINE else radius
     key = radius * radius
     while math.sqrt(key) > radius:
         key = math.nextafter(key, 0)
     while key < math.inf and math.sqrt(math.nextafter(key, math.inf)) <= radius:
         key = math.nextafter(key, math.inf)
-    return key
+    return key * _stretch(metric, n_columns)
 
 
 @inline
@@ -66,12 +82,12 @@ def rounding_of(n_terms: int) -> float:
 
 
 @inline
-def term(difference: Any, metric: int) -> Any:
+def term(difference: Any, metric: float) -> Any:
     return max(difference, 0.0 - difference) if metric == MANHATTAN else difference * difference
 
 
 @inline
-def _dense_sum(query: Any, row: Any, metric: int) -> float:
+def _dense_sum(query: Any, row: Any, metric: float) -> float:
     """Of the terms or, for cosine, of the products. The two halves of the partial sums take turns."""
     due = resting = simd.splat(0.0, LANES)
     whole = len(row) - len(row) % LANES
@@ -82,8 +98,23 @@ def _dense_sum(query: Any, row: Any, metric: int) -> float:
     return simd.total(resting + (due + (a * b if metric == COSINE else term(a - b, metric))))
 
 
+@inline
+def _minkowski_key(query: Any, row: Any, p: float) -> float:
+    distance = 0.0
+    for column in range(len(row)):
+        distance = max(distance, abs(query[column] - row[column]))
+    if p < math.inf and 0 < distance < math.inf:
+        total = 0.0
+        for column in range(len(row)):
+            total += (abs(query[column] - row[column]) / distance) ** p  # of the largest, so that no power overflows
+        distance *= total ** (1 / p)
+    return distance * distance * _stretch(p, len(row))
+
+
 @subkernel
-def key_between(query: Float64s, row: Floats, metric: int) -> float:
+def key_between(query: Float64s, row: Floats, metric: float) -> float:
+    if metric > MANHATTAN and metric != EUCLIDEAN:
+        return _minkowski_key(query, row, metric)
     if metric == COSINE:
         key = 2 - 2 * _dense_sum(query, row, metric)
         if key >= 1:
@@ -93,7 +124,7 @@ def key_between(query: Float64s, row: Floats, metric: int) -> float:
 
 
 @subkernel
-def _sparse_sum(queries: SparseLines, query: int, rows: SparseLines, row: int, metric: int) -> float:
+def _sparse_sum(queries: SparseLines, query: int, rows: SparseLines, row: int, metric: float) -> float:
     sums = on_stack(_PARTIAL_SUMS, np.float64)
     simd.clear(sums)
     left, left_end = queries.starts[query], queries.starts[query + 1]
@@ -109,7 +140,7 @@ def _sparse_sum(queries: SparseLines, query: int, rows: SparseLines, row: int, m
 
 
 @inline
-def sparse_key_between(queries: SparseLines, query: int, rows: SparseLines, row: int, metric: int) -> float:
+def sparse_key_between(queries: SparseLines, query: int, rows: SparseLines, row: int, metric: float) -> float:
     if metric == COSINE:
         key = 2 - 2 * _sparse_sum(queries, query, rows, row, metric)
         if key >= 1:

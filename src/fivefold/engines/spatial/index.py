@@ -52,11 +52,11 @@ class NeighborIndex(Step):
     starts: NDArray[np.int64] | None
     n_columns: int
     exponent: int  # rows and queries are multiplied by this power of two
-    metric: Metric
+    metric: Metric | float  # or, for dense rows, another p of Minkowski's
     method: Method  # of searching dense rows
 
     @classmethod
-    def of(cls, X: Any, metric: Metric, method: Method = "auto", n_threads: int = 1) -> "NeighborIndex":
+    def of(cls, X: Any, metric: Metric | float, method: Method = "auto", n_threads: int = 1) -> "NeighborIndex":
         """Keep a copy of a C-ordered or CSR matrix."""
         is_dense = isinstance(X, np.ndarray)
         cells = X if is_dense else X.data
@@ -73,6 +73,10 @@ class NeighborIndex(Step):
     def n_rows(self) -> int:
         return len(self.values) if self.starts is None else len(self.starts) - 1
 
+    @property
+    def _code(self) -> float:
+        return CODES[self.metric] if isinstance(self.metric, str) else self.metric
+
     def nearest(self, X: Any, k: int, n_threads: int = 1) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The distances and numbers of the k nearest rows, nearest first: (queries, k) each."""
         assert 0 < k <= self.n_rows - (X is None)
@@ -88,7 +92,7 @@ class NeighborIndex(Step):
     def within(self, X: Any, radius: float, n_threads: int = 1) -> Neighborhoods:
         """The rows at a distance of at most `radius`."""
         with np.errstate(over="ignore"):
-            limit = largest_key_within(float(np.ldexp(float(radius), self.exponent)), CODES[self.metric])
+            limit = largest_key_within(float(np.ldexp(float(radius), self.exponent)), self._code, self.n_columns)
         queries = self._in_search_order(X, n_threads)
         counts, parts = np.empty(len(queries), np.int64), []
 
@@ -123,12 +127,12 @@ class NeighborIndex(Step):
         return {name: value for name, value in vars(self).items() if name != "_searcher"}
 
     def _build(self, n_threads: int) -> KDTree | Products | Scan | Postings:
-        rows, metric = self._matrix(), CODES[self.metric]
+        rows, metric = self._matrix(), self._code
         if self.starts is not None:
             return Postings(rows, metric)
         if self.method == "tree" or (self.method == "auto" and self._suits_a_tree()):
             return KDTree(rows, metric, n_threads)
-        if self.metric == "manhattan":
+        if self.metric not in ("euclidean", "cosine"):
             return Scan(rows, metric)
         with one_blas_thread():
             return Products(rows, metric, n_threads)
@@ -193,11 +197,13 @@ class NeighborIndex(Step):
                 np.ldexp(cells, self.exponent, out=cells)
 
     def _distances(self, keys: NDArray[np.float64]) -> NDArray[np.float64]:
-        distances = distances_from(keys, CODES[self.metric])
+        distances = distances_from(keys, self._code, self.n_columns)
         return np.ldexp(distances, -self.exponent) if self.exponent else distances
 
     def _check(self) -> None:
-        self._require(self.metric in get_args(Metric) and self.method in get_args(Method), "an unknown setting")
+        is_order = type(self.metric) is float and self.metric > 1 and self.starts is None
+        self._require(is_order or self.metric in get_args(Metric), "an unknown metric")
+        self._require(self.method in get_args(Method), "an unknown method")
         self._require(type(self.n_columns) is int and self.n_columns > 0, "no columns")
         self._require(type(self.exponent) is int and 0 <= self.exponent <= 1074, "an exponent out of range")
         if self.starts is None or self.columns is None:

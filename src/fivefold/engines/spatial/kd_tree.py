@@ -40,7 +40,7 @@ class Nodes(NamedTuple):
 
 
 class KDTree:
-    def __init__(self, rows: Any, metric: int, n_threads: int) -> None:
+    def __init__(self, rows: Any, metric: float, n_threads: int) -> None:
         n_rows, n_columns = rows.shape
         depth = ((n_rows - 1) // _MOST_ROWS_OF_A_LEAF).bit_length()
         n_leaves, padded = 1 << depth, n_columns + -n_columns % LANES
@@ -159,7 +159,7 @@ def _descend(queries: Float64Matrix, split_columns: Int64s, split_values: Float6
 
 
 @inline
-def _key_to_box(point: Any, lows: Any, highs: Any, metric: int) -> float:
+def _key_to_box(point: Any, lows: Any, highs: Any, metric: float) -> float:
     """Summed as `key_between` sums, so that not even rounding puts it above the key of a row inside."""
     due = resting = simd.splat(0.0, LANES)
     for column in range(0, len(lows), LANES):
@@ -171,7 +171,7 @@ def _key_to_box(point: Any, lows: Any, highs: Any, metric: int) -> float:
 
 
 @inline
-def _search_leaf(nodes: Nodes, leaf: int, point: Any, metric: int, found: Found, query: int) -> None:
+def _search_leaf(nodes: Nodes, leaf: int, point: Any, metric: float, found: Found, query: int) -> None:
     end, margin = nodes.leaf_starts[leaf + 1], 1 + rounding_of(len(point))
     for start in range(nodes.leaf_starts[leaf], end, _ROWS_AT_ONCE):
         rough_keys = simd.splat(0.0, _ROWS_AT_ONCE)
@@ -186,7 +186,7 @@ def _search_leaf(nodes: Nodes, leaf: int, point: Any, metric: int, found: Found,
 
 
 @kernel
-def _search(nodes: Nodes, queries: Float64Matrix, metric: int, found: Found) -> None:
+def _search(nodes: Nodes, queries: Float64Matrix, metric: float, found: Found) -> None:
     n_leaves, first_rows = len(nodes.split_columns), nodes.first_rows
     waiting, waiting_keys = on_stack(_DEEPEST, np.int64), on_stack(_DEEPEST, np.float64)
     for query in range(len(queries)):

@@ -23,7 +23,7 @@ from fivefold.engines.spatial.found import NO_ROW, Found, offer, precedes
 
 
 class Postings:
-    def __init__(self, rows: Any, metric: int) -> None:
+    def __init__(self, rows: Any, metric: float) -> None:
         self._rows, self._columns, self._metric = SparseLines.of(rows), SparseLines.of(rows.tocsc()), metric
         self._sizes = (abs(rows) if metric == MANHATTAN else rows.power(2)).sum(axis=1)
         self._longest = int(np.diff(rows.indptr).max())
@@ -42,7 +42,7 @@ def _search(
     columns: SparseLines,
     sizes: Float64s,
     longest: int,
-    metric: int,
+    metric: float,
     overlaps: Float64s,
     likely: Found,
     found: Found,

@@ -28,7 +28,7 @@ class Products:
 
     queries_of_a_block = 128
 
-    def __init__(self, rows: Any, metric: int, n_threads: int) -> None:
+    def __init__(self, rows: Any, metric: float, n_threads: int) -> None:
         self._rows, self._metric, self.sketcher = rows, metric, Sketcher.suited_to(rows)
         self._sketches = np.empty((len(rows), self.sketcher.width), np.float32)
 
@@ -72,7 +72,7 @@ def _sift(
     queries: Float64Matrix,
     rows: FloatMatrix,
     first_row: int,
-    metric: int,
+    metric: float,
     found: Found,
 ) -> None:
     """Offer each query the rows that its scores do not rule out. Overwrites the scores."""

@@ -1,4 +1,4 @@
-"""Search by measuring every row: for wide rows under the Manhattan distance, which no product bounds."""
+"""Search by measuring every row: for wide rows under the distances that no product bounds closely."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _CELLS_OF_A_CALL = 2**20
 class Scan:
     queries_of_a_block = 32  # they stay in the cache while the rows pass once
 
-    def __init__(self, rows: Any, metric: int) -> None:
+    def __init__(self, rows: Any, metric: float) -> None:
         self._rows, self._metric = rows, metric
 
     def search(self, queries: Any, found: Found) -> None:
@@ -23,7 +23,7 @@ class Scan:
 
 
 @kernel
-def _offer_all(queries: Float64Matrix, rows: FloatMatrix, first_row: int, metric: int, found: Found) -> None:
+def _offer_all(queries: Float64Matrix, rows: FloatMatrix, first_row: int, metric: float, found: Found) -> None:
     for row in range(len(rows)):
         for query in range(len(queries)):
             key = key_between(queries[query], rows[row], metric)

@@ -11,6 +11,7 @@ Departures: of rows at equal distances the earlier is nearer; with fewer than k 
 can smooth its votes, since a share of exactly 0 has an infinite log loss.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -26,7 +27,7 @@ from fivefold.learners.neighbors.queries import NeighborQueries
 
 
 class _KNeighbors(NeighborQueries):
-    _rules: ClassVar[dict[str, Rule]] = {"weights": one_of("uniform", "distance") | NONE}
+    _rules: ClassVar[dict[str, Rule]] = {"weights": one_of("uniform", "distance") | NONE | Rule("a function", callable)}
     _predictor_class: ClassVar[type[NeighborPredictor]]
 
     @property
@@ -49,7 +50,18 @@ class _KNeighbors(NeighborQueries):
         self._check_parameters()
         if X is None and self._index.n_rows == 1:
             raise InputError("the only training row has no others to be predicted from; pass X")
-        return replace(self._predictor, **self._pooling()).predict(X, self._threads_for(X))
+        weigh = self._own_weights if callable(self.weights) else None
+        return replace(self._predictor, **self._pooling()).predict(X, self._threads_for(X), weigh)
+
+    def _own_weights(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From the user's function, relative to each row's largest. Infinite ones share all the weight."""
+        weights = np.asarray(self.weights(distances), np.float64)
+        if weights.shape != distances.shape or not (weights >= 0).all():
+            raise InputError("the weights function must return a number from 0 up for each of the distances")
+        largest = weights.max(axis=1, keepdims=True)
+        if not largest.all():
+            raise InputError("the weights function gives 0 to every neighbour of some row; make it reach farther")
+        return np.divide(weights, largest, out=np.ones_like(distances), where=weights < largest)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -70,7 +82,7 @@ class KNeighborsClassifier(_KNeighbors, Classifier):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | None = "uniform",
+        weights: str | Callable[[Any], Any] | None = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
@@ -105,7 +117,7 @@ class KNeighborsRegressor(_KNeighbors, Regressor):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | None = "uniform",
+        weights: str | Callable[[Any], Any] | None = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,

@@ -18,7 +18,7 @@ _RADIUS = real(0, ends="[]")
 
 
 class NearestNeighbors(NeighborQueries):
-    """Finds the training rows nearest to any row, by Euclidean, Manhattan or cosine distance."""
+    """Finds the training rows nearest to any row, by Euclidean, Manhattan, Chebyshev, Minkowski or cosine distance."""
 
     _rules: ClassVar[dict[str, Rule]] = {"radius": _RADIUS | NONE, "n_neighbors": whole(1) | NONE}
 

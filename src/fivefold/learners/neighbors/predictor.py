@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -25,14 +26,15 @@ class NeighborPredictor(Predictor):
     def n_inputs(self) -> int:
         return self.index.n_columns
 
-    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
-        """With `None`, for each training row from the others."""
+    def predict(self, X: Any, n_threads: int = 1, weigh: Callable[[Any], Any] | None = None) -> NDArray[np.float64]:
+        """With `None`, for each training row from the others. `weigh` overrides how distances become weights."""
+        weigh = weigh or self._weights
         k = min(self.n_neighbors, self.index.n_rows - (X is None))
         batches = [X]
         if X is not None and X.shape[0] * k > _NEIGHBORS_OF_A_BLOCK:
             batches = [X[block] for block in blocks(X.shape[0], 1 + _NEIGHBORS_OF_A_BLOCK // k)]
         found = (self.index.nearest(batch, k, n_threads) for batch in batches)
-        return np.concatenate([self._pool(rows, self._weights(distances)) for distances, rows in found])
+        return np.concatenate([self._pool(rows, weigh(distances)) for distances, rows in found])
 
     def _weights(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
         """1 / distance is taken relative to the nearest, so it cannot overflow, and exact matches share all of it."""

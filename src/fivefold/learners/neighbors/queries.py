@@ -1,5 +1,6 @@
 """What the neighbour estimators share: the parameters of the search, and the queries for the k nearest rows."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,14 +15,16 @@ from fivefold.core.threads import thread_count
 from fivefold.engines.spatial.distances import Metric
 from fivefold.engines.spatial.index import Method, NeighborIndex
 
-_METRICS: dict[str, Metric] = {
+_METRICS: dict[str, Metric | float] = {
     "euclidean": "euclidean",
     "l2": "euclidean",
     "manhattan": "manhattan",
     "l1": "manhattan",
     "cityblock": "manhattan",
     "cosine": "cosine",
+    "chebyshev": math.inf,
 }
+_NAMES_BY_P = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _METHODS: dict[str, Method] = {"auto": "auto", "kd_tree": "tree", "ball_tree": "tree", "brute": "brute"}
 _LEAST_WORK_FOR_THREADS = 2**22
 
@@ -69,17 +72,21 @@ class NeighborQueries(Estimator):
 
     def _index_of(self, X: Any) -> NeighborIndex:
         """Keep the training rows. That pass over them also shows whether they are finite."""
-        if self.metric == "minkowski" and self.p not in (1, 2):
-            raise InputError(f"p must be 1 (Manhattan) or 2 (Euclidean) for metric='minkowski', not {self.p}")
-        metric = _METRICS[f"l{int(self.p)}" if self.metric == "minkowski" else self.metric]
+        name = self.metric
+        if name == "minkowski":
+            real(1, ends="[]").check("p", self.p)
+            name = _NAMES_BY_P.get(self.p, name)
+        metric = _METRICS.get(name) or float(self.p)
+        if sparse.issparse(X) and not isinstance(metric, str):
+            raise InputError(f"sparse X takes Euclidean, Manhattan or cosine distance, not {name}; pass X.toarray()")
         try:
             index = NeighborIndex.of(X, metric, _METHODS[self.algorithm], thread_count(self.n_jobs))
         except InputError:
             self._require_finite(X)  # which names the column
             raise
         self.n_samples_fit_ = index.n_rows
-        self.effective_metric_ = metric if self.metric == "minkowski" else self.metric
-        self.effective_metric_params_: dict[str, Any] = {}
+        self.effective_metric_ = name
+        self.effective_metric_params_: dict[str, Any] = {"p": self.p, "w": None} if name == "minkowski" else {}
         return index
 
     def _queries(self, X: Any) -> Any:
