@@ -34,7 +34,7 @@ def _total_loss(data: Data, model: Any) -> float:
 
 
 def _kernel_objective(data: Data, model: Any) -> float:
-    squared_norm = model.dual_coef_[0] @ (model.decision_function(model.support_vectors_) - model.intercept_)
+    (squared_norm,) = model.dual_coef_ @ (model.decision_function(model.support_vectors_) - model.intercept_)
     return (squared_norm / 2 + _total_loss(data, model)) / len(data.y)
 
 
@@ -70,6 +70,18 @@ RACES = [
         loss=_kernel_objective,
         loss_slack=1e-4,
         must=2.5,
+        goal=6,
+    ),
+    Race(
+        name="svc-sparse",
+        title="RBF SVC, documents, C = 1",
+        workload=_TOPICS,
+        rows=3000,
+        contestants={OURS: fitting("fivefold.SVC"), "sklearn": fitting("sklearn.svm.SVC")},
+        loss_name="objective",
+        loss=_kernel_objective,
+        loss_slack=1e-4,
+        must=1,
         goal=6,
     ),
     _against_liblinear("linear-svc", "squared hinge, 28 columns", _CLASSES, 200_000, "LinearSVC"),

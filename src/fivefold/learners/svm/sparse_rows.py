@@ -15,7 +15,6 @@ from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.spatial.distances import SparseLines
 from fivefold.learners.svm.kernels import LANES, RBF, Array, Function, value_of
 
-
 _FEWEST_ROWS_OF_A_THREAD = 512
 _CENTRES_OF_A_CALL = 1024  # after which Ctrl-C gets its turn
 
