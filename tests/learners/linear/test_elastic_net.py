@@ -141,3 +141,13 @@ def test_threads_change_no_bit_of_a_wide_fit_and_a_deadline_ends_it():
     assert_array_equal(one.coef_, two.coef_)
     with deadline.within(0):
         assert ff.Lasso(0.3).fit(X, y).n_iter_ == 1 < one.n_iter_
+
+
+@pytest.mark.parametrize("shape", [(30,), (30, 1), (30, 2)])
+def test_shapes_follow_the_target_as_in_scikit_learn(shape):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((30, 4)), random.standard_normal(shape)
+    ours, theirs = ff.Lasso(0.1).fit(X, y), linear_model.Lasso(0.1).fit(X, y)
+    for name in ("coef_", "intercept_", "sparse_coef_", "dual_gap_", "n_iter_"):
+        assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
+    assert ours.predict(X).shape == theirs.predict(X).shape

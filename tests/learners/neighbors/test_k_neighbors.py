@@ -36,6 +36,7 @@ def test_agrees_with_scikit_learn(weights, metric):
         ("KNeighborsClassifier", LABELS, "predict_proba"),
         ("KNeighborsRegressor", TARGETS, "predict"),
         ("KNeighborsRegressor", TARGETS[:, 0], "predict"),
+        ("KNeighborsRegressor", TARGETS[:, :1], "predict"),
     ]:
         ours, peer = (getattr(library, name)(7, weights=weights, **metric).fit(X, y) for library in (ff, theirs))
         for rows in (NEW, None):

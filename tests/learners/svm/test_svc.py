@@ -170,6 +170,40 @@ def test_support_counts_rows_of_no_weight_and_a_class_of_none_never_wins():
     assert_array_equal(model.predict(X), alone.predict(X))
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_kernel_function_gives_the_same_model_from_blocks(container, tmp_path):
+    X, y = datasets.make_blobs(900, centers=3, cluster_std=3, random_state=0)
+    sizes = []
+
+    def kernel(left, right):
+        sizes.append(left.shape[0] * right.shape[0])
+        return rbf_kernel(left, right, gamma=0.1)
+
+    for learner, settings, method in [
+        (ff.SVR, {}, "predict"),
+        (ff.SVC, {"probability": True, "random_state": 0}, "predict_proba"),
+    ]:
+        own = learner(kernel=kernel, tol=1e-7, **settings).fit(container(X), y)
+        expected = getattr(learner(gamma=0.1, tol=1e-7, **settings).fit(X, y), method)(X)
+        assert_allclose(getattr(own, method)(container(X)), expected, atol=1e-4)
+    assert max(sizes) < len(X) ** 2 / 2
+    with pytest.raises(ff.InputError, match="cannot hold a function"):
+        ff.save(own, tmp_path / "model.ffm")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (lambda a, b: np.sum(a * b), "each pair of rows"),
+        (lambda a, b: np.log(a @ b.T - 1e9), "NaN"),
+        (lambda a, b: a @ np.abs(b).T + a[:, :1], "symmetric"),
+    ],
+)
+def test_a_function_that_is_no_kernel_is_refused(kernel, message):
+    with pytest.raises(ff.InputError, match=message):
+        ff.SVC(kernel=kernel).fit(*blobs(2))
+
+
 def test_sparse_rows_are_taken():
     X, y = blobs(3)
     X = np.maximum(X, 0)

@@ -39,6 +39,7 @@ class ElasticNet(LeastSquaresModel):
         "warm_start": FLAG,
         "selection": one_of("cyclic", "random"),
     }
+    _column_target = False  # y was a matrix of one column
 
     def __init__(
         self,
@@ -62,6 +63,7 @@ class ElasticNet(LeastSquaresModel):
         earlier = vars(self).get("_predictor")
         data = self._training_data(X, y, sample_weight, check_finite=False)
         targets = data.y.reshape(len(data.y), -1).T
+        self._column_target = data.y.shape[1:] == (1,)
         starts: Any = [None] * len(targets)
         if self.warm_start and earlier and earlier.slopes.shape == (len(targets), self.n_features_in_):
             starts = np.maximum(earlier.slopes, 0 if self.positive else -np.inf)
@@ -123,6 +125,15 @@ class ElasticNet(LeastSquaresModel):
             raise InputError("with l1_ratio=0 no alpha drops every column; give alphas as a list")
         # The margin keeps rounding from leaving a speck of the first column.
         return solver.least_l1_for_zeros(self.positive) / self.l1_ratio * (1 + 1e-14) * np.geomspace(1, eps, count)
+
+    @property
+    def intercept_(self) -> Any:
+        """As in scikit-learn, an array whenever y was a matrix, although one column has a flat `coef_`."""
+        return np.atleast_1d(super().intercept_) if self._column_target else super().intercept_
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._assign("intercept_", "intercepts", value)
 
     @property
     def sparse_coef_(self) -> Any:

@@ -112,6 +112,7 @@ class KNeighborsRegressor(_KNeighbors, Regressor):
 
     _multi_output = True
     _predictor_class = NeighborMean
+    _column_target = False  # y was a matrix of one column, as predictions then are
 
     def __init__(
         self,
@@ -130,5 +131,10 @@ class KNeighborsRegressor(_KNeighbors, Regressor):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep a copy of the rows and their targets, of which there may be several."""
         index, targets = self._rows_and_target(X, y)
+        self._column_target = targets.shape[1:] == (1,)
         self._predictor = NeighborMean(index, targets=targets.reshape(index.n_rows, -1).T.copy(), **self._pooling())
         return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """A value for each row; or, if y was a matrix, a row of them."""
+        return self._outputs(X) if self._column_target else super().predict(X)

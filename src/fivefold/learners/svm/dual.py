@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from fivefold.core import deadline
 from fivefold.learners.svm import working_set
-from fivefold.learners.svm.gram import GivenGram, Gram, Indices
+from fivefold.learners.svm.gram import AnyGram, Indices
 from fivefold.learners.svm.kernels import Array
 from fivefold.learners.svm.working_set import LANES, Multipliers
 
@@ -35,7 +35,7 @@ _ROUNDING = 2.0**-51
 
 
 class Problem(NamedTuple):
-    gram: Gram | GivenGram
+    gram: AnyGram
     targets: Array
     lower: Array
     upper: Array

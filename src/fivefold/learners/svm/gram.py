@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,17 @@ Product = Callable[[Indices, Array], Array]  # K[rows, columns] @ coefficients, 
 _FARTHEST_FOR_SINGLE = 1e3  # gamma ‖x‖²
 _SINGLE_ROUNDING = 2.0**-24
 _CELLS_OF_A_BLOCK = 2**20
+
+
+class AnyGram(Protocol):
+    diagonal: Array  # the size of each K(x, x)
+
+    @property
+    def single_errors(self) -> Array | None: ...
+
+    def block(self, rows: Indices) -> Array: ...
+
+    def product(self, rows: Indices, single: bool = False) -> Product: ...
 
 
 class Gram:

@@ -21,6 +21,7 @@ Array = NDArray[np.float64]
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 LINEAR, POLYNOMIAL, RBF, SIGMOID, PRECOMPUTED = range(5)
+ASYMMETRY = 1e-4  # of the largest value: the most that rounding may leave in a kernel that the user computes
 
 # A tile is two registers wide.
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8

@@ -12,40 +12,23 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base import catalog, validation
 from fivefold.base.estimator import Estimator, Regressor, TrainingData
-from fivefold.base.parameters import FLAG, one_of, real, whole
+from fivefold.base.parameters import FLAG, Rule, one_of, real, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
-from fivefold.core.threads import blocks
 from fivefold.engines.blas import one_blas_thread
 from fivefold.engines.spatial.distances import SparseLines
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.svm import dual, kernels
-from fivefold.learners.svm.gram import GivenGram, Gram, Indices
+from fivefold.learners.svm.gram import Indices
 from fivefold.learners.svm.kernels import Array, Function
+from fivefold.learners.svm.own_kernel import OwnSupportVectors
 from fivefold.learners.svm.predictor import MOST_DEGREE, SparseSupportVectors, SupportVectors
+from fivefold.learners.svm.space import Space, moments, require_symmetric
 
 _MOST_STEPS, _MOST_STEPS_A_ROW = 10**7, 1000  # for max_iter=-1
 _USELESS_SCALE = 1e4  # gamma="scale" this many times too small leaves every value of the RBF kernel about 1
-_ASYMMETRY = 1e-4
-_ROWS_OF_A_BLOCK = 256
 _FULLEST_SPARSE = 0.1  # the share of cells above which dense rows are faster
 _FARTHEST_SPARSE = 1e8  # a squared length, in variances or in 1 / gamma, that leaves distances eight digits
-
-
-class Space(NamedTuple):
-    """The training rows, and the kernel that compares them."""
-
-    X: Any  # dense; or float64 CSR, with a centre of zeros
-    function: Function
-    centre: Array  # taken from every row, where that changes only the intercept; it keeps their digits
-
-    def gram(self, rows: Indices, n_threads: int) -> Gram | GivenGram:
-        if self.function.kind == kernels.PRECOMPUTED:
-            return GivenGram(self.X, rows)
-        return Gram(self.function, self.centred(rows), n_threads)
-
-    def centred(self, rows: Indices) -> Any:
-        return self.X[rows] - self.centre if isinstance(self.X, np.ndarray) else self.X[rows]
 
 
 class Fit(NamedTuple):
@@ -57,7 +40,7 @@ class Fit(NamedTuple):
 
 class KernelMachine(Estimator):
     _rules: ClassVar = {
-        "kernel": one_of(*kernels.NAMES),
+        "kernel": one_of(*kernels.NAMES) | Rule("a function", callable),
         "degree": whole(0, MOST_DEGREE),
         "gamma": one_of("scale", "auto") | real(0),
         "coef0": real(-math.inf, math.inf, "()"),
@@ -108,6 +91,10 @@ class KernelMachine(Estimator):
     def _converged(self) -> bool:
         return not self.fit_status_
 
+    @property
+    def _kernel_name(self) -> str:
+        return "given" if callable(self.kernel) else str(self.kernel)
+
     def _sign(self) -> int:
         """With two classes, scikit-learn's scores favour the second; with more, the first of each pair."""
         self._require_fitted()
@@ -122,15 +109,18 @@ class KernelMachine(Estimator):
             raise InputError(f"the data or C is too large for {type(self).__name__}'s kernel; rescale it") from None
 
     def _space(self, X: Any, weights: Array | None) -> Space:
+        if callable(self.kernel):
+            unused = Function(kernels.PRECOMPUTED, 0.0, 0.0, 0)
+            return Space(X.astype(np.float64, copy=False), unused, np.zeros(X.shape[1]), self.kernel)
         kind, gamma, centre = kernels.NAMES.index(self.kernel), 0.0, np.zeros(X.shape[1])
         if not isinstance(X, np.ndarray):
             if kind != kernels.PRECOMPUTED and (space := self._sparse_space(kind, X, weights)):
                 return space
             X = validation.densify(X, type(self).__name__)
         if kind == kernels.PRECOMPUTED:
-            _require_symmetric(X)
+            require_symmetric(X)
         else:
-            means, variances = _moments(X, weights)
+            means, variances = moments(X, weights)
             gamma = self._gamma_for(means, variances)
             centre = means if kind in (kernels.LINEAR, kernels.RBF) else centre
         return Space(X, Function(kind, gamma, float(self.coef0), int(self.degree)), centre)
@@ -139,9 +129,8 @@ class KernelMachine(Estimator):
         """None if the rows are better dense: too full, or so far from the origin that they must be centred."""
         if X.nnz > _FULLEST_SPARSE * math.prod(X.shape):
             return None
-        X, shares = X.astype(np.float64, copy=False), _shares(X.shape[0], weights)
-        means = shares @ X
-        variances = np.maximum(shares @ X.power(2) - means**2, 0)
+        X = X.astype(np.float64, copy=False)
+        means, variances = moments(X, weights)
         gamma, farthest = self._gamma_for(means, variances), kernels.squared_lengths(X).max()
         if not farthest * max(1 / variances.sum(), gamma * (kind == kernels.RBF)) < _FARTHEST_SPARSE:
             return None
@@ -186,13 +175,15 @@ class KernelMachine(Estimator):
         self.fit_status_ = int(not all(fit.solution.converged for fit in fits))
         vectors = X[support[:0] if self.kernel == "precomputed" else support].astype(np.float64, copy=False)
         counts = np.bincount(groups[support], minlength=n_groups).astype(np.int32)
-        function, rest = (str(self.kernel), *space.function[1:]), (counts, coefficients, intercepts, plane, sigmoids)
-        if isinstance(vectors, np.ndarray):
-            self._predictor = SupportVectors(*function, vectors, *rest)
+        stored = vectors if space.own or isinstance(vectors, np.ndarray) else np.empty((0, X.shape[1]))
+        fields = (self._kernel_name, *space.function[1:], stored, counts, coefficients, intercepts, plane, sigmoids)
+        if space.own:
+            self._predictor = OwnSupportVectors(*fields, function=space.own)
+        elif isinstance(vectors, np.ndarray):
+            self._predictor = SupportVectors(*fields)
         else:
-            self._predictor = SparseSupportVectors(
-                *function, np.empty((0, X.shape[1])), *rest, *SparseLines.of(vectors)
-            )
+            values, columns, starts = SparseLines.of(vectors)
+            self._predictor = SparseSupportVectors(*fields, values=values, columns=columns, starts=starts)
         if self.fit_status_ and not deadline.expired():
             advice = "standardise the columns, lower C, or raise max_iter or tol"
             warn_user(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning)
@@ -212,32 +203,8 @@ def _summed(curves: Sequence[Sequence[float]]) -> Array:
     return total
 
 
-def _shares(n_rows: int, weights: Array | None) -> Array:
-    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-
-
-def _moments(X: NDArray[Any], weights: Array | None) -> tuple[Array, Array]:
-    """The columns' means and variances, with no copy of X."""
-    shares = _shares(len(X), weights)
-    origin, parts = X[shares.argmax()].astype(np.float64), blocks(len(X), 1 + 2**16 // X.shape[1])
-    means = origin + sum(shares[part] @ (X[part] - origin) for part in parts)
-    variances = np.sum([shares[part] @ np.square(X[part] - means) for part in parts], axis=0)
-    if not np.isfinite(variances.sum()):
-        raise FloatingPointError
-    return means, variances
-
-
-def _require_symmetric(matrix: NDArray[Any]) -> None:
-    if matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"a precomputed kernel must be a square matrix, not one of shape {matrix.shape}")
-    allowed = _ASYMMETRY * max(matrix.max(), -matrix.min())
-    for part in blocks(len(matrix), _ROWS_OF_A_BLOCK):
-        if np.abs(matrix[part, : part.stop] - matrix[: part.stop, part].T).max() > allowed:
-            raise InputError("a precomputed kernel must be symmetric; pass the training rows' kernel with themselves")
-
-
 def _plane(space: Space, fits: Sequence[Fit]) -> LinearPredictor | None:
-    if space.function.kind not in (kernels.LINEAR, kernels.PRECOMPUTED):
+    if space.own or space.function.kind not in (kernels.LINEAR, kernels.PRECOMPUTED):
         return None
     slopes = np.zeros((len(fits), space.X.shape[1]))
     for slope, (rows, solution) in zip(slopes, fits, strict=True):

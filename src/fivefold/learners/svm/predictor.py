@@ -1,6 +1,7 @@
 """A fitted kernel machine: a score Σ β K(x, z) + b over its support vectors z, for a target or each pair of classes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -97,14 +98,18 @@ class SupportVectors(Predictor):
             scores = self.plane.scores(X) if self.plane else self._kernel_sums(X) + self.intercepts
         return scores if np.isfinite(scores).all() else np.nan_to_num(scores)
 
-    def _tiled(self, function: Function, X: Any) -> Tiles | SparseRows:
-        return Tiles(function, X if isinstance(X, np.ndarray) else X.toarray(), 1)
+    @property
+    def _function(self) -> Function:
+        return Function(kernels.NAMES.index(self.kernel), self.gamma, self.coef0, self.degree)
+
+    def _sums_over(self, X: Any) -> Callable[[Any, Array], Array]:
+        """From centres and coefficients to `coefficients` @ K(centres, X)."""
+        return Tiles(self._function, X if isinstance(X, np.ndarray) else X.toarray(), 1).sums
 
     def _kernel_sums(self, X: Any) -> Array:
-        tiles = self._tiled(Function(kernels.NAMES.index(self.kernel), self.gamma, self.coef0, self.degree), X)
-        ends = np.cumsum(self.counts)
+        sums_of, ends = self._sums_over(X), np.cumsum(self.counts)
         groups = map(slice, ends - self.counts, ends)
-        sums = np.array([tiles.sums(self.matrix[group], self.coefficients[:, group]) for group in groups])
+        sums = np.array([sums_of(self.matrix[group], self.coefficients[:, group]) for group in groups])
         if self.n_outputs <= 2:
             return sums.sum(axis=0).T
         first, second = np.triu_indices(self.n_outputs, 1)
@@ -148,5 +153,5 @@ class SparseSupportVectors(SupportVectors):
     def _has_dense_vectors(self) -> bool:
         return False
 
-    def _tiled(self, function: Function, X: Any) -> SparseRows:
-        return SparseRows(function, sparse.csr_array(X, dtype=np.float64), 1)
+    def _sums_over(self, X: Any) -> Callable[[Any, Array], Array]:
+        return SparseRows(self._function, sparse.csr_array(X, dtype=np.float64), 1).sums

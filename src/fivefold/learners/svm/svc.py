@@ -22,7 +22,9 @@ from fivefold.core.threads import parallel_map, thread_count
 from fivefold.learners.svm import dual, platt
 from fivefold.learners.svm.gram import Indices
 from fivefold.learners.svm.kernels import Array
-from fivefold.learners.svm.machine import Fit, KernelMachine, Space
+from fivefold.learners.svm.machine import Fit, KernelMachine
+from fivefold.learners.svm.own_kernel import OwnKernel
+from fivefold.learners.svm.space import Space
 
 _FEWEST_ROWS_FOR_THREADS = 500
 _LARGEST_CLASS_FOR_A_THREAD = 4000
@@ -32,8 +34,9 @@ class SVC(KernelMachine, Classifier):
     """The boundary with the widest margin, in the space of a kernel.
 
     `C` is the price of a row inside the margin. `C=inf` allows none, and refuses classes that cannot be separated.
-    `kernel` is "rbf", "linear", "poly", "sigmoid" or "precomputed". `probability=True` adds `predict_proba`, for five
-    more fits; `predict` is then its arg max. `shrinking`, `cache_size`, `break_ties` and `verbose` have no effect.
+    `kernel` is "rbf", "linear", "poly", "sigmoid", "precomputed" or a function of two matrices of rows.
+    `probability=True` adds `predict_proba`, for five more fits; `predict` is then its arg max. `shrinking`,
+    `cache_size`, `break_ties` and `verbose` have no effect.
 
     Fitted: `classes_`, `support_`, `support_vectors_`, `n_support_`, `dual_coef_`, `intercept_`, `coef_` (linear
     kernel), `n_iter_`, `class_weight_`, `probA_`, `probB_`, `loss_curve_` (the dual objective after each round), and
@@ -51,7 +54,7 @@ class SVC(KernelMachine, Classifier):
         self,
         *,
         C: float = 1.0,
-        kernel: str = "rbf",
+        kernel: str | OwnKernel = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -95,8 +98,9 @@ class SVC(KernelMachine, Classifier):
             except dual.Inseparable:
                 first, second = self.classes_[list(pair)].tolist()
                 raise InputError(
-                    f"classes {first!r} and {second!r} cannot be separated with the {self.kernel} kernel, or only by a "
-                    "margin too narrow to compute, and C=inf allows no error; use a finite C, or scale the columns"
+                    f"classes {first!r} and {second!r} cannot be separated with the {self._kernel_name} kernel, or "
+                    "only by a margin too narrow to compute, and C=inf allows no error; use a finite C, or scale the "
+                    "columns"
                 ) from None
 
         with self._solving(data) as space:

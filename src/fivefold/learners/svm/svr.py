@@ -16,6 +16,7 @@ from fivefold.base.parameters import FLAG, real
 from fivefold.core.threads import thread_count
 from fivefold.learners.svm import dual
 from fivefold.learners.svm.machine import Fit, KernelMachine
+from fivefold.learners.svm.own_kernel import OwnKernel
 from fivefold.learners.svm.units import centre_and_spread
 
 
@@ -34,7 +35,7 @@ class SVR(KernelMachine, Regressor):
     def __init__(
         self,
         *,
-        kernel: str = "rbf",
+        kernel: str | OwnKernel = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
