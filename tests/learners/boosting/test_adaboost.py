@@ -167,3 +167,16 @@ def test_our_estimators_are_saved_and_others_are_refused(tmp_path):
                 replace(model._predictor, **damage)._check()
     with pytest.raises(ff.InputError, match="cannot hold a RidgeClassifier"):
         ff.save(ff.AdaBoostClassifier(linear_model.RidgeClassifier(), n_estimators=2).fit(X, y), tmp_path / "m.ffm")
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 3, 1: 0.5}], ids=str)
+def test_a_trees_class_weights_do_not_undo_the_boosting(class_weight):
+    X, y = make_classification(200, 6, n_informative=4, n_classes=3, weights=[0.6, 0.3], random_state=0)
+    ours, theirs = (
+        booster(base(max_depth=1, class_weight=class_weight), n_estimators=3).fit(X, y)
+        for booster, base in [
+            (ff.AdaBoostClassifier, ff.DecisionTreeClassifier),
+            (ensemble.AdaBoostClassifier, tree.DecisionTreeClassifier),
+        ]
+    )
+    assert_allclose(ours.estimator_errors_, theirs.estimator_errors_)

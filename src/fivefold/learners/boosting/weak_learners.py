@@ -90,10 +90,14 @@ def _any_estimator(template: Any, data: TrainingData, classes: NDArray[Any] | No
 def _trees(blank: Any, data: TrainingData, classes: NDArray[Any] | None, n_threads: int) -> WeakLearner:
     cart = blank._pose(data, None, blank.splitter == "random", n_threads)
     blank.max_features_ = cart.limits.features_a_node
+    factors: Any = 1.0
+    if classes is not None and blank.class_weight is not None:
+        # Fixed for all rounds: balancing each round's weights would undo what boosting has moved between classes.
+        given = np.ones(len(data.y)) if data.weights is None else data.weights
+        factors = blank._with_class_weight(data.y, given) / np.where(given > 0, given, 1)
 
     def fit(weights: NDArray[np.float64], seed: int) -> tuple[Any, NDArray[Any]]:
-        weights = weights if classes is None else blank._with_class_weight(data.y, weights)
-        tree = _as_estimator(blank, cart.grow(weights, seed, n_threads), seed)
+        tree = _as_estimator(blank, cart.grow(weights * factors, seed, n_threads), seed)
         return tree, _guesses(tree, data.X, classes, n_threads)
 
     return fit
