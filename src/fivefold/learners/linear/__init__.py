@@ -11,6 +11,7 @@ LEARNERS = (
         tasks=REGRESSION,
         inputs=("sparse",),
         rank=90,
+        most_columns=500,  # the solve grows with their square, and no deadline stops it
     ),
     Learner(
         estimator="Ridge",

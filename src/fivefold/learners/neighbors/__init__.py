@@ -12,6 +12,7 @@ _SHARED: dict[str, Any] = {
     "rank": 70,
     # The work is all in predicting, which no deadline stops, and it grows with the square of the rows.
     "most_rows": 20_000,
+    "quadratic": True,
     "exemptions": {
         "weights": "every row has one vote, as in scikit-learn",
         "scale_invariance": "distances depend on the units of the columns",

@@ -21,6 +21,8 @@ LEARNERS = (
         tasks=CLASSIFICATION,
         rank=50,
         most_rows=50_000,
+        most_classes=30,  # each pair of classes takes a machine, and a round that no deadline stops
+        quadratic=True,
         calibrated=False,
         portfolio=({}, {"C": 10.0}, {"C": 3.0, "gamma": 0.005}),
         space={"C": Range(0.1, 100.0, log=True), "gamma": Range(1e-3, 0.5, log=True)},
@@ -35,6 +37,7 @@ LEARNERS = (
         tasks=REGRESSION,
         rank=50,
         most_rows=50_000,
+        quadratic=True,
         portfolio=(
             {"scale_target": True},
             {"scale_target": True, "C": 10.0},
