@@ -122,3 +122,9 @@ def test_assigning_coefficients_changes_the_predictions():
     assert_array_equal(model.predict(X), X[:, 0] + 2)
     with pytest.raises(InputError, match=r"coef_ must have shape \(2,\)"):
         model.coef_ = [1, 2, 3]
+
+
+def test_a_target_of_one_column_has_scikit_learns_shapes():
+    X, Y = np.arange(12.0).reshape(6, 2), np.arange(6.0)[:, None]
+    ours, theirs = Ridge().fit(X, Y), linear_model.Ridge().fit(X, Y)
+    assert (ours.coef_.shape, ours.intercept_.shape) == (theirs.coef_.shape, theirs.intercept_.shape)

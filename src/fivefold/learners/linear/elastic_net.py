@@ -39,7 +39,6 @@ class ElasticNet(LeastSquaresModel):
         "warm_start": FLAG,
         "selection": one_of("cyclic", "random"),
     }
-    _column_target = False  # y was a matrix of one column
 
     def __init__(
         self,
@@ -125,15 +124,6 @@ class ElasticNet(LeastSquaresModel):
             raise InputError("with l1_ratio=0 no alpha drops every column; give alphas as a list")
         # The margin keeps rounding from leaving a speck of the first column.
         return solver.least_l1_for_zeros(self.positive) / self.l1_ratio * (1 + 1e-14) * np.geomspace(1, eps, count)
-
-    @property
-    def intercept_(self) -> Any:
-        """As in scikit-learn, an array whenever y was a matrix, although one column has a flat `coef_`."""
-        return np.atleast_1d(super().intercept_) if self._column_target else super().intercept_
-
-    @intercept_.setter
-    def intercept_(self, value: Any) -> None:
-        self._assign("intercept_", "intercepts", value)
 
     @property
     def sparse_coef_(self) -> Any:

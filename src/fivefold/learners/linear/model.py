@@ -25,6 +25,7 @@ class LinearModel(Estimator):
 
     _rules: ClassVar = {"fit_intercept": FLAG, "tol": real(0)}
     _predictor: LinearPredictor
+    _column_target = False  # y was a matrix of one column: scikit-learn then flattens `coef_`, but not `intercept_`
 
     @property
     def coef_(self) -> Array:
@@ -38,7 +39,8 @@ class LinearModel(Estimator):
     @property
     def intercept_(self) -> Any:
         self._require_fitted()
-        return self._predictor.intercepts[0] if self._has_flat_coef() else self._predictor.intercepts
+        is_scalar = self._has_flat_coef() and not self._column_target
+        return self._predictor.intercepts[0] if is_scalar else self._predictor.intercepts
 
     @intercept_.setter
     def intercept_(self, value: Any) -> None:

@@ -62,6 +62,7 @@ class Ridge(LeastSquaresModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = self._training_data(X, y, sample_weight, check_finite=False)
+        self._column_target = data.y.shape[1:] == (1,)
         with self._solving(data) as design:
             problem = self._problem(design, data)
             alphas = self._alphas(problem.Y.shape[1])
