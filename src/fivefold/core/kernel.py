@@ -178,4 +178,7 @@ def _fits(arguments: Any, layout: _Layout) -> bool:
         array = arguments[position]
         if array.dtype != dtype or array.ndim != ndim or not array.flags.c_contiguous:
             return False
-    return all(_fits(arguments[position], inner) for position, inner in tuples)
+    for position, inner in tuples:  # noqa: SIM110 (every call pays for this, and a generator is slower)
+        if not _fits(arguments[position], inner):
+            return False
+    return True

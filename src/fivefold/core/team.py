@@ -19,7 +19,7 @@ from fivefold.core.spans import Int64s, address, aligned_zeros
 from fivefold.core.threads import run_together
 
 _ARRIVALS, _STOPPED = 0, 16  # on separate cache lines
-_SPINS_BEFORE_YIELDING = 2000
+_SPINS_BEFORE_YIELDING = 400
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread
@@ -74,6 +74,18 @@ def _yield_core(_context: Any) -> Any:
     return types.int32(), emit
 
 
+@intrinsic
+def _pause(_context: Any) -> Any:
+    """Leave the core to its other hardware thread for a moment, which may well be the member that we wait for."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> None:
+        if binding.get_process_triple().startswith("x86"):
+            signature = ir.FunctionType(ir.VoidType(), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.sse2.pause"), [])
+
+    return types.none(), emit
+
+
 @kernel
 def wait_for_team(member: Member) -> None:
     """Return once every member has called this as often; what they wrote before is then visible."""
@@ -81,6 +93,7 @@ def wait_for_team(member: Member) -> None:
     spins = 0
     while _atomic_read(member.signals, _ARRIVALS) < everyone:
         spins += 1
+        _pause()
         if spins > _SPINS_BEFORE_YIELDING:
             if _atomic_read(member.signals, _STOPPED):
                 raise TeamStopped

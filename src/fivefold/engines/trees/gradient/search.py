@@ -55,15 +55,17 @@ def _constant_of_node(proposal: Int64s, demands: Demands) -> float:
 
 @inline
 def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any) -> Any:
-    """The best (G_L (a + b) - G a)² / (a b) above `bar` of four features, in the lanes' order 0, 2, 1, 3.
+    """The best (G_L (a + b) - G a)² / (a b) above `bar` of four features, each in two lanes: its odd and even cuts.
 
     The result is as int64 whose lowest byte is 255 less the cut. Most cuts fall below the bar, and cost no division.
     """
     count_mask, gradient = (1 << demands.count_bits) - 1, float(proposal[GRADIENT])
-    both, best = float(proposal[HESSIAN] >> demands.count_bits) + 2 * demands.l2, splat(0.0, 4)
-    first, second = load(block, 0, 4) & (rule - MISSING_RIGHT), load(block, 4, 4) & (rule - MISSING_RIGHT)
-    for cut in range(1, min(len(block) >> 3, 256)):
-        first, second = first + load(block, 8 * cut, 4), second + load(block, 8 * cut + 4, 4)
+    both, best = float(proposal[HESSIAN] >> demands.count_bits) + 2 * demands.l2, splat(0.0, 8)
+    second, last = load(block, 0, 8) & (rule - MISSING_RIGHT), min(len(block) >> 3, 256) - 1
+    for cut in range(1, last + 1, 2):
+        following = min(cut + 1, last)  # after the last cut it repeats that one, and adds nothing
+        first = second + load(block, 8 * cut, 8)
+        second = first + (load(block, 8 * following, 8) & (cut - following))
         left_gradient, packed = transpose_pairs(first, second)
         a = masses_of(packed, demands.count_bits) + demands.l2
         contrast, product = multiply_add(to_float64(left_gradient), both, a * -gradient), a * (both - a)
@@ -71,7 +73,8 @@ def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any
             count = packed & count_mask
             allowed = (count >= demands.min_rows) & (count <= (proposal[HESSIAN] & count_mask) - demands.min_rows)
             allowed &= min(a, both - a) >= demands.min_hessian + demands.l2
-            score = view((view(contrast * contrast / product, np.int64) & -256) | (255 - cut), np.float64)
+            marks = interleave(splat(255 - cut, 4), splat(255 - following, 4))
+            score = view((view(contrast * contrast / product, np.int64) & -256) | marks, np.float64)
             best = max(where(allowed, score, 0.0), best)
     return view(best, np.int64)
 
@@ -83,12 +86,12 @@ def search_numbers(block: Int64s, features: Int64s, demands: Demands, proposal: 
     both = float(proposal[HESSIAN] >> demands.count_bits) + 2 * demands.l2
     constant = _constant_of_node(proposal, demands)
     has_missing = bitmask(load(block, 0, 8) != 0) != 0
-    wanted = interleave(load(features, 0, 2), load(features, 2, 2)) >= 0
+    wanted = interleave(load(features, 0, 4), load(features, 0, 4)) >= 0
     for rule in range(MISSING_RIGHT, MISSING_LEFT - has_missing, -1):
-        bar = where(wanted, splat((gains[GAIN] - constant) * both * (1 - 1e-9), 4), np.inf)
+        bar = where(wanted, splat((gains[GAIN] - constant) * both * (1 - 1e-9), 8), np.inf)
         best = _scan(block, proposal, demands, rule, bar)
         for place in range(4):
-            own = lane(best, (place >> 1) + 2 * (place & 1))
+            own = max(lane(best, 2 * place), lane(best, 2 * place + 1))
             gain = lane(view(splat(own & -256, 1), np.float64), 0) / both + constant
             if features[place] >= 0 and gain > gains[GAIN]:
                 gains[GAIN], proposal[FEATURE], proposal[N_LISTED] = gain, features[place], 0
@@ -102,9 +105,10 @@ def complete_cut(entries: Int64s, n_codes: int, demands: Demands, proposal: Int6
     The cut moves to the middle of the empty bins that follow it, and with no missing values here, any that come later
     go to the larger side. `entries` begins at the feature's code 0.
     """
-    gradient = hessian = 0
+    sums = splat(0, 2)  # as one vector, or LLVM gathers each half, which is several times slower
     for code in range(proposal[RULE], proposal[CUT] + 1):
-        gradient, hessian = gradient + entries[8 * code], hessian + entries[8 * code + 1]
+        sums += load(entries, 8 * code, 2)
+    gradient, hessian = lane(sums, 0), lane(sums, 1)
     proposal[LEFT_GRADIENT], proposal[LEFT_HESSIAN] = gradient, hessian
     next_code = proposal[CUT] + 1
     while next_code < n_codes and entries[8 * next_code + 1] == 0:
