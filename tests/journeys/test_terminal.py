@@ -36,7 +36,9 @@ def test_chinese_in_the_c_locale(fivefold, tmp_path):
 def test_help_and_predict_import_only_what_they_need(fivefold, model):
     for_help = imported_by(fivefold("--help", PYTHONPROFILEIMPORTTIME="1"))
     assert "cyclopts" in for_help and not for_help & {"numpy", "polars", "numba", "sklearn"}
-    for_predict = imported_by(fivefold("predict", model, "data.csv", PYTHONPROFILEIMPORTTIME="1"))
+    predicted = fivefold("predict", model, "data.csv", PYTHONPROFILEIMPORTTIME="1")
+    for_predict = imported_by(predicted)
+    assert "scipy.linalg" not in predicted.stderr
     assert "polars" in for_predict and not for_predict & {"sklearn", "pandas"}
 
 

@@ -12,7 +12,6 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
 from threadpoolctl import ThreadpoolController
 
 _SETTERS = [f"{prefix}openblas_set_num_threads{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_", "_64")]
@@ -25,6 +24,9 @@ _to_restore: list[tuple[Any, int]] = []
 @cache
 def _libraries() -> tuple[list[tuple[Any, Any]], Any]:
     """Each library with a process-wide setting, and its setter; and a controller of the others."""
+    # SciPy has a BLAS of its own, which must be loaded to be found. That is slow, and `predict` seldom needs it.
+    import scipy.linalg  # noqa: F401
+
     blas = ThreadpoolController().select(user_api="blas")
     shared, other_paths = [], []
     for library in blas.lib_controllers:
