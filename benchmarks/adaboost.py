@@ -1,17 +1,9 @@
 """AdaBoost. The classifiers run the same algorithm on exact values, so their losses should be equal."""
 
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from benchmarks.harness import OURS, Race, Scaling
-from benchmarks.workloads import Data, classes, fitting, held_out_log_loss, noisy_plane
-
-
-def _rmse(data: Data, model: Any) -> float:
-    return float(np.sqrt(np.mean((model.predict(data.X_test) - data.y_test) ** 2)))
-
+from benchmarks.workloads import classes, fitting, held_out_log_loss, held_out_rmse, noisy_plane
 
 _CLASSES = partial(classes, columns=28)
 
@@ -41,7 +33,7 @@ RACES = [
             "sklearn": fitting("sklearn.ensemble.AdaBoostRegressor", random_state=0),
         },
         loss_name="RMSE",
-        loss=_rmse,
+        loss=held_out_rmse,
         loss_slack=0.03,  # the same algorithm, but rows are drawn at random
         must=1,
         goal=10,

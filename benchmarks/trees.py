@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import OURS, THREADS, Contestant, Race, Scaling
-from benchmarks.workloads import Data, classes, fitting, heavy_tailed, held_out_log_loss, log_loss
+from benchmarks.workloads import Data, classes, fitting, heavy_tailed, held_out_log_loss, held_out_rmse, log_loss
 
 _SINGLE_ROWS = 500
 
@@ -40,10 +40,6 @@ def _loss_of_predictor(data: Data, outcome: Any) -> float:
 
 def _error_rate(data: Data, model: Any) -> float:
     return float(np.mean(model.predict(data.X_test) != data.y_test))
-
-
-def _rmse(data: Data, model: Any) -> float:
-    return float(np.sqrt(np.mean((model.predict(data.X_test) - data.y_test) ** 2)))
 
 
 _CLASSES = partial(classes, columns=28)
@@ -97,7 +93,7 @@ RACES = [
         rows=5_000_000,
         contestants={name: fit for name, fit in _boosters("Regressor").items() if name in (OURS, "LightGBM")},
         loss_name="RMSE",
-        loss=_rmse,
+        loss=held_out_rmse,
         loss_slack=0.01,
         loss_seeds=5,
         must=1,

@@ -77,6 +77,10 @@ def held_out_log_loss(data: Data, model: Any) -> float:
     return log_loss(data.y_test, model.predict_proba(data.X_test))
 
 
+def held_out_rmse(data: Data, model: Any) -> float:
+    return float(np.sqrt(np.mean((model.predict(data.X_test) - data.y_test) ** 2)))
+
+
 def fashion(rows: int, seed: int) -> Data:
     """Some of Fashion-MNIST's training pictures and all of its test ones (Xiao, Rasul and Vollgraf, 2017), from 0 to 1.
 

@@ -27,7 +27,7 @@ NAMES = ["a:b", "x[0]", '"q"', "年龄", "cost $5"]
 
 def applies(property_name, learner):
     is_about_weights = property_name is not None and property_name.endswith("weights")
-    return property_name not in learner.exemptions and not (is_about_weights and "weights" in learner.exemptions)
+    return property_name not in learner.exemptions and (learner.takes_weights or not is_about_weights)
 
 
 def cases(property_name=None, *, tasks=("binary", "multiclass", "regression"), taking=None):
@@ -62,7 +62,7 @@ def problem(learner, task, n_rows=300, n_columns=5):
 
 
 def weighted(learner, weights):
-    return {} if "weights" in learner.exemptions else {"sample_weight": weights}
+    return {"sample_weight": weights} if learner.takes_weights else {}
 
 
 def outputs(estimator, X):

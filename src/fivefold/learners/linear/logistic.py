@@ -13,17 +13,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.estimator import Classifier
 from fivefold.base.parameters import FLAG, NONE, one_of, real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.linear.design import Array, Design
 from fivefold.engines.linear.log_loss import LogLoss
 from fivefold.engines.optimize import newton
-from fivefold.learners.linear.model import LinearModel
+from fivefold.learners.linear.model import LinearClassifier
 from fivefold.learners.linear.predictor import LinearPredictor
 
 
-class LogisticRegression(LinearModel, Classifier):
+class LogisticRegression(LinearClassifier):
     """A linear model of the log odds, for two classes or more, on dense or sparse input.
 
     `C` is the inverse of the penalty's strength, and `C=inf` means none. `l1_ratio` mixes L2 (0) with L1 (1). The older
@@ -102,11 +101,6 @@ class LogisticRegression(LinearModel, Classifier):
             self._store(coefficients, "softmax" if len(coefficients) > 1 else "sigmoid")
         self._warn_unless(minimum.converged, "raise max_iter or tol, or lower C")
         return self
-
-    def decision_function(self, X: Any) -> Array:
-        """The log odds of the second class; or, for more than two, each class's score before the softmax."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _penalties(self) -> tuple[float, float]:
         """The strengths of L1 and of L2."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from fivefold.base.estimator import Estimator, Regressor, TrainingData
+from fivefold.base.estimator import Classifier, Estimator, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, real
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
@@ -92,6 +92,16 @@ class LinearModel(Estimator):
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, LinearPredictor), "kind")
         self._require_loaded((self._predictor.link == "identity") == isinstance(self, Regressor), "link")
+
+
+class LinearClassifier(LinearModel, Classifier):
+    def decision_function(self, X: Any) -> Array:
+        """w·x + b, positive for the second class; or, of more than two classes, each one's own.
+
+        In logistic regression these are the log odds, or the scores before the softmax.
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 class LeastSquaresModel(LinearModel, Regressor):

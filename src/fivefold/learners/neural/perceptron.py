@@ -16,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base import targets
-from fivefold.base.estimator import Classifier, TrainingData
+from fivefold.base.estimator import TrainingData
 from fivefold.base.parameters import NONE, one_of, real, seed_from
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map, thread_count
-from fivefold.learners.linear.model import LinearModel
+from fivefold.learners.linear.model import LinearClassifier
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.neural.epochs import EpochLearner, Progress, Rows
 from fivefold.learners.neural.mistakes import LONGEST_SURVIVOR, TOTAL, WEIGHTS, Steps, Table, learn_pass, shuffle
@@ -39,7 +39,7 @@ class _Plane(NamedTuple):
     converged: bool
 
 
-class Perceptron(EpochLearner, LinearModel, Classifier):
+class Perceptron(EpochLearner, LinearClassifier):
     """A linear classifier that learns from its mistakes, on dense or sparse input.
 
     `variant` says which weights make the model: the last ("plain"), those with the fewest training errors ("pocket"),
@@ -95,11 +95,6 @@ class Perceptron(EpochLearner, LinearModel, Classifier):
         if isinstance(self.class_weight, str):
             raise InputError("partial_fit cannot balance classes that it has not seen; give class_weight as a dict")
         return self._learn(self._partial_fit_data(X, y, sample_weight, classes), is_partial=True)
-
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """w·x + b: for the second class or, of more than two, for each."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label with the highest score for each row."""

@@ -15,13 +15,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fivefold.base.estimator import Classifier, Regressor
+from fivefold.base.estimator import Regressor
 from fivefold.base.parameters import FLAG, one_of, real, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map
 from fivefold.engines.linear.design import Array, Design, padded
-from fivefold.learners.linear.model import LinearModel
+from fivefold.learners.linear.model import LinearClassifier, LinearModel
 from fivefold.learners.svm import linear_descent, linear_newton
 from fivefold.learners.svm.linear_problem import LinearProblem, Plane
 from fivefold.learners.svm.units import centre_and_spread
@@ -76,7 +76,7 @@ class _LinearMachine(LinearModel):
         return planes
 
 
-class LinearSVC(_LinearMachine, Classifier):
+class LinearSVC(_LinearMachine, LinearClassifier):
     """The plane with the widest margin, on dense or sparse input. With more classes, one for each against the rest.
 
     `loss` is "squared_hinge" or "hinge". `penalty="l1"` puts ‖w‖₁ for ½ ‖w‖², with the squared hinge only. `dual`,
@@ -133,11 +133,6 @@ class LinearSVC(_LinearMachine, Classifier):
             coefficients = design.unshifted(np.concatenate([plane.coefficients for plane in planes]))
             self._store(coefficients, "sigmoid" if is_binary else "softmax")
         return self
-
-    def decision_function(self, X: Any) -> Array:
-        """f(x), positive for the second class; or, for more than two, each class's own."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
     def margin_(self) -> Any:
