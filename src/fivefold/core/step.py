@@ -12,7 +12,8 @@ from fivefold.core.errors import InputError
 class Step(ABC):
     """A dataclass whose fields are stored in the model file under its `_kind` and `_version`.
 
-    Changing the fields, or what is computed from them, makes a new version.
+    Changing the fields, or what is computed from them, makes a new version. Where that only adds fields, their
+    defaults give the earlier behaviour, so files of any earlier version load as they are.
     """
 
     _kind: ClassVar[str]

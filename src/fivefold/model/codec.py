@@ -23,10 +23,14 @@ _WORKFLOW_STEPS = {
     "input_columns": "fivefold.data.features.inputs:InputColumns",
     "numeric": "fivefold.data.features.numeric:Numeric",
     "quantiles": "fivefold.data.features.quantiles:Quantiles",
+    "ramps": "fivefold.data.features.curves:Ramps",
+    "ranks": "fivefold.data.features.curves:Ranks",
     "target_means": "fivefold.data.features.supervised:TargetMeans",
     "vocabulary": "fivefold.data.features.text:Vocabulary",
+    "blend": "fivefold.model.blend:Blend",
     "constant": "fivefold.model.predictors:Constant",
     "encoded": "fivefold.model.predictors:Encoded",
+    "intervals": "fivefold.model.intervals:Intervals",
     "model": "fivefold.model.trained:Model",
     "pictures": "fivefold.data.media.pictures:Pictures",
     "recordings": "fivefold.data.media.recordings:Recordings",
@@ -34,6 +38,7 @@ _WORKFLOW_STEPS = {
     "schema": "fivefold.base.schema:Schema",
     "smoothed": "fivefold.model.predictors:Smoothed",
     "texts": "fivefold.data.media.texts:Texts",
+    "unskewed": "fivefold.model.predictors:Unskewed",
 }
 _TABLE_ENCODER = catalog.Learner("TableEncoder", "fivefold.data.features.table_encoder", "", "", tasks=())
 
@@ -169,5 +174,5 @@ class Decoder:
 def _require_version(node: dict[str, Any], known: int) -> None:
     if node["version"] > known:
         raise NewerError(f"version {node['version']} of {node['kind']!r}")
-    if node["version"] != known:
+    if node["version"] not in range(1, known + 1):
         raise ValueError(f"there is no version {node['version']} of {node['kind']!r}")

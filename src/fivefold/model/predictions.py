@@ -1,4 +1,4 @@
-"""Predictions as a table: the kept columns, `prediction`, then `p_<class>` for each class."""
+"""Predictions as a table: the kept columns, `prediction`, then `p_<class>` for each class or an interval."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,11 @@ from fivefold.model.trained import Model
 
 def prediction_table(model: Model, rows: Table, keep: Sequence[str]) -> pl.DataFrame:
     kept = {column.name: pl.Series(column.name, column.data) for column in rows.select(keep, "kept column")}
-    if model.task == "regression":
+    if model._intervals is not None:
+        prefix = "prediction_" * bool(kept.keys() & {"lower", "upper"})
+        names = "prediction", f"{prefix}lower", f"{prefix}upper"
+        results = list(map(pl.Series, names, model._with_intervals(rows).T))
+    elif model.task == "regression":
         results = [pl.Series("prediction", model.predict(rows))]
     else:
         probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())

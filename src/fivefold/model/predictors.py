@@ -57,14 +57,54 @@ class Encoded(Predictor):
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         outputs = np.empty((len(X), self.n_outputs))
-        row_size = self.encoding.n_dense + sum(int(texts.lengths.mean()) for texts in X.texts)
-        for rows in blocks(len(X), 1 + 2**23 // row_size):  # one-hot rows and texts are wide
+        for rows in blocks_to_encode(self.encoding, X):
             outputs[rows] = self.learner.predict(self.encoding.apply(X[rows]), n_threads)
         return outputs
 
     def _check(self) -> None:
         self._require(isinstance(self.encoding, Encoding) and isinstance(self.learner, Predictor), "a missing part")
         self._require(self.encoding.n_outputs == self.learner.n_inputs, "parts that do not fit together")
+
+
+def blocks_to_encode(encoding: Encoding, X: Any) -> list[slice]:
+    """One-hot rows and texts are wide."""
+    row_size = encoding.n_dense + sum(int(texts.lengths.mean()) for texts in X.texts)
+    return blocks(len(X), 1 + 2**23 // row_size)
+
+
+@dataclass(eq=False)
+class Unskewed(Predictor):
+    """A learner of the target's log or square root, turned back into the target's own units."""
+
+    _kind: ClassVar[str] = "unskewed"
+    _version: ClassVar[int] = 1
+
+    learner: Predictor
+    transform: str  # "log" or "sqrt", of the target plus `shift`
+    shift: float
+    low: float  # the learner's outputs are clipped first, because a small error in a log is a large one after it
+    high: float
+    factor: float = 1.0  # makes up for the mean of a skewed target lying above its median (Duan, 1983)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.learner.n_inputs
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        return self.restored(self.learner.predict(X, n_threads))
+
+    def restored(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+        outputs = outputs.clip(self.low, self.high)
+        return self.factor * ((np.exp(outputs) if self.transform == "log" else outputs**2) - self.shift)
+
+    def _check(self) -> None:
+        self._require(isinstance(self.learner, Predictor) and self.learner.n_outputs == 1, "no learner of one target")
+        self._require(self.transform in ("log", "sqrt"), "an unknown transform")
+        self._require(np.isfinite([self.shift, self.low, self.high, self.factor]).all(), "a bound that is not finite")
 
 
 @dataclass(eq=False)

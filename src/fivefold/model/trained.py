@@ -1,6 +1,6 @@
 """The model that `train` returns: from the user's own columns to the user's own labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -15,6 +15,8 @@ from fivefold.data.sources import Reader
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
+from fivefold.model.evidence import Evidence
+from fivefold.model.intervals import Intervals
 from fivefold.model.predictors import Constant
 from fivefold.model.truth import read_groups, read_truth, read_weights
 
@@ -27,7 +29,7 @@ class Model(Step):
     """
 
     _kind: ClassVar[str] = "model"
-    _version: ClassVar[int] = 1
+    _version: ClassVar[int] = 2
 
     task: Task
     target: str
@@ -47,6 +49,9 @@ class Model(Step):
     _columns: InputColumns
     _predictor: Predictor
     _baseline: Constant
+    ensemble: dict[str, Any] | None = None  # its `score` in cross-validation, and how many `members`; None for one
+    _intervals: Intervals | None = None
+    _evidence: Evidence | None = field(default=None, init=False)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -70,6 +75,14 @@ class Model(Step):
         if self._classes is None:
             raise InputError(f"this model predicts the number {self.target!r}, not classes; use predict")
         return self._outputs(rows)
+
+    def predict_interval(self, rows: Any) -> NDArray[np.float64]:
+        """For each row, the lower and upper end of a range that holds the true value 90% of the time."""
+        if self._classes is not None:
+            raise InputError(f"this model predicts the class {self.target!r}, not a number; use predict_proba")
+        if self._intervals is None:
+            raise InputError("this model's file is from before models had intervals; train it again")
+        return self._with_intervals(rows)[:, 1:]
 
     def evaluate(self, rows: Any, *, positive: Any = None, cost: Any = None) -> Evaluation:
         """Score rows that hold the target: for each metric its `value`, `low` and `high` (95%), and `baseline`.
@@ -101,8 +114,24 @@ class Model(Step):
         X = self._columns.read(self._reader.read(rows))
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
+    def _with_intervals(self, rows: Any) -> NDArray[np.float64]:
+        """The prediction, the lower end and the upper end."""
+        assert self._intervals is not None
+        X = self._columns.read(self._reader.read(rows))
+        if not len(X):
+            return np.empty((0, 3))
+        predictions = self._predictor.predict(X, usable_cores())[:, 0]
+        return np.column_stack([predictions, self._intervals.around(X, predictions, usable_cores())])
+
+    @property
+    def _name(self) -> str:
+        return "ensemble" if self.ensemble else self.leaderboard[0]["name"]
+
     def __repr__(self) -> str:
-        return f"<fivefold model of {self.target!r}: {self.task}, {self.leaderboard[0]['name']}>"
+        return f"<fivefold model of {self.target!r}: {self.task}, {self._name}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_evidence": None}
 
     def _check(self) -> None:
         self._require(self.task in get_args(Task) and isinstance(self.target, str), "an unknown task or target")
@@ -122,3 +151,6 @@ class Model(Step):
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape
             self._require(fits, "a predictor that does not fit its columns or classes")
+        if self._intervals is not None:
+            fits = isinstance(self._intervals, Intervals) and self._intervals.encoding.takes(self._columns)
+            self._require(fits and self.task == "regression", "intervals that do not fit its columns or task")

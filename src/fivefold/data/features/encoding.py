@@ -2,8 +2,11 @@
 
 form     numbers              categories; if they are many    free text
 trees    as they are          codes; target means instead     its length and scores
-dense    imputed and scaled   one-hot; target means too       its length and scores
-sparse   the same             the same                        its length and n-grams
+means    the same             the same, and ordered means     the same
+dense    imputed and scaled   one-hot; target means too       the same
+ranks    their normal scores  the same                        the same
+ramps    scaled, and ramps    the same                        the same
+sparse   as dense             the same                        its length and n-grams
 codes    their quantiles      codes; those of target means    the quantiles of its length and scores
 counts   those, one-hot       the same, one-hot               its length, likewise, and n-grams
 """
@@ -16,6 +19,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.step import Step
 from fivefold.data.features.calendar import Calendar
+from fivefold.data.features.curves import Ramps, Ranks
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.features.numeric import Numeric
 from fivefold.data.features.quantiles import Quantiles
@@ -23,11 +27,13 @@ from fivefold.data.features.supervised import Floats, Supervision, TargetMeans, 
 from fivefold.data.features.text import MOST_NGRAMS, Vocabulary
 from fivefold.learners.linear.predictor import LinearPredictor
 
-Form = Literal["trees", "dense", "sparse", "codes", "counts"]
+Form = Literal["trees", "means", "dense", "ranks", "ramps", "sparse", "codes", "counts"]
 
 MOST_PLAIN_LEVELS = 32
+_FEW_LEVELS = 4  # a tree can single each of them out, and needs no means
 # The length of a row's n-gram weights. At 1, the usual penalty leaves a classifier of text far too unsure.
 _NGRAM_LENGTH_FOR_CLASSES = 4.0
+_ROWS_FOR_CURVES = 20_000
 _MOST_DENSE_NGRAMS = 256  # where there is no target to score them by
 
 
@@ -39,7 +45,7 @@ class Learnt(NamedTuple):
 @dataclass(eq=False)
 class Encoding(Step):
     _kind: ClassVar[str] = "encoding"
-    _version: ClassVar[int] = 1
+    _version: ClassVar[int] = 2
 
     width: int  # of the inputs' matrix
     kept: NDArray[np.int64]  # its columns that go on as they are
@@ -52,14 +58,17 @@ class Encoding(Step):
     quantiles: Quantiles | None
     numeric: Numeric | None
     categorical: NDArray[np.bool_]  # for each feature, before `numeric`
+    curves: Ranks | Ramps | None = None  # after `numeric`
 
     @classmethod
     def learn(cls, inputs: Inputs, kinds: list[Any], form: Form, supervision: Supervision | None) -> Learnt:
         """`kinds` are those of the columns of `inputs.X`."""
-        X, for_trees = inputs.X, form in ("trees", "codes", "counts")
+        X, for_trees = inputs.X, form in ("trees", "means", "codes", "counts")
         calendar = Calendar.learn(X, [column for column, kind in enumerate(kinds) if kind == "date"], for_trees)
-        many = [column for column, kind in enumerate(kinds) if kind == "category" and _has_many_levels(X[:, column])]
-        means = [TargetMeans.learn(X, column, supervision) for column in many] if supervision else []
+        levels = {column: _count_levels(X[:, column]) for column, kind in enumerate(kinds) if kind == "category"}
+        many = [column for column in levels if levels[column] > MOST_PLAIN_LEVELS]
+        averaged = [column for column in levels if levels[column] > _FEW_LEVELS] if form == "means" else many
+        means = [TargetMeans.learn(X, one, supervision, form == "means") for one in averaged] if supervision else []
         replaced = many if supervision and for_trees else []
         kept = [column for column, kind in enumerate(kinds) if kind != "date" and column not in replaced]
 
@@ -81,8 +90,11 @@ class Encoding(Step):
         if form in ("codes", "counts"):
             encoding.quantiles = Quantiles.learn(plain, encoding.categorical)
             plain, encoding.categorical = encoding.quantiles.apply(plain), np.ones(plain.shape[1], bool)
-        if form not in ("trees", "codes"):
+        if form not in ("trees", "means", "codes"):
             encoding.numeric = Numeric.learn(plain, encoding.categorical)
+        if form in ("ranks", "ramps") and encoding.numeric:
+            scaled = encoding.numeric.apply(plain[:: 1 + len(plain) // _ROWS_FOR_CURVES])
+            encoding.curves = (Ranks if form == "ranks" else Ramps).learn(scaled, len(encoding.numeric.numbers))
         return Learnt(encoding, encoding._finish(plain, ngrams))
 
     @property
@@ -92,7 +104,9 @@ class Encoding(Step):
     @property
     def n_dense(self) -> int:
         """The features but for the n-grams."""
-        return len(self.categorical) if self.numeric is None else self.numeric.n_outputs
+        if self.numeric is None:
+            return len(self.categorical)
+        return self.numeric.n_outputs + (0 if self.curves is None else len(self.curves.owners))
 
     @property
     def n_outputs(self) -> int:
@@ -119,6 +133,7 @@ class Encoding(Step):
 
     def _finish(self, plain: Floats, ngrams: list[Any]) -> Any:
         dense = plain if self.numeric is None else self.numeric.apply(plain)
+        dense = dense if self.curves is None else self.curves.apply(dense)
         if not ngrams or not self.ngram_length:
             return dense
         from scipy import sparse
@@ -142,6 +157,8 @@ class Encoding(Step):
         if self.numeric is not None:
             levels = [columns.schema.levels(column) for column in self.kept]
             names = self.numeric.names(names, levels if self.quantiles is None else self.quantiles.levels(levels))
+        if self.curves is not None:
+            names += [f"{names[owner]}: ramp {number}" for number, owner in enumerate(self.curves.owners, 1)]
         for name, vocabulary in zip(texts, self.vocabularies if self.ngram_length else (), strict=False):
             names += [f"{name}: n-gram {bucket}" for bucket in vocabulary.buckets]
         return names
@@ -152,6 +169,7 @@ class Encoding(Step):
             Calendar: [self.calendar],
             Numeric | None: [self.numeric],
             Vocabulary: self.vocabularies,
+            Ranks | Ramps | None: [self.curves],
         }
         parts |= {TargetMeans: self.target_means, LinearPredictor: self.text_scores, Quantiles | None: [self.quantiles]}
         self._require(all(isinstance(step, kind) for kind in parts for step in parts[kind]), "a part of another kind")
@@ -164,11 +182,13 @@ class Encoding(Step):
         self._require_array("categorical", np.bool_, (n_plain,))
         self._require(self.quantiles is None or len(self.quantiles.edges) == n_plain, "edges for other columns")
         self._require(self.numeric is None or self.numeric.n_inputs == n_plain, "parts that do not fit together")
+        if self.curves is not None:
+            self._require(self.numeric and self.curves.n_numbers == len(self.numeric.numbers), "curves of no numbers")
 
 
-def _has_many_levels(codes: Floats) -> bool:
+def _count_levels(codes: Floats) -> int:
     present = codes[~np.isnan(codes)].astype(np.intp)
-    return int(np.count_nonzero(np.bincount(present))) > MOST_PLAIN_LEVELS
+    return int(np.count_nonzero(np.bincount(present)))
 
 
 def _numbered(name: str, count: int) -> list[str]:

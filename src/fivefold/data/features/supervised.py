@@ -26,10 +26,16 @@ class Supervision(NamedTuple):
     weights: Floats
     splits: Callable[[], Sequence[tuple[Rows, Rows]]]  # rows to learn from and rows to encode, which never repeat
     has_classes: bool
+    turns: Callable[[], Rows] | None = None  # a number for each row; it may learn from rows of a lower one
 
     @classmethod
     def of(
-        cls, y: NDArray[Any], has_classes: bool, weights: Floats, splits: Callable[[], Sequence[tuple[Rows, Rows]]]
+        cls,
+        y: NDArray[Any],
+        has_classes: bool,
+        weights: Floats,
+        splits: Callable[[], Sequence[tuple[Rows, Rows]]],
+        turns: Callable[[], Rows] | None = None,
     ) -> "Supervision":
         """For classes, `y` holds their codes. Of two, one is enough."""
         if has_classes:
@@ -38,7 +44,7 @@ class Supervision(NamedTuple):
             y = y[:, None] == (commonest[1:] if len(commonest) == 2 else commonest)
         targets = y.reshape(len(y), -1) - np.average(y.reshape(len(y), -1), axis=0, weights=weights)
         spread = np.sqrt(np.average(targets**2, axis=0, weights=weights))
-        return cls(targets / np.where(spread > 0, spread, 1), weights / weights.mean(), splits, has_classes)
+        return cls(targets / np.where(spread > 0, spread, 1), weights / weights.mean(), splits, has_classes, turns)
 
     def out_of_fold(self, predict: Callable[[Rows, Rows], Floats]) -> Floats:
         """A row that no split holds out, such as the earliest in time, gets the overall mean: 0."""
@@ -60,12 +66,16 @@ class TargetMeans(Step):
     means: Floats  # a row for missing, one for each code, and a last one of zeros for later codes
 
     @classmethod
-    def learn(cls, X: Floats, column: int, supervision: Supervision) -> tuple["TargetMeans", Floats]:
+    def learn(
+        cls, X: Floats, column: int, supervision: Supervision, ordered: bool = False
+    ) -> tuple["TargetMeans", Floats]:
         levels, (targets, weights, *_) = _levels(X[:, column]), supervision
 
         def means(rows: Any) -> Floats:
             return _shrunk_means(levels[rows], levels.max() + 2, targets[rows], weights[rows])
 
+        if ordered and supervision.turns:
+            return cls(column, means(slice(None))), _running_means(levels, targets, weights, supervision.turns())
         return cls(column, means(slice(None))), supervision.out_of_fold(lambda fit, rest: means(fit)[levels[rest]])
 
     def apply(self, X: Floats) -> Floats:
@@ -81,15 +91,34 @@ def _levels(codes: Floats) -> Rows:
 
 
 def _shrunk_means(levels: Rows, n_levels: int, targets: Floats, weights: Floats) -> Floats:
-    """The prior is worth as many rows as the variance within levels is times that between them, by one-way ANOVA."""
-    targets = targets - np.average(targets, axis=0, weights=weights)
+    sums, masses, prior = _tally(levels, n_levels, targets - np.average(targets, axis=0, weights=weights), weights)
+    return sums / (masses + prior)
+
+
+def _running_means(levels: Rows, targets: Floats, weights: Floats, turns: Rows) -> Floats:
+    """Each row's mean among the rows of its level whose turn came earlier (Prokhorenkova et al., 2018)."""
+    prior, order = _tally(levels, levels.max() + 1, targets, weights)[2], np.lexsort((turns, levels))
+    running = np.zeros((len(order) + 1, targets.shape[1] + 1))
+    np.cumsum(np.column_stack([weights, weights[:, None] * targets])[order], axis=0, out=running[1:])
+    keys = levels[order] * (turns.max() + 1) + turns[order]
+    earlier = running[np.searchsorted(keys, keys)] - running[np.searchsorted(levels[order], levels[order])]
+    means = np.empty_like(targets)
+    means[order] = earlier[:, 1:] / (earlier[:, :1] + prior)
+    return means
+
+
+def _tally(levels: Rows, n_levels: int, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each level's sums and mass, and how many rows the overall mean is worth.
+
+    That is the variance within levels over the variance between them, by one-way ANOVA.
+    """
     masses = np.bincount(levels, weights, n_levels)[:, None]
     sums = np.column_stack([np.bincount(levels, weights * target, n_levels) for target in targets.T])
     total, n_seen = masses.sum(), np.count_nonzero(masses)
     explained = (sums**2 / np.maximum(masses, 1e-300)).sum(axis=0)
     within = np.maximum((weights[:, None] * targets**2).sum(axis=0) - explained, 0) / max(total - n_seen, 1)
     between = (explained - (n_seen - 1) * within) / max(total - (masses**2).sum() / total, 1e-9)
-    return sums / (masses + np.clip(within / np.maximum(between, 1e-9), 0.5, 1000))
+    return sums, masses, np.clip(within / np.maximum(between, 1e-9), 0.5, 1000)
 
 
 def learn_text_scores(matrix: Any, supervision: Supervision) -> tuple[LinearPredictor, Floats]:
