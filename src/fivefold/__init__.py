@@ -11,6 +11,8 @@ from fivefold.base import catalog as _catalog
 __version__ = "0.1.0"
 
 _WORKFLOW = {
+    "AutoClassifier": "fivefold.search.auto",
+    "AutoRegressor": "fivefold.search.auto",
     "FivefoldWarning": "fivefold.core.errors",
     "InputError": "fivefold.core.errors",
     "TableEncoder": "fivefold.data.features.table_encoder",

@@ -6,7 +6,7 @@ text, so reading the catalog imports no learner.
 
 import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -46,8 +46,13 @@ class Learner:
     most_classes: float = math.inf  # likewise
     quadratic: bool = False  # it compares rows with rows, so its time grows with their square, in predicting too
     calibrated: bool = True  # if not, the search rescales its probabilities on held-out rows
-    portfolio: tuple[Mapping[str, Any], ...] = ({},)  # settings that the search tries first
-    space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)  # and where it looks next
+    steps: str | None = None  # the parameter that counts its rounds or epochs, if a `base.watch.Watch` can settle it
+    steps_growth: float = 0.0  # the best number of those goes as the rows to this power
+    reads_text: bool = False  # it does well on n-grams, so it is tried early on a table with free text
+    memory: Callable[[Mapping[str, Any], int], float] | None = None  # bytes a row, for settings and outputs, if many
+    # Later settings are changes to the first of these. The search starts with `search/portfolio.json`, where it can.
+    portfolio: tuple[Mapping[str, Any], ...] = ({},)
+    space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)  # where it looks next
     quick: Mapping[str, Any] = field(default_factory=dict)  # settings that keep the shared tests short
     exemptions: Mapping[str, str] = field(default_factory=dict)  # contract checks that do not apply, and why
 

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from fivefold.base.catalog import Task
 from fivefold.cli import output, scores
+from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
 from fivefold.cli.parameters import Cost, Data, Json, Positive, Reading
+from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
@@ -24,6 +26,7 @@ def train(
     task: Task | None = None,
     metric: str | None = None,
     models: str | None = None,
+    grid: str | None = None,
     folds: int = 5,
     holdout: float | None = None,
     test: str | None = None,
@@ -35,6 +38,7 @@ def train(
     cost: Cost = None,
     seed: int = 0,
     out: str | None = None,
+    resume: bool = False,
     reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
@@ -45,7 +49,7 @@ def train(
     target
         The column to predict. Folders and the examples know theirs.
     time
-        Seconds to spend at most; 60 unless --trials is given.
+        Seconds for the whole command; 60 unless --trials or --grid is given.
     trials
         How many settings to try. Without --time, the same seed gives the same model.
     task
@@ -55,6 +59,8 @@ def train(
         precision, recall, f1, mcc, cost; rmse (default), mse, mae, r2.
     models
         The learners to try, such as boosting,forest; `fivefold algorithms` lists them.
+    grid
+        A JSON or TOML file of settings to try in every combination: {"boosting": {"learning_rate": [0.03, 0.1]}}.
     folds
         Folds of cross-validation.
     holdout
@@ -73,20 +79,25 @@ def train(
         For the splits, the search and the learners.
     out
         The model file; by default beside the data, ending in .ffm.
+    resume
+        Go on from the finished trials of a search that was killed or interrupted; give the same data and options.
     """
-    started = monotonic()
+    started, began = deadline.now(), monotonic()
     from fivefold.data.files import require_writable
     from fivefold.data.writing import names_a_table
     from fivefold.model.file import save
-    from fivefold.search import training
+    from fivefold.search.checkpoint import remove_checkpoint
+    from fivefold.search.request import Request
+    from fivefold.search.training import run
 
     if out is None:
         out = _beside(data)
     if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
-        require_writable(out, [data] if test is None else [data, test])
+        require_writable(out, [path for path in (data, test, grid) if path is not None])
     if names_a_table(out):
         raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
-    model = training.train(
+    checkpoint = _checkpoint_for(out)
+    request = Request(
         data,
         target,
         time=time,
@@ -94,6 +105,7 @@ def train(
         task=task,
         metric=metric,
         models=models,
+        grid=grid,
         folds=folds,
         holdout=holdout,
         test=test,
@@ -104,13 +116,30 @@ def train(
         positive=positive,
         cost=cost,
         seed=seed,
-        **vars(reading),
+        checkpoint=checkpoint,
+        resume=resume,
+        reading=vars(reading),
     )
+    with live_leaderboard():
+        model, was_interrupted = run(request, started)
     save(model, out)
+    if checkpoint and not was_interrupted:
+        remove_checkpoint(checkpoint)
     if json:
-        output.print_json(_summary(model, out, monotonic() - started))
+        output.print_json(_summary(model, out, monotonic() - began))
     else:
         output.print_lines(*_report(model), "", f"Saved the model as {out}")
+    if was_interrupted:
+        output.say("To go on with the search, repeat the command with --resume")
+        raise KeyboardInterrupt
+
+
+def _checkpoint_for(out: str) -> Path | None:
+    """Hidden beside the model, unless that goes to a device or a pipe."""
+    from fivefold.data.files import is_stream
+
+    path = Path(out).expanduser()
+    return None if is_stream(path) else path.with_name(f".{path.name[:60]}.search")
 
 
 def _beside(data: str) -> str:
@@ -133,31 +162,21 @@ def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
         "model": out,
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
+        "ensemble": model.ensemble,
         **scores.as_json(model.test),
     }
 
 
 def _report(model: "Model") -> list[str]:
-    trials_by_name: dict[str, list[dict[str, Any]]] = {}
-    for trial in model.leaderboard:
-        trials_by_name.setdefault(trial["name"], []).append(trial)
-    rows = [
-        (name, output.figure(best["score"]), f"{best['seconds']:.2f}", str(1 + len(others)), _settings(best))
-        for name, (best, *others) in trials_by_name.items()
-    ]
     lines = [
         f"Predicting {model.target!r} ({model.task}) from {model.rows:,} rows",
         "",
         "Leaderboard: each learner's best trial in cross-validation",
-        *output.aligned(("model", model.metric, "seconds", "trials", "settings"), rows),
+        *leaderboard_lines(model.leaderboard, model.metric, model.ensemble),
     ]
+    if any(line.split()[1].startswith("~") for line in lines[4:]):
+        lines.append("  ~ marks an estimate, for a trial that was dropped after its first folds.")
     if model.test:
-        lines += ["", f"Test: {rows[0][0]}, on rows that played no part in choosing or fitting it"]
+        lines += ["", f"Test: {model._name}, on rows that played no part in choosing or fitting it"]
         lines += scores.lines(model.test)
     return lines + scores.rule_lines(model, model.positive, model.cost)
-
-
-def _settings(trial: dict[str, Any]) -> str:
-    if trial["error"]:
-        return f"failed: {trial['error']}"
-    return " ".join(f"{name}={value}" for name, value in trial["parameters"].items())

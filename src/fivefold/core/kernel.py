@@ -8,7 +8,6 @@ Kernels release the GIL, allocate nothing, divide by zero as NumPy does, and may
 import gc
 import os
 import sys
-import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -95,15 +94,13 @@ class Kernel:
 
     def _compile(self, signature: tuple[Any, ...], entry: CacheEntry) -> Any:
         _say_once("compiling kernels for this machine, on first use only (`fivefold warmup` does it ahead)")
-        started = time.monotonic()
-        cpu_target.target_context.refresh()
-        with _collector_paused():
+        with deadline.paused(), _collector_paused():
+            cpu_target.target_context.refresh()
             compiled = numba.njit([signature], pipeline_class=EntryCompiler, **_OPTIONS)(self.function).overloads[
                 signature
             ]
         if not entry.save(compiled):
             _say_once("cannot store compiled kernels; set FIVEFOLD_CACHE_DIR to a writable folder to compile only once")
-        deadline.excuse(time.monotonic() - started)
         return compiled
 
     @cached_property

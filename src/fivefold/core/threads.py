@@ -9,7 +9,8 @@ import itertools
 import numbers
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fivefold.core.errors import InputError
@@ -17,9 +18,23 @@ from fivefold.core.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_share: contextvars.ContextVar[int | None] = contextvars.ContextVar("cores", default=None)
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """The enclosed work has only so many cores, because other work runs beside it."""
+    token = _share.set(count)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
 
 def usable_cores() -> int:
     """The cores that this process may run on, or OMP_NUM_THREADS if fewer, which joblib sets in its workers."""
+    if share := _share.get():
+        return share
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, int(limit))) if limit.isdecimal() else cores

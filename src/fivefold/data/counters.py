@@ -14,6 +14,11 @@ _ID_NAME = re.compile(
     r"|product|sample|transaction|phone|id) ?(id|no|num|number|code)|index level \d+|row(names?)?|"
     r"|.*([编序学工账帐单卡证机水行]号|[编代号]码|次序|顺序|索引|[^a-z]id)"
 )
+_ENTITY_NAME = re.compile(
+    r"(.* )?(customer|cust|client|user|patient|subject|student|member|account|employee|person|participant|household"
+    r"|device|machine|session|speaker|player|driver)( ?(id|no|num|number|code|name|key))?|(.* )?(id|uid|uuid|email)"
+    r"|.*(客户|用户|患者|病人|会员|学生|员工|设备|顾客)(名|姓名|名称|编号|号|id)?|姓名|.*([学工账帐卡证]号|编号|手机号|[^a-z]id)"
+)
 _TIME_NAME = re.compile(
     r"(.* )?(t|time|timestamp|date|year|yr|quarter|month|week|day|hour|minute|second|period|step|epoch|cycle|trend)s?"
     r"( .*)?|.*(年|月|日|周|天|期|季度|时间|小时|时刻).?"
@@ -33,6 +38,10 @@ def _words_of(name: str) -> str:
 
 def named_as_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(_words_of(name)))
+
+
+def named_as_entity(name: str) -> bool:
+    return bool(_ENTITY_NAME.fullmatch(_words_of(name)))
 
 
 def named_as_time(name: str) -> bool:

@@ -29,7 +29,7 @@ def _names_a_folder(path: FilePath) -> bool:
     return os.fspath(path).endswith(("/", os.sep))
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A device or a pipe is written to, not replaced. So is `/dev/stdout` when the shell has pointed it at a file."""
     return bool(_DESCRIPTOR.fullmatch(str(path))) or (path.exists() and not path.is_file())
 
@@ -52,7 +52,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {shown(path)}: it names a folder, not a file")
     target = Path(path).expanduser()
     try:
-        if _is_stream(target):
+        if is_stream(target):
             with target.open("ab") as file:
                 yield file
             return

@@ -40,7 +40,11 @@ _WORKFLOW_STEPS = {
     "texts": "fivefold.data.media.texts:Texts",
     "unskewed": "fivefold.model.predictors:Unskewed",
 }
-_TABLE_ENCODER = catalog.Learner("TableEncoder", "fivefold.data.features.table_encoder", "", "", tasks=())
+_WORKFLOW_ESTIMATORS = (
+    catalog.Learner("AutoClassifier", "fivefold.search.auto", "", "", tasks=()),
+    catalog.Learner("AutoRegressor", "fivefold.search.auto", "", "", tasks=()),
+    catalog.Learner("TableEncoder", "fivefold.data.features.table_encoder", "", "", tasks=()),
+)
 
 
 class NewerError(Exception):
@@ -52,7 +56,7 @@ def step_kinds() -> Mapping[str, str]:
 
 
 def estimator_kinds() -> tuple[catalog.Learner, ...]:
-    return *catalog.learners(), _TABLE_ENCODER
+    return *catalog.learners(), *_WORKFLOW_ESTIMATORS
 
 
 def step_class(kind: str) -> Any:

@@ -30,7 +30,7 @@ class Constant(Predictor):
         return len(self.outputs)
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
-        return np.tile(self.outputs, (len(X), 1))
+        return np.tile(self.outputs, (X.shape[0] if hasattr(X, "shape") else len(X), 1))
 
     def _check(self) -> None:
         self._require_array("outputs", np.float64, (None,))
@@ -134,7 +134,9 @@ class Smoothed(Predictor):
         return smoothed(self.unsmoothed(X, n_threads), self.n_rows, self.power)
 
     def unsmoothed(self, X: Any, n_threads: int) -> NDArray[np.float64]:
-        probabilities = self.learner.predict(X, n_threads)
+        return self.over_all_classes(self.learner.predict(X, n_threads))
+
+    def over_all_classes(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
         if not self.known.all():
             of_known, probabilities = probabilities, np.zeros((len(probabilities), self.n_outputs))
             probabilities[:, self.known] = of_known

@@ -1,24 +1,50 @@
-"""Temperature scaling (Guo et al., 2017), for learners whose probabilities are too sure or too unsure."""
+"""One number that corrects a model's outputs, fitted on held-out rows: a power for classes, a factor for a target."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
 from fivefold.metrics._inputs import Floats
-from fivefold.model.predictors import smoothed
+from fivefold.search.objective import Objective
 
-_MOST_CELLS = 200_000
+_MOST_CELLS = 100_000
 _WIDEST_LOG_POWER = 7.0
 
 
-def best_power(probabilities: Floats, y: NDArray[np.integer], weights: Floats, n_rows: int) -> float:
-    """The power of held-out probabilities that gives the least log loss once they are smoothed."""
-    some = slice(None, None, 1 + probabilities.size // _MOST_CELLS)
-    probabilities, y, weights = probabilities[some], y[some], weights[some]
+class PoweredLoss:
+    """The summed log loss of probabilities, once they are raised to a power and smoothed as `Smoothed` does."""
+
+    def __init__(self, probabilities: Floats, y: NDArray[np.integer], weights: Floats, n_rows: int) -> None:
+        some = slice(None, None, 1 + probabilities.size // _MOST_CELLS)
+        logs = np.log(np.maximum(probabilities[some].T, 1e-300), order="C")
+        self._logs = logs - logs.max(axis=0)
+        self._true = y[some], np.arange(logs.shape[1])
+        self._weights, self._n_rows = weights[some] * some.step, n_rows
+
+    def __call__(self, power: float) -> float:
+        odds = np.exp(np.maximum(power * self._logs, -80))
+        chances = (odds[self._true] / odds.sum(axis=0) * self._n_rows + 1 / len(odds)) / (self._n_rows + 1)
+        return float(-(self._weights * np.log(chances)).sum())
+
+
+def best_power(probabilities: Floats, y: NDArray[np.integer], weights: Floats, n_rows: int, doubt: float = 3) -> float:
+    """Temperature scaling (Guo et al., 2017). `doubt` is the spread of a normal prior on the power's log.
+
+    Without the prior, a few rows that happen to hold no mistake would make any model certain.
+    """
+    powered = PoweredLoss(probabilities, y, weights, n_rows)
 
     def loss(log_power: float) -> float:
-        return float(-weights @ np.log(smoothed(probabilities, n_rows, np.exp(log_power))[np.arange(len(y)), y]))
+        return powered(np.exp(log_power)) + (log_power / doubt) ** 2 / 2
 
     # The loss is flat far from its minimum, where a search by brackets would lose its way.
-    start = min(np.arange(-_WIDEST_LOG_POWER, _WIDEST_LOG_POWER + 1), key=loss)
+    widest = min(_WIDEST_LOG_POWER, np.ceil(3 * doubt))
+    start = min(np.arange(-widest, widest + 1), key=loss)
     return float(np.exp(minimize_scalar(loss, bounds=(start - 1, start + 1), options={"xatol": 0.01}).x))
+
+
+def best_factor(predictions: Floats, objective: Objective) -> float:
+    """By least squares. The absolute error wants the median, which a transform of the target keeps."""
+    weighted = objective.weights * predictions
+    size = (weighted * predictions).sum()
+    return float((weighted * objective.y).sum() / size) if size > 0 and objective.kind == "squared error" else 1.0

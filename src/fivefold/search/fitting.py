@@ -1,35 +1,32 @@
 """Fitting one candidate on some rows, and keeping only what predicts."""
 
-import warnings
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from fivefold.base.catalog import Learner
+from fivefold.base.watch import Stages, Watch
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
-from fivefold.core.threads import blocks, usable_cores
 from fivefold.data.features.encoding import Encoding, Form
 from fivefold.data.features.supervised import Supervision
-from fivefold.model.predictors import Constant, Encoded, Smoothed
-from fivefold.model.truth import Warn
+from fivefold.engines.trees.bin_cache import reusing_bins
+from fivefold.metrics._inputs import Floats
+from fivefold.model.predictors import Constant, Smoothed, Unskewed
 from fivefold.search.candidates import Candidate
 from fivefold.search.problem import Problem, Rows
 from fivefold.search.splits import Split, Splitter
 
 _INNER_FOLDS = 5
 _MOST_KEPT_CELLS = 2**25  # a quarter of a gigabyte
-_BLOCKS_OF_A_FOLD = 8
-_FEWEST_ROWS_OF_A_BLOCK = 512
-
-
-class OutOfTimeError(Exception):
-    """A trial cannot finish in time, and is dropped."""
+_LEAST_SKEWNESS = 0.75
+_MARGIN = 0.05  # of a transformed target's range, by which predictions may pass it
 
 
 def fit_baseline(problem: Problem, rows: Rows) -> Constant:
@@ -45,110 +42,142 @@ def fit_baseline(problem: Problem, rows: Rows) -> Constant:
     return Constant(problem.X.width, outputs)
 
 
-class _Prepared(NamedTuple):
-    """Rows in the form that some learners need."""
+def is_skewed(problem: Problem, rows: Rows) -> bool:
+    """Whether the target is never negative and has a long right tail, as prices and counts do."""
+    y = problem.y[rows]
+    if problem.classes is not None or y.min() < 0 or np.ptp(y) == 0:
+        return False
+    centred = (y - y.mean()) / np.ptp(y)
+    return bool((centred**3).mean() > _LEAST_SKEWNESS * centred.std() ** 3)
 
+
+def form_for(candidate: Candidate, problem: Problem) -> Form:
+    assert candidate.learner is not None
+    inputs = candidate.learner.inputs
+    if candidate.features:
+        return candidate.features
+    if "codes" in inputs or "counts" in inputs:
+        return "codes" if "codes" in inputs else "counts"
+    if {"missing", "categories"} <= set(inputs):
+        return "trees"
+    return "sparse" if "sparse" in inputs and problem.X.texts else "dense"
+
+
+class Prepared(NamedTuple):
+    """A split in the form that some learners need."""
+
+    split: Split
     encoding: Encoding
     X: Any
     held_out: Any
     seconds: float
+    bins: dict[Any, Any]
+
+
+class Target(NamedTuple):
+    """What a learner is given to learn, and the step that turns its outputs into the problem's."""
+
+    y: NDArray[Any]
+    wrap: Callable[[Predictor], Predictor]
+    restore: Callable[[Floats], Floats]  # as that step does, short of smoothing
 
 
 class Fitter:
-    """Its predictors take `problem.X`, and have an output for each of the problem's classes."""
+    """Its predictors have an output for each of the problem's classes. Several threads may use it at once."""
 
     def __init__(self, problem: Problem, splitter: Splitter, seed: int) -> None:
-        self.problem = problem
-        self.seed = seed
-        self.seconds_saved = 0.0  # by encoding each fold once, which a fit on other rows cannot count on
-        self.seconds_predicting = 0.0
-        self._splitter = splitter
-        self._folds: dict[tuple[int, Form], _Prepared] = {}
+        self.problem, self.splitter, self.seed = problem, splitter, seed
+        self._kept: dict[Hashable, Prepared] = {}
+        self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
-    def fit(self, candidate: Candidate, rows: Rows, power: float, warn: Warn) -> Predictor:
-        """`power` rescales a classifier's probabilities. `warn` hears if the fit did not converge."""
-        if candidate.learner is None or np.ptp(self.problem.y[rows]) == 0:
-            return fit_baseline(self.problem, rows)
-        prepared = self._prepare(_form_for(candidate.learner, self.problem), Split(rows, rows[:0]))
-        return with_power(Encoded(prepared.encoding, self._fit_prepared(candidate, prepared, rows, warn)), power)
+    def prepared(self, candidate: Candidate, split: Split, name: Hashable) -> Prepared:
+        """Encoded once for each form and `name` of a split, while there is room."""
+        key = name, form_for(candidate, self.problem)
+        with self._locks[key]:
+            if key in self._kept:
+                return self._kept[key]
+            prepared = self._prepare(key[1], split)
+            if sum(one.X.size + one.held_out.size for one in (*self._kept.values(), prepared)) <= _MOST_KEPT_CELLS:
+                self._kept[key] = prepared
+            return prepared
 
-    def validate(
-        self, candidate: Candidate, number: int, fold: Split, end: float
-    ) -> tuple[Predictor, NDArray[np.float64]]:
-        """The predictor for one fold, and its outputs for the rows held out, before any smoothing.
+    def forget_splits(self) -> None:
+        self._kept.clear()
 
-        No predictor stops at a deadline, so the rows go in blocks, and the trial is dropped if `end` passes.
-        """
-        if candidate.learner is None or np.ptp(self.problem.y[fold.fit]) == 0:
-            baseline = fit_baseline(self.problem, fold.fit)
-            return baseline, baseline.predict(fold.held_out)
-        key = number, _form_for(candidate.learner, self.problem)
-        if prepared := self._folds.get(key):
-            self.seconds_saved += prepared.seconds
-        else:
-            prepared = self._prepare(key[1], fold)
-            if sum(one.X.size + one.held_out.size for one in (*self._folds.values(), prepared)) <= _MOST_KEPT_CELLS:
-                self._folds[key] = prepared
-        learner = self._fit_prepared(candidate, prepared, fold.fit, None)
-        predict = learner.unsmoothed if isinstance(learner, Smoothed) else learner.predict
-        started, n_rows = deadline.now(), len(fold.held_out)
-        outputs: list[NDArray[np.float64]] = []
-        for rows in blocks(n_rows, max(_FEWEST_ROWS_OF_A_BLOCK, 1 + n_rows // _BLOCKS_OF_A_FOLD)):
-            if outputs and deadline.now() > end:
-                raise OutOfTimeError
-            outputs.append(predict(prepared.held_out[rows], usable_cores()))
-        self.seconds_predicting += deadline.now() - started
-        return Encoded(prepared.encoding, learner), np.concatenate(outputs)
-
-    def forget_folds(self) -> None:
-        self._folds.clear()
-
-    def _prepare(self, form: Form, split: Split) -> _Prepared:
+    def _prepare(self, form: Form, split: Split) -> Prepared:
         problem, rows, started = self.problem, split.fit, deadline.now()
-        splits = cache(lambda: self._inner_splits(rows))
-        supervision = Supervision.of(problem.y[rows], problem.classes is not None, problem.weights[rows], splits)
+        splits, turns = cache(lambda: self._inner_splits(rows)), cache(lambda: self.splitter.turns(rows))
+        y, weights = problem.y[rows], problem.weights[rows]
+        supervision = Supervision.of(y, problem.classes is not None, weights, splits, turns)
         inputs = problem.X if len(rows) == len(problem.X) else problem.X[rows]
         encoding, X = Encoding.learn(inputs, problem.columns.schema.kinds, form, supervision)
-        held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else None
-        return _Prepared(encoding, X, held_out, deadline.now() - started)
+        held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else np.empty(0)
+        return Prepared(split, encoding, X, held_out, deadline.now() - started, {})
 
     def _inner_splits(self, rows: Rows) -> list[tuple[Rows, Rows]]:
         """As places among the sorted `rows`. Groups and the order in time hold here too."""
         try:
-            folds = self._splitter.folds(rows, _INNER_FOLDS)
+            folds = self.splitter.folds(rows, _INNER_FOLDS)
         except InputError:  # one group or one moment: nothing can be held out
             return []
         return [(np.searchsorted(rows, fold.fit), np.searchsorted(rows, fold.held_out)) for fold in folds]
 
-    def _fit_prepared(self, candidate: Candidate, prepared: _Prepared, rows: Rows, warn: Warn | None) -> Predictor:
-        problem, learner = self.problem, candidate.learner
+    def target(self, candidate: Candidate, rows: Rows) -> Target:
+        y = self.problem.y[rows]
+        if self.problem.classes is not None:
+            known = np.bincount(y, minlength=self.problem.n_outputs) > 0
+            smoothed = Smoothed(Constant(1, np.empty(0)), known, len(rows))
+            return Target(y, lambda learner: replace(smoothed, learner=learner), smoothed.over_all_classes)
+        if candidate.transform is None or y.min() < 0 or np.ptp(y) == 0:
+            return Target(y, lambda learner: learner, lambda outputs: outputs)
+        least = _MARGIN * float(y.mean())  # near 0, a log would dwell on differences that hardly count
+        shift = least if candidate.transform == "log" and y.min() < least else 0.0
+        y = np.log(y + shift) if candidate.transform == "log" else np.sqrt(y)
+        ends = float(y.min()), float(y.max() + _MARGIN * np.ptp(y))
+        unskewed = Unskewed(Constant(1, np.empty(0)), candidate.transform, shift, *ends)
+        return Target(y, lambda learner: replace(unskewed, learner=learner), unskewed.restored)
+
+    def fit(
+        self,
+        candidate: Candidate,
+        parameters: Mapping[str, Any],
+        prepared: Prepared,
+        target: Target,
+        watch: Watch | None = None,
+        repeat: int = 0,
+    ) -> Stages:
+        """The learner's own predictor after each step that `watch` saw; or with none, its last for any step."""
+        problem, learner, rows = self.problem, candidate.learner, prepared.split.fit
         assert learner is not None
-        estimator = learner.load()(**candidate.parameters)
-        if "random_state" in estimator.get_params():
-            estimator.set_params(random_state=self.seed)
+        if np.ptp(target.y) == 0:
+            only = Constant(prepared.encoding.n_outputs, np.array([target.y[0] if problem.classes is None else 1.0]))
+            return lambda _step: only
+        estimator = learner.load()(**parameters)
+        if hasattr(estimator, "random_state") and "random_state" not in parameters:
+            estimator.random_state = (self.seed + repeat) % 2**32
         if "categories" in learner.inputs and (flags := prepared.encoding.category_flags).any():
-            estimator.set_params(categorical_features=flags)
-        weights = {"sample_weight": problem.weights[rows]} if problem.weighted else {}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("ignore")  # they speak of settings that the user never chose
-            warnings.simplefilter("always", ConvergenceWarning)
-            estimator.fit(prepared.X, problem.y[rows], **weights)
-        if caught and warn:
-            warn(f"the final fit of {learner.name} has not converged, so it may predict less well than it could")
-        if problem.classes is None:
-            return estimator._predictor
-        return Smoothed(estimator._predictor, np.isin(np.arange(problem.n_outputs), estimator.classes_), len(rows))
+            estimator.categorical_features = flags
+        weights = problem.weights[rows] if problem.weighted else None
+        with reusing_bins(prepared.X, prepared.bins):
+            if watch:
+                return estimator._fit_watched(prepared.X, target.y, weights, watch)
+            estimator.fit(prepared.X, target.y, **({} if weights is None else {"sample_weight": weights}))
+        predictor = estimator._predictor
+        return lambda _step: predictor
 
 
-def with_power(predictor: Predictor, power: float) -> Predictor:
-    if isinstance(predictor, Encoded) and isinstance(predictor.learner, Smoothed):
-        return replace(predictor, learner=replace(predictor.learner, power=power))
-    return predictor
+def in_own_units(parameters: Mapping[str, Any], X: Any, y: NDArray[Any]) -> dict[str, Any]:
+    """A kernel's width goes by the spread of the features, and an L1 penalty by that of the target."""
+    settled = dict(parameters)
+    if "relative_gamma" in settled:
+        spread = X[:: 1 + len(X) // 2000].var(axis=0).sum()
+        settled["gamma"] = float(f"{settled.pop('relative_gamma') / (spread or 1):.3g}")
+    if "relative_alpha" in settled:
+        settled["alpha"] = float(f"{settled.pop('relative_alpha') * (y.std() or 1):.3g}")
+    return settled
 
 
-def _form_for(learner: Learner, problem: Problem) -> Form:
-    if "codes" in learner.inputs or "counts" in learner.inputs:
-        return "codes" if "codes" in learner.inputs else "counts"
-    if {"missing", "categories"} <= set(learner.inputs):
-        return "trees"
-    return "sparse" if "sparse" in learner.inputs and problem.X.texts else "dense"
+def calibrated(learner: Predictor, correction: float) -> Predictor:
+    if isinstance(learner, Smoothed):
+        return replace(learner, power=correction)
+    return replace(learner, factor=correction) if isinstance(learner, Unskewed) else learner

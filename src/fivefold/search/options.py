@@ -83,14 +83,19 @@ def choose_metric(name: str | None, task: Task, with_costs: bool) -> Metric:
     return metrics[name or next(iter(metrics))]
 
 
-def choose_learners(names: str | Iterable[str] | None, task: Task, size: Size, weighted: bool) -> list[Learner]:
+def model_names(names: Any) -> list[str] | None:
+    if names is None:
+        return None
+    given = names.split(",") if isinstance(names, str) else names if isinstance(names, Iterable) else [names]
+    return [name for name in (str(name).strip() for name in given) if name] or [""]
+
+
+def choose_learners(wanted: list[str] | None, task: Task, size: Size, weighted: bool) -> list[Learner]:
     """In the order to try them."""
     learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
-    if names is None:
+    if wanted is None:
         return [learner for learner in learners if size.suits(learner) and (learner.takes_weights or not weighted)]
-    given = names.split(",") if isinstance(names, str) else names if isinstance(names, Iterable) else [names]
-    wanted = [name for name in (str(name).strip() for name in given) if name]
-    for name in wanted or [""]:
+    for name in wanted:
         _require_among(f"{task} model", name, [learner.name for learner in learners])
     chosen = [learner for learner in learners if learner.name in wanted]
     for learner in chosen:

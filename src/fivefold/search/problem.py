@@ -44,6 +44,14 @@ class Problem:
     def n_outputs(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
+    @property
+    def strata(self) -> NDArray[np.integer]:
+        return np.zeros(len(self.y), np.intp) if self.classes is None else self.y
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.classes is None or self.positive is None else self.classes.tolist()[self.positive]
+
     def rule_for(self, y: NDArray[Any], outputs: NDArray[np.float64], weights: NDArray[np.float64]) -> Rule:
         """The way to decide that does best on these rows, by the costs or the metric."""
         return Rule(self.positive, None, self.costs).tuned(self.metric.name, y, outputs, weights)

@@ -24,8 +24,12 @@ class Splitter(ABC):
         """About `share` of the rows held out; fewer, or none, if too few would remain."""
 
     @abstractmethod
-    def folds(self, rows: Rows, count: int) -> list[Split]:
-        """Up to `count` splits, which hold out no row twice."""
+    def folds(self, rows: Rows, count: int, repeat: int = 0) -> list[Split]:
+        """Up to `count` splits, which hold out no row twice. Each `repeat` cuts them anew, where there is a choice."""
+
+    @abstractmethod
+    def turns(self, rows: Rows) -> Rows:
+        """A number for each row, such that it may learn from the rows of a lower one."""
 
 
 def _split(rows: Rows, held_out: NDArray[np.bool_]) -> Split:
@@ -43,8 +47,8 @@ class Stratified(Splitter):
         self._strata = strata
         self._seed = seed
 
-    def _shuffled_by_class(self, rows: Rows) -> Rows:
-        rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)
+    def _shuffled_by_class(self, rows: Rows, repeat: int = 0) -> Rows:
+        rows = np.random.default_rng([self._seed, len(rows), repeat]).permutation(rows)
         return rows[np.argsort(self._strata[rows].astype(np.int16), kind="stable")]
 
     def hold_out(self, rows: Rows, share: float) -> Split:
@@ -56,8 +60,11 @@ class Stratified(Splitter):
         quotas = np.minimum(np.diff(np.round(ends * share), prepend=0), np.maximum(sizes - 2, 0))
         return _split(rows, np.arange(len(rows)) - (ends - sizes)[strata] < quotas[strata])
 
-    def folds(self, rows: Rows, count: int) -> list[Split]:
-        rows = self._shuffled_by_class(rows)
+    def turns(self, rows: Rows) -> Rows:
+        return np.random.default_rng(self._seed).permutation(len(rows))
+
+    def folds(self, rows: Rows, count: int, repeat: int = 0) -> list[Split]:
+        rows = self._shuffled_by_class(rows, repeat)
         has_company = np.bincount(self._strata[rows])[self._strata[rows]] > 1
         fold = np.where(has_company, (np.cumsum(has_company) - 1) % count, -1)
         return _nonempty([_split(rows, fold == index) for index in range(min(count, len(rows)))])
@@ -82,9 +89,15 @@ class Grouped(Splitter):
         count = np.abs(np.cumsum(sizes) - share * len(rows)).argmin() + 1 if share else 0
         return _split(rows, groups < min(count, len(sizes) - 2))
 
-    def folds(self, rows: Rows, count: int) -> list[Split]:
+    def turns(self, rows: Rows) -> Rows:
+        return self._groups[rows]
+
+    def folds(self, rows: Rows, count: int, repeat: int = 0) -> list[Split]:
         groups, sizes = self._groups_of(rows)
-        fold = np.argsort(np.argsort(-sizes, kind="stable")) % count
+        fold = np.argsort(np.argsort(-sizes, kind="stable"))  # the largest groups are dealt first, one to each fold
+        if repeat:
+            fold += np.random.default_rng(repeat).integers(count, size=len(sizes))[fold // count]
+        fold %= count
         return _nonempty([_split(rows, fold[groups] == index) for index in range(min(count, len(sizes)))])
 
 
@@ -107,7 +120,10 @@ class Ordered(Splitter):
             return Split(rows, rows[:0])
         return _split(rows, moments >= max(np.sort(moments)[-count], distinct[2]))
 
-    def folds(self, rows: Rows, count: int) -> list[Split]:
+    def turns(self, rows: Rows) -> Rows:
+        return np.unique(self._moments[rows], return_inverse=True)[1]
+
+    def folds(self, rows: Rows, count: int, repeat: int = 0) -> list[Split]:
         """The latest first, since it is most like what the model will meet."""
         moments = self._moments[rows]
         distinct = np.unique(moments)

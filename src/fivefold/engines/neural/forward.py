@@ -11,7 +11,7 @@ from fivefold.core.simd import convert, exp, load, store, where
 from fivefold.core.spans import Float32s, on_stack, reinterpret
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.neural.lanes import LANES, filled
-from fivefold.engines.neural.network import IDENTITY, RELU, TANH, Batch, Network, new_batch, units_of
+from fivefold.engines.neural.network import IDENTITY, RELU, SILU, TANH, Batch, Network, new_batch, units_of
 from fivefold.engines.neural.product import TILE_ROWS, multiply
 
 LARGEST_INPUT = 1e18  # leaves sums room in float32
@@ -56,6 +56,8 @@ def _activated(activation: int, sums: Any) -> tuple[Any, Any]:
     stretch = 2.0 if activation == TANH else 1.0  # tanh x = 2 logistic(2 x) - 1
     logistic = 1.0 / (1.0 + exp(convert(min(max(sums * -stretch, -_SATURATED), _SATURATED), np.float64)))
     units = convert(logistic * stretch - (stretch - 1.0), np.float32)
+    if activation == SILU:  # x logistic(x) (Elfwing and others, 2018)
+        return sums * units, units * (1.0 + sums * (1.0 - units))
     return units, (1.0 - units) * (units + (stretch - 1.0))
 
 

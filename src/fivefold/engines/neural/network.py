@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from fivefold.core.spans import Float32s, Int64s, aligned_zeros
 from fivefold.engines.neural.lanes import LANES
 
-ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
-IDENTITY, LOGISTIC, TANH, RELU = range(4)
+ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "silu")
+IDENTITY, LOGISTIC, TANH, RELU, SILU = range(5)
 
 Matrix = NDArray[np.float32]
 

@@ -44,6 +44,7 @@ LEARNERS = (
         tasks=CLASSIFICATION,
         inputs=("counts", "missing", "sparse"),
         rank=85,
+        reads_text=True,
         most_columns=200,  # each number becomes many columns of indicators; a text counts as one
         calibrated=False,
         portfolio=({"alpha": 0.1},),

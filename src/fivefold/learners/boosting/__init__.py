@@ -3,6 +3,7 @@
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
 _WEIGHTS = "a leaf's least size counts rows, not weight"
+_SAMPLED = "each tree draws rows, so a weight equals repeats only in distribution"
 _RESAMPLED = "weights are chances of being drawn, so they equal repeats only in distribution"
 
 _GRADIENT_BOOSTING = tuple(
@@ -14,20 +15,19 @@ _GRADIENT_BOOSTING = tuple(
         tasks,
         inputs=("missing", "categories", "sparse"),
         rank=10,
-        portfolio=(
-            {},
-            {"learning_rate": 0.05, "n_estimators": 200, "max_leaf_nodes": 8, "max_features": 0.3, "subsample": 0.8},
-            {"learning_rate": 0.05, "n_estimators": 1000, "max_leaf_nodes": 48, "max_features": 0.4}
-            | {"l2_regularization": 1.0, "early_stopping": True, "n_iter_no_change": 30},
-        ),
+        steps="n_estimators",
+        steps_growth=0.4,
+        memory=lambda _settings, n_outputs: 8 * n_outputs,
+        portfolio=({"n_estimators": 3000, "early_stopping": False, "subsample": 0.8, "max_features": 0.5},),
         space={
-            "learning_rate": Range(0.02, 0.2, log=True),
-            "n_estimators": Range(60, 800, log=True),
-            "max_leaf_nodes": Range(4, 128, log=True),
+            "learning_rate": Range(0.02, 0.15, log=True),
+            "max_leaf_nodes": Range(3, 128, log=True),
             "min_samples_leaf": Range(2, 60, log=True),
-            "l2_regularization": Range(0.01, 30.0, log=True),
-            "subsample": Range(0.6, 1.0),
-            "max_features": Range(0.15, 1.0),
+            "l2_regularization": Range(0.03, 30.0, log=True),
+            "subsample": Range(0.5, 1.0),
+            "max_features": Range(0.1, 1.0, log=True),
+            "max_bins": (31, 255, 255),
+            "features": (None, None, "means"),
         },
         exemptions={
             "check_sample_weight_equivalence_on_dense_data": _WEIGHTS,
@@ -35,6 +35,39 @@ _GRADIENT_BOOSTING = tuple(
         },
     )
     for estimator, tasks in (("GradientBoostingClassifier", CLASSIFICATION), ("GradientBoostingRegressor", REGRESSION))
+)
+_SYMMETRIC = tuple(
+    Learner(
+        f"SymmetricBoosting{ending}",
+        "fivefold.learners.boosting.symmetric",
+        "symmetric",
+        "gradient-boosted trees whose levels each make one test",
+        tasks,
+        inputs=("missing", "categories", "sparse"),
+        rank=15,
+        steps="n_estimators",
+        steps_growth=0.4,
+        memory=lambda _settings, n_outputs: 16 * n_outputs + 50,
+        portfolio=({"n_estimators": 3000},),
+        space={
+            "learning_rate": Range(0.03, 0.25, log=True),
+            "max_depth": Range(1, 7),
+            "l2_regularization": Range(0.2, 20.0, log=True),
+            "subsample": Range(0.4, 1.0),
+            "max_features": Range(0.25, 1.0),
+            "split_noise": Range(0.1, 2.0, log=True),
+            "max_bins": (31, 63, 63, 255),
+            "features": (None, "means"),
+        },
+        quick={"n_estimators": 40, "learning_rate": 0.3},
+        exemptions={
+            "check_sample_weight_equivalence_on_dense_data": _SAMPLED,
+            "check_sample_weight_equivalence_on_sparse_data": _SAMPLED,
+            "integer_weights": _SAMPLED,
+            "equal_weights": "larger weights weaken the penalty",
+        },
+    )
+    for ending, tasks in (("Classifier", CLASSIFICATION), ("Regressor", REGRESSION))
 )
 _ADABOOST = (
     Learner(
@@ -71,7 +104,7 @@ _ADABOOST = (
         },
     ),
 )
-LEARNERS = _GRADIENT_BOOSTING + _ADABOOST
+LEARNERS = _GRADIENT_BOOSTING + _SYMMETRIC + _ADABOOST
 STEPS = {
     "trees": "fivefold.engines.trees.ensemble:TreeEnsemble",
     "weighted_vote": "fivefold.learners.boosting.committees:Vote",

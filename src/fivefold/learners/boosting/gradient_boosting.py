@@ -7,7 +7,6 @@ log odds is bounded, and needs some doubt left in its leaf; early stopping keeps
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,15 +16,17 @@ from sklearn.exceptions import ConvergenceWarning
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import FLAG, NONE, one_of, real, seed_from, whole
 from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
+from fivefold.base.watch import Stages, Watch
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
-from fivefold.engines.trees.binning import bin_matrix
+from fivefold.engines.trees.bin_cache import bins_of
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.gradient.grow import Limits
-from fivefold.engines.trees.gradient.grower import Grower, flatten
+from fivefold.engines.trees.gradient.grower import Grower, GrownTree, flatten
 from fivefold.engines.trees.gradient.search import CATEGORY_ROWS
 from fivefold.learners.boosting import losses
 from fivefold.learners.boosting.rounds import History, boost
+from fivefold.learners.boosting.watching import RunningScores, stages_of
 
 _ROWS_FOR_EARLY_STOPPING = 10_000
 _DIVERGED = 1.5  # times the first loss; sampling rows can add a little to it
@@ -52,44 +53,57 @@ class _GradientBoosting(TreeEstimator):
     _predictor: TreeEnsemble
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit_watched(X, y, sample_weight, None)
+        return self
+
+    def _fit_watched(self, X: Any, y: Any, sample_weight: Any, watch: Watch | None) -> Stages:
         data = self._training_data(X, y, sample_weight)
         seed, n_threads, n_rows = seed_from(self.random_state), thread_count(self.n_jobs), len(data.y)
         weights, mean_weight = self._signed_weights(data, seed)
         loss = self._make_loss(data.y, weights)
         limits = self._limits(n_rows, mean_weight, loss)
         rarest = min(CATEGORY_ROWS, limits.min_rows)
-        binned = bin_matrix(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest, by_row=True)
+        binned = bins_of(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest, by_row=True)
         del data  # it may hold a copy of X
 
         grower = Grower(binned, weights, n_rows, limits, n_threads)
         self.do_early_stopping_ = bool(weights.min() < 0)
-        report = partial(self._print_round, loss) if self.verbose else None
-        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled, report)
+        running, a_round = watch and RunningScores(watch), len(loss.baseline)
+
+        def joined(trees: list[GrownTree]) -> tuple[TreeEnsemble, NDArray[np.float64]]:
+            flat = flatten(trees, binned)
+            parts = flat.cover, flat.values * loss.unit, loss.baseline, loss.link, self.n_features_in_
+            return TreeEnsemble(*flat.nodes, *parts), flat.gains
+
+        def goes_on(history: History, is_last: bool = False) -> bool:
+            done = len(history.trees) // a_round
+            if self.verbose and not is_last:
+                self._print_round(loss, history)
+            if not running or done == running.n_rounds or (done < running.watch.next_step and not is_last):
+                return True
+            return running.show(done, joined(history.trees[running.n_rounds * a_round :])[0])
+
+        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled, goes_on)
+        goes_on(history, is_last=True)
 
         self._record(history, loss)
-        flat = flatten(history.trees[: self.n_estimators_ * len(loss.baseline)], binned)
-        values = flat.values * loss.unit
-        if not (np.isfinite(values).all() and np.isfinite(flat.gains).all()):
+        model, gains = joined(history.trees[: self.n_estimators_ * a_round])
+        if not (np.isfinite(model.values).all() and np.isfinite(gains).all()):
             raise InputError(f"boosting diverged with learning_rate={self.learning_rate}; use a smaller one")
         if history.fitted_losses[-1] > _DIVERGED * history.fitted_losses[0] > 0:
             advice = f"its training loss rose with learning_rate={self.learning_rate}; use a smaller one"
             warn_user(f"{type(self).__name__} diverged: {advice}", ConvergenceWarning)
         self.max_features_, self.is_categorical_ = limits.features_a_node, binned.categorical != 0
-        self.feature_importances_ = flat.gains / (flat.gains.sum() or 1.0)
-        self._predictor = TreeEnsemble(*flat.nodes, flat.cover, values, loss.baseline, loss.link, self.n_features_in_)
-        return self
+        self.feature_importances_ = gains / (gains.sum() or 1.0)
+        self._predictor = model
+        return stages_of(model, a_round)
 
     def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
         raise NotImplementedError
 
     def _signed_weights(self, data: TrainingData, seed: int) -> tuple[NDArray[np.float32], float]:
         """Weights scaled to a mean of 1 and negative in the held-out rows; and the mean that they had."""
-        if data.weights is None:
-            weights, mean = losses.padded(np.ones(len(data.y), np.uint8), np.float32), 1.0
-        else:
-            relative = data.weights / data.weights.max()
-            share = relative.sum() / np.count_nonzero(relative)
-            weights, mean = losses.padded(relative / share, np.float32), float(share * data.weights.max())
+        weights, mean = losses.relative_weights(data.weights, len(data.y))
         wanted = len(data.y) > _ROWS_FOR_EARLY_STOPPING if self.early_stopping == "auto" else self.early_stopping
         if wanted and self.n_iter_no_change is not None:
             weights[self._held_out_rows(data.y, weights, seed)] *= -1

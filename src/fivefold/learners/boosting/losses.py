@@ -21,7 +21,7 @@ Sums = tuple[float, float, float, float]
 
 # A leaf of rows that were thought very unlikely has a tiny hessian, and a Newton step far past where the quadratic
 # model holds. Unchecked, such steps make boosting diverge on rare classes.
-_LARGEST_LOG_ODDS_STEP = 5.0
+LARGEST_LOG_ODDS_STEP = 5.0
 _ROWS_FOR_DELTA = 20_000
 
 
@@ -29,6 +29,15 @@ def padded(values: NDArray[Any], dtype: type) -> NDArray[Any]:
     result = aligned_zeros(len(values) + -len(values) % LANES, dtype)
     result[: len(values)] = values
     return result
+
+
+def relative_weights(weights: NDArray[np.float64] | None, n_rows: int) -> tuple[NDArray[np.float32], float]:
+    """Padded, and scaled to a mean of 1 where they are not 0; and the mean that they had."""
+    if weights is None:
+        return padded(np.ones(n_rows, np.uint8), np.float32), 1.0
+    relative = weights / weights.max()
+    share = relative.sum() / np.count_nonzero(relative)
+    return padded(relative / share, np.float32), float(share * weights.max())
 
 
 class Loss(ABC):
@@ -73,15 +82,15 @@ class Loss(ABC):
 class LogLoss(Loss):
     def __init__(self, labels: NDArray[np.int32], n_classes: int, weights: NDArray[np.float32]) -> None:
         super().__init__(weights)
-        self._labels = padded(labels, np.uint8 if n_classes == 2 else np.int32)
+        self.labels = padded(labels, np.uint8 if n_classes == 2 else np.int32)
         shares = np.zeros(n_classes)
-        np.add.at(shares, self._labels, np.maximum(weights, 0, dtype=np.float64))
+        np.add.at(shares, self.labels, np.maximum(weights, 0, dtype=np.float64))
         log_priors = np.log(np.maximum(shares / shares.sum(), 1e-15))
         self.link = "logistic" if n_classes == 2 else "softmax"
         self.baseline = np.diff(log_priors) if n_classes == 2 else log_priors - log_priors.mean()
         self.scores = aligned_zeros((len(self.baseline), len(weights)), np.float64)
         self.scores += self.baseline[:, None]
-        self._normalisers = np.zeros(0 if n_classes == 2 else len(weights))
+        self.normalisers = np.zeros(0 if n_classes == 2 else len(weights))
 
     def min_hessian(self, min_rows: int) -> float:
         """Leaves of rows that are all but certain only make the model surer than the data allow."""
@@ -89,11 +98,11 @@ class LogLoss(Loss):
 
     def write_gradients(self, output: int) -> Sums:
         if self.link == "logistic":
-            return gradients.logistic_gradients(self.sheet, self.scores[0], self._labels)
-        return gradients.softmax_gradients(self.sheet, self.scores, self._labels, self._normalisers, output)
+            return gradients.logistic_gradients(self.sheet, self.scores[0], self.labels)
+        return gradients.softmax_gradients(self.sheet, self.scores, self.labels, self.normalisers, output)
 
     def take_step(self, grower: MemberGrower, tree: GrownTree, output: int, rate: float) -> None:
-        grower.add_steps(tree, rate, _LARGEST_LOG_ODDS_STEP, self.scores[output])
+        grower.add_steps(tree, rate, LARGEST_LOG_ODDS_STEP, self.scores[output])
 
 
 class SquaredError(Loss):

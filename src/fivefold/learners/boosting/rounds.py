@@ -25,9 +25,12 @@ def boost(
     rate: float,
     seed: int,
     has_stalled: Callable[[list[float]], bool],
-    report: Callable[[History], None] | None = None,
+    goes_on: Callable[[History], bool],
 ) -> History:
-    """Stop after `n_rounds`, at the deadline, or when `has_stalled` says so of the held-out losses."""
+    """Stop after `n_rounds`, at the deadline, or when `has_stalled` says so of the held-out losses.
+
+    `goes_on` sees the history after each round, on one thread. If it says no, one more round is the last.
+    """
     histories, n_outputs = [History() for _ in range(grower.team_size)], len(loss.baseline)
 
     def work(member: Member) -> None:
@@ -40,12 +43,11 @@ def boost(
             gradient_sum, hessian_sum, fitted, held_out = own_loss.write_gradients(0)
             history.fitted_losses.append(fitted)
             history.held_out_losses.append(held_out)
-            if report and member.rank == 0:
-                report(history)
+            is_wanted = member.rank != 0 or goes_on(history)
             if done == n_rounds or has_stalled(history.held_out_losses):
                 return
             last_took, round_began = deadline.now() - round_began, deadline.now()
-            if member.rank == 0 and deadline.remaining() < 2 * last_took:
+            if member.rank == 0 and (not is_wanted or deadline.remaining() < 2 * last_took):
                 n_rounds = done + 1
             for output in range(n_outputs):
                 if output:

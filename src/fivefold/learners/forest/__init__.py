@@ -1,5 +1,8 @@
 """Forests: the mean of many deep trees, each made different by chance."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
 _RESAMPLED = "weights are chances of being drawn, so they equal repeats only in distribution"
@@ -7,6 +10,13 @@ _BOOTSTRAP_EXEMPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": _RESAMPLED,
     "check_sample_weight_equivalence_on_sparse_data": _RESAMPLED,
 }
+
+
+def _bytes_a_row(settings: Mapping[str, Any], n_outputs: int) -> float:
+    """A leaf for every few rows in each tree, with its parent and its values, twice over while they are joined."""
+    leaves = settings.get("n_estimators", 100) / max(settings.get("min_samples_leaf", 1), 1) / 2
+    return leaves * 2 * (80 + 8 * n_outputs)
+
 
 LEARNERS = tuple(
     Learner(
@@ -17,8 +27,9 @@ LEARNERS = tuple(
         tasks,
         inputs=("missing", "categories", "sparse"),
         rank=rank,
-        portfolio=({"n_estimators": 200, "min_samples_leaf": 2, "max_features": share},),
-        space={"n_estimators": (200,), "min_samples_leaf": Range(1, 30, log=True), "max_features": Range(0.1, 1.0)},
+        memory=_bytes_a_row,
+        portfolio=({"n_estimators": 100, "min_samples_leaf": 2, "max_features": share},),
+        space={"min_samples_leaf": Range(1, 20, log=True), "max_features": Range(0.1, 1.0)},
         exemptions=exemptions,
     )
     for stem, name, summary, rank, share, exemptions in (

@@ -2,6 +2,8 @@
 
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
+_FORMS = (None, "ranks", "ramps")
+
 LEARNERS = (
     Learner(
         estimator="LinearRegression",
@@ -21,8 +23,9 @@ LEARNERS = (
         tasks=REGRESSION,
         inputs=("sparse",),
         rank=20,
+        reads_text=True,
         portfolio=({}, {"alpha": 30.0}),
-        space={"alpha": Range(1e-3, 1e4, log=True)},
+        space={"alpha": Range(1e-2, 1e3, log=True), "features": _FORMS},
         exemptions={
             "check_non_transformer_estimators_n_iter": "a direct solver takes no steps, so n_iter_ is None",
             "scale_invariance": "the penalty depends on the units of the columns",
@@ -37,8 +40,8 @@ LEARNERS = (
         tasks=REGRESSION,
         inputs=("sparse",),
         rank=80,
-        portfolio=({"alpha": 0.01}, {}),
-        space={"alpha": Range(1e-4, 1e3, log=True)},
+        portfolio=({"relative_alpha": 0.005},),
+        space={"relative_alpha": Range(3e-4, 0.1, log=True), "features": _FORMS},
         quick={"alpha": 0.01},
         exemptions={"scale_invariance": "the penalty depends on the units of the columns"},
     ),
@@ -51,7 +54,7 @@ LEARNERS = (
         inputs=("sparse",),
         rank=95,
         portfolio=({"alpha": 0.01},),
-        space={"alpha": Range(1e-4, 10.0, log=True), "l1_ratio": (0.1, 0.5, 0.9, 0.99)},
+        space={"alpha": Range(1e-4, 10.0, log=True), "l1_ratio": (0.1, 0.5, 0.9, 0.99), "features": _FORMS},
         quick={"alpha": 0.01},
         exemptions={"scale_invariance": "the penalty depends on the units of the columns"},
     ),
@@ -63,7 +66,7 @@ LEARNERS = (
         tasks=REGRESSION,
         inputs=("sparse",),
         rank=100,
-        space={"epsilon": Range(1.1, 4.0, log=True), "alpha": Range(1e-6, 10.0, log=True)},
+        space={"epsilon": Range(1.1, 4.0, log=True), "alpha": Range(1e-3, 100.0, log=True), "features": _FORMS},
         exemptions={
             "scale_invariance": "the penalty depends on the units of the columns",
             "equal_weights": "larger weights weaken the penalty",
@@ -77,8 +80,9 @@ LEARNERS = (
         tasks=CLASSIFICATION,
         inputs=("sparse",),
         rank=20,
-        portfolio=({}, {"C": 0.05}),
-        space={"C": Range(1e-3, 1e2, log=True), "l1_ratio": (0.0, 0.0, 1.0)},
+        reads_text=True,
+        portfolio=({}, {"C": 20.0}),
+        space={"C": Range(1e-2, 1e2, log=True), "l1_ratio": (0.0, 0.0, 1.0), "features": _FORMS},
         exemptions={
             "scale_invariance": "the penalty depends on the units of the columns",
             "equal_weights": "larger weights weaken the penalty",

@@ -4,7 +4,7 @@ from typing import Any
 
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
-_SPACE: dict[str, Any] = {"n_neighbors": Range(2, 100, log=True), "weights": ("uniform", "distance"), "p": (1, 2)}
+_SPACE: dict[str, Any] = {"n_neighbors": Range(2, 100, log=True), "p": (1, 2), "features": (None, "ranks")}
 _SHARED: dict[str, Any] = {
     "module": "fivefold.learners.neighbors.k_neighbors",
     "name": "knn",

@@ -8,22 +8,25 @@ _UNSCALED = {
     "shift_invariance": "gradient descent depends on where the columns are centred",
     "scale_invariance": "gradient descent depends on the units of the columns",
 }
-_SEARCHED = {"early_stopping": True, "max_iter": 1000, "batch_size": 128, "learning_rate_init": 0.003}
 _MLP: dict[str, Any] = {
     "module": "fivefold.learners.neural.mlp",
     "name": "mlp",
     "summary": "a multilayer perceptron, trained by backpropagation",
     "rank": 50,
+    "steps": "max_iter",
+    "steps_growth": -0.1,
     "portfolio": (
-        _SEARCHED | {"hidden_layer_sizes": (128, 64), "dropout": 0.1, "alpha": 0.05},
-        _SEARCHED | {"hidden_layer_sizes": (64,), "alpha": 0.1},
-        _SEARCHED | {"hidden_layer_sizes": (256, 128), "dropout": 0.2, "alpha": 0.03, "learning_rate_init": 0.002},
+        {"hidden_layer_sizes": (128, 64), "max_iter": 300, "n_iter_no_change": 300, "batch_size": 128}
+        | {"learning_rate_init": 0.003, "average": 30, "dropout": 0.1, "weight_decay": 0.05, "features": "ramps"},
     ),
     "space": {
-        "hidden_layer_sizes": ((64,), (256,), (128, 64), (256, 128), (128, 128, 128)),
-        "learning_rate_init": Range(1e-3, 1e-2, log=True),
-        "alpha": Range(1e-4, 0.5, log=True),
-        "dropout": (0.0, 0.1, 0.2, 0.3),
+        "hidden_layer_sizes": ((128,), (64, 64), (128, 64), (256, 128), (96, 96, 96)),
+        "activation": ("relu", "silu"),
+        "batch_size": (32, 64, 128, 256),
+        "learning_rate_init": Range(1.5e-3, 2e-2, log=True),
+        "weight_decay": Range(0.01, 1.0, log=True),
+        "dropout": (0.0, 0.0, 0.1, 0.2, 0.4),
+        "features": ("dense", "ranks", "ramps", "ramps"),
     },
     "quick": {"hidden_layer_sizes": (16,), "max_iter": 15, "learning_rate_init": 0.03},
     "exemptions": _UNSCALED

@@ -1,6 +1,9 @@
 """What the two multilayer perceptrons share: preparing the rows, and the epochs."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fivefold.base import catalog, parameters
 from fivefold.base.estimator import Regressor, TrainingData
 from fivefold.base.parameters import FLAG, one_of, real, seed_from, whole
+from fivefold.base.watch import Stages, Watch
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
@@ -71,7 +75,7 @@ class Multilayer(EpochLearner, LayeredModel):
         "max_fun": whole(1),
         "dropout": real(0, 1, "[)"),
         "weight_decay": real(0),
-        "average": FLAG,
+        "average": FLAG | whole(1),
     }
     _n_steps: int
     _weight_seen: float
@@ -89,13 +93,25 @@ class Multilayer(EpochLearner, LayeredModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._learn(self._fit_data(X, y, sample_weight, check_finite=False), is_partial=False)
 
+    def _fit_watched(self, X: Any, y: Any, sample_weight: Any, watch: Watch) -> Stages:
+        stages: dict[int, NetworkPredictor] = {}
+
+        def goes_on(predictor: Callable[[], NetworkPredictor], is_last: bool) -> bool:
+            if self.n_iter_ < watch.next_step and not is_last:
+                return True
+            stages[self.n_iter_] = stage = predictor()
+            return watch.see(self.n_iter_, replace(stage).predict(watch.X))  # a copy, so that none keeps a cache
+
+        self._learn(self._fit_data(X, y, sample_weight, check_finite=False), is_partial=False, goes_on=goes_on)
+        return stages.__getitem__
+
     def _output(self, data: TrainingData, weights: NDArray[np.float64]) -> Output:
         raise NotImplementedError
 
     def _held_out_score(self, scores: NDArray[np.float64], targets: Any, weights: NDArray[np.float64]) -> float:
         raise NotImplementedError
 
-    def _learn(self, data: TrainingData, is_partial: bool) -> Self:
+    def _learn(self, data: TrainingData, is_partial: bool, goes_on: Callable[..., bool] | None = None) -> Self:
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         output = self._output(data, weights)
         examples = Examples(self._in_float32(data.X), output.targets, weights, _LOSSES[output.link])
@@ -114,11 +130,17 @@ class Multilayer(EpochLearner, LayeredModel):
         l2 = float(self.alpha / mean_weight / (batch_size if takes_steps(self) else len(rows)))
 
         descent = self._start(output, batch_size, random, is_partial)
+
+        def predictor_of(found: Any = descent.memory[AVERAGE]) -> NetworkPredictor:
+            layers = [np.array(layer, np.float32) for layer in unpacked(descent.network, found)]
+            return NetworkPredictor(layers, self.activation, output.link, output.centres, output.scales)
+
+        watched = goes_on and partial(goes_on, predictor_of)
         self.validation_scores_ = self.best_validation_score_ = self.best_loss_ = None
         self.__dict__.pop("validation_score_", None)
         with np.errstate(all="ignore"):
             if takes_steps(self):
-                found, complaint = self._run_epochs(descent, examples, rows, held_out, l2, random, is_partial)
+                found, complaint = self._run_epochs(descent, examples, rows, held_out, l2, random, is_partial, watched)
             else:
                 found, complaint = self._run_lbfgs(descent, examples, rows, l2)
 
@@ -126,8 +148,7 @@ class Multilayer(EpochLearner, LayeredModel):
         self._memory, self._n_steps = (descent.memory, descent.n_steps) if is_partial and not complaint else (None, 0)
         self.n_layers_, self.n_outputs_ = len(descent.network.sizes), len(output.scales)
         self.out_activation_ = output.link
-        layers = [np.array(layer, np.float32) for layer in unpacked(descent.network, found)]
-        self._predictor = NetworkPredictor(layers, self.activation, output.link, output.centres, output.scales)
+        self._predictor = predictor_of(found)
         if complaint and not deadline.expired():
             warn_user(f"{type(self).__name__} {complaint}", ConvergenceWarning)
         return self
@@ -165,6 +186,7 @@ class Multilayer(EpochLearner, LayeredModel):
         l2: float,
         random: np.random.Generator,
         is_partial: bool,
+        goes_on: Callable[[bool], bool] | None,
     ) -> tuple[Matrix, str | None]:
         """The weights to keep: the last, or the best on the held-out rows. And what went wrong, if anything."""
         rule, progress = self._rule(l2, math.ceil(len(rows) / descent.batch_size)), Progress(self.tol)
@@ -191,13 +213,14 @@ class Multilayer(EpochLearner, LayeredModel):
                 kept[:], self.best_validation_score_ = current, self.validation_scores_[-1]
             if progress.stalled > self.n_iter_no_change and schedule == "adaptive" and rule.rate > _LEAST_ADAPTED_RATE:
                 rule, progress.stalled = rule._replace(rate=rule.rate / 5), 0
-            if progress.stalled > self.n_iter_no_change or is_partial or deadline.expired():
+            is_over = progress.stalled > self.n_iter_no_change or is_partial or deadline.expired()
+            if (goes_on and not goes_on(is_over or self.n_iter_ == self.max_iter)) or is_over:
                 return kept, None
         return kept, "has not converged; raise max_iter or learning_rate_init, or standardise X"
 
     def _rule(self, l2: float, n_batches: int) -> Rule:
         method = ADAM if self.solver == "adam" else NESTEROV if self.nesterovs_momentum else MOMENTUM
-        momentum, horizon = self.beta_1 if method == ADAM else self.momentum, n_batches if self.average else 1
+        momentum, horizon = self.beta_1 if method == ADAM else self.momentum, max(1, n_batches * self.average)
         settings = self.learning_rate_init, momentum, self.beta_2, self.epsilon, l2, self.weight_decay, self.dropout
         return Rule(method, *map(float, (*settings, horizon)))
 

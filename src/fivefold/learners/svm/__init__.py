@@ -1,5 +1,7 @@
 """Support vector machines: with kernels, and linear ones for many rows or columns."""
 
+from typing import Any
+
 from fivefold.base.catalog import CLASSIFICATION, REGRESSION, Learner, Range
 
 _EXEMPTIONS = {
@@ -11,6 +13,7 @@ _EXEMPTIONS = {
 )
 # A number for gamma, because scikit-learn's "scale" changes when one column is shifted.
 _QUICK_KERNEL = {"tol": 1e-9, "gamma": 0.1}
+_KERNEL_SPACE: dict[str, Any] = {"relative_gamma": Range(0.05, 4.0, log=True), "features": (None, "ranks", "ramps")}
 
 LEARNERS = (
     Learner(
@@ -24,8 +27,8 @@ LEARNERS = (
         most_classes=30,  # each pair of classes takes a machine, and a round that no deadline stops
         quadratic=True,
         calibrated=False,
-        portfolio=({}, {"C": 10.0}, {"C": 3.0, "gamma": 0.005}),
-        space={"C": Range(0.1, 100.0, log=True), "gamma": Range(1e-3, 0.5, log=True)},
+        portfolio=({"C": 3.0, "relative_gamma": 1.0},),
+        space={"C": Range(0.3, 100.0, log=True), **_KERNEL_SPACE},
         quick=_QUICK_KERNEL,
         exemptions=_EXEMPTIONS,
     ),
@@ -38,16 +41,8 @@ LEARNERS = (
         rank=50,
         most_rows=50_000,
         quadratic=True,
-        portfolio=(
-            {"scale_target": True},
-            {"scale_target": True, "C": 10.0},
-            {"scale_target": True, "C": 3.0, "gamma": 0.005},
-        ),
-        space={
-            "C": Range(0.1, 30.0, log=True),
-            "gamma": Range(1e-3, 0.5, log=True),
-            "epsilon": Range(0.01, 0.5, log=True),
-        },
+        portfolio=({"scale_target": True, "relative_gamma": 0.5},),
+        space={"C": Range(0.3, 20.0, log=True), "epsilon": Range(0.03, 0.5, log=True), **_KERNEL_SPACE},
         quick=_QUICK_KERNEL,
         exemptions=_EXEMPTIONS,
     ),
@@ -60,6 +55,7 @@ LEARNERS = (
         inputs=("sparse",),
         rank=70,
         calibrated=False,
+        reads_text=True,
         portfolio=({"C": 0.3}, {"C": 0.01}),
         space={"C": Range(1e-3, 10.0, log=True), "loss": ("squared_hinge", "hinge")},
         quick={"tol": 1e-10},

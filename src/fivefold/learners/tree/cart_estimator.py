@@ -11,7 +11,7 @@ from fivefold.base.estimator import Classifier, TrainingData
 from fivefold.base.parameters import NONE, one_of, real, whole
 from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
 from fivefold.core.errors import InputError
-from fivefold.engines.trees.binning import bin_matrix
+from fivefold.engines.trees.bin_cache import bins_of
 from fivefold.engines.trees.cart.fitted import Cart, CartTree, Penalties
 from fivefold.engines.trees.cart.problem import Limits
 from fivefold.engines.trees.ensemble import TreeEnsemble
@@ -60,7 +60,7 @@ class CartEstimator(TreeEstimator):
             random_cuts=random_cuts,
         )
         penalties = Penalties(self.min_weight_fraction_leaf, self.min_impurity_decrease, self.ccp_alpha)
-        binned = bin_matrix(data.X, data.categorical, data.weights, max_bins, n_threads)
+        binned = bins_of(data.X, data.categorical, data.weights, max_bins, n_threads)
         return Cart(binned, data.y, n_classes, self.criterion, limits, penalties, on_bins=max_bins is not None)
 
     def _store(self, cart: Cart, trees: Sequence[CartTree]) -> None:

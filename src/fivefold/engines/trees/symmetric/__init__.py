@@ -1,0 +1,1 @@
+"""Symmetric trees, in which all the nodes of a level make the same test."""

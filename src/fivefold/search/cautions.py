@@ -1,0 +1,108 @@
+"""Warnings that a score may not mean what it seems to."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fivefold.base.columns import CellTypeError, Column, list_some, quote
+from fivefold.data.counters import named_as_entity
+from fivefold.data.sampling import part_of, some_rows
+from fivefold.metrics._figure import UndefinedError
+from fivefold.metrics._inputs import Floats
+from fivefold.metrics._intervals import by_group, critical, spread
+from fivefold.model.evaluation import Truth
+from fivefold.search.objective import Objective
+from fivefold.search.problem import Problem, Rows
+
+_SAMPLE_ROWS = 20_000
+_MOST_SUSPECTS = 20
+_FEWEST_NAMED_ENTITIES, _FEWEST_ENTITIES = 5, 30
+_LEAST_COMPANY = 0.5  # other rows of its entity, for the average row
+_MOST_COMPANY = 200
+_LEAST_LIKENESS = 0.5
+
+
+def rare_classes(problem: Problem, training: Rows, folds: int) -> str | None:
+    if problem.classes is None:
+        return None
+    rare = problem.classes[np.bincount(problem.y[training], minlength=problem.n_outputs) < folds].tolist()
+    if not rare:
+        return None
+    subject = f"classes {list_some(rare, 10)} have" if len(rare) > 1 else f"class {quote(rare[0])} has"
+    return f"{subject} too few rows for {folds} folds: kept in the model, but the scores say little of rare classes"
+
+
+def no_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline: Floats, where: str) -> str | None:
+    """Unless the 95% interval of the paired difference from the baseline's loss lies wholly below 0."""
+    known = truth.y >= 0 if objective.kind == "log loss" else np.ones(len(truth.y), bool)
+    truth = truth.of_rows(known)
+    objective = Objective(objective.kind, truth.y, truth.weights)
+    ours, theirs = (objective.row_losses(objective.gist(some[known])) for some in (outputs, baseline))
+    shares = truth.weights / truth.weights.sum()
+    lead = float((shares * (theirs - ours)).sum())
+    try:
+        influence = by_group(shares * (theirs - ours - lead), truth.groups)
+        if lead > critical(len(influence), 0.95) * spread(influence):
+            return None
+    except UndefinedError:
+        pass
+    return (
+        f"the model does not clearly beat the baseline: {where}, its {objective.kind} is no better than chance could "
+        "make it; add rows or better columns before relying on it"
+    )
+
+
+def repeated_entity(columns: Sequence[Column], problem: Problem) -> str | None:
+    """A column that names who a row is about, by its own name or by what its rows have in common.
+
+    `columns` includes those that are ignored or unused, since other columns may give an entity away just as well.
+    """
+    schema = problem.columns.schema
+    many = {
+        name for name, levels in zip(schema.names, schema.categories, strict=True) if len(levels) >= _FEWEST_ENTITIES
+    }
+    suspects = [column for column in columns if named_as_entity(column.name)]
+    suspects += [column for column in columns if column.name in many and column not in suspects]
+    rows = problem.rows[some_rows(len(problem.rows), _SAMPLE_ROWS)]
+    for column in suspects[:_MOST_SUSPECTS]:
+        try:
+            values, codes = part_of(column, rows).distinct
+        except CellTypeError:
+            continue
+        is_named, present = named_as_entity(column.name), codes >= 0
+        if len(values) < (_FEWEST_NAMED_ENTITIES if is_named else _FEWEST_ENTITIES) or present.mean() < 0.5:
+            continue
+        if any(isinstance(value, float) and value % 1 for value in values[:100]):
+            continue
+        sizes = np.bincount(codes[present])
+        company = sizes @ (sizes - 1) / sizes.sum() * len(problem.rows) / len(rows)
+        if company < _LEAST_COMPANY:
+            continue
+        if is_named or (
+            company <= _MOST_COMPANY and _rows_are_alike(problem, column.name, rows[present], codes[present])
+        ):
+            flag = column.name if re.fullmatch(r"[\w.-]+", column.name) else repr(column.name)
+            return (
+                f"column {column.name!r} repeats: a row shares its value with {company:.2g} others on average. If the "
+                f"model is for new ones, such as new customers, the scores flatter it; use --group {flag}"
+            )
+    return None
+
+
+def _rows_are_alike(problem: Problem, name: str, rows: Rows, codes: Rows) -> bool:
+    """Whether neighbours of one value share much of the target, or all of some input that has many values."""
+    order = np.argsort(codes, kind="stable")
+    pairs = np.flatnonzero(np.diff(codes[order]) == 0)
+    first, second = rows[order[pairs]], rows[order[pairs + 1]]
+    stranger = np.roll(second, len(second) // 2)
+    y, X = problem.y, problem.X.X[:, : 2**24 // len(problem.X)]
+
+    def unlikeness(others: Rows) -> float:
+        return float(np.mean((y[first] - y[others]) ** 2 if problem.classes is None else y[first] != y[others]))
+
+    is_shared = ((X[first] == X[second]).mean(axis=0) > 0.95) & ((X[first] == X[stranger]).mean(axis=0) < 0.1)
+    is_shared &= np.array(problem.columns.schema.names[: X.shape[1]]) != name
+    return len(pairs) >= _FEWEST_ENTITIES and (
+        is_shared.any() or unlikeness(second) < _LEAST_LIKENESS * unlikeness(stranger)
+    )

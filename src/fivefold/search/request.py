@@ -1,0 +1,184 @@
+"""What `train` was asked, checked; and the problem, the splits and the test part that follow from it."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fivefold.base.catalog import Learner, Task
+from fivefold.base.columns import Table, list_some
+from fivefold.core.errors import InputError
+from fivefold.data.files import FilePath
+from fivefold.data.options import ReadOptions
+from fivefold.data.sources import Reader, open_to_learn
+from fivefold.model.evaluation import Truth
+from fivefold.model.evidence import Sample
+from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
+from fivefold.search import cautions, options
+from fivefold.search.candidates import Candidate
+from fivefold.search.grid import combinations, read_grid
+from fivefold.search.problem import Problem, Rows, pose_problem
+from fivefold.search.splits import Grouped, Ordered, Splitter, Stratified
+
+_log = logging.getLogger(__name__)
+
+DEFAULT_SECONDS = 60
+DEFAULT_HOLDOUT = 0.2
+
+
+@dataclass
+class Request:
+    """The arguments of `train`."""
+
+    data: Any = None
+    target: str | None = None
+    time: float | None = None
+    trials: int | None = None
+    task: Task | None = None
+    metric: str | None = None
+    models: Any = None
+    grid: Any = None
+    folds: int = 5
+    holdout: float | None = None
+    test: Any = None
+    group: str | None = None
+    order_by: str | None = None
+    ignore: Any = ()
+    weight: str | None = None
+    positive: Any = None
+    cost: Any = None
+    seed: int = 0
+    checkpoint: FilePath | None = None
+    resume: bool = False
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        options.check_numbers(self.time, self.trials, self.folds, self.holdout, self.seed)
+        options.check_task(self.task, self.metric)
+        options.check_test(self.test, self.data, self.holdout)
+        for name in ("weight", "group", "order_by", "target"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, options.column_name(name, value))
+        if self.group is not None and self.order_by is not None:
+            raise InputError("give --group or --order-by, not both")
+        if self.resume and self.checkpoint is None:
+            raise InputError("resume needs checkpoint=, the file that the earlier search was given")
+        self.ignore, self.models = options.column_names("ignore", self.ignore), options.model_names(self.models)
+
+    @property
+    def seconds(self) -> float:
+        return self.time or (DEFAULT_SECONDS if self.trials is None and self.grid is None else math.inf)
+
+    def given(self) -> dict[str, Any]:
+        """What it takes to repeat the run. A frame stands as None."""
+        usual, plain = Request(), str | int | float | list | dict | None
+        values = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in _NOT_REPEATED}
+        for name in ("data", "test", "grid"):
+            if not isinstance(values[name], str | None) and not (name == "grid" and isinstance(values[name], dict)):
+                values[name] = str(values[name]) if hasattr(values[name], "__fspath__") else ...
+        changed = {name: value for name, value in values.items() if value != getattr(usual, name)}
+        changed |= {name: value for name, value in self.reading.items() if value != getattr(ReadOptions(), name)}
+        return {
+            name: None if value is ... else value if isinstance(value, plain) else str(value)
+            for name, value in changed.items()
+        }
+
+
+_NOT_REPEATED = ("checkpoint", "resume", "reading")
+
+
+class Setup(NamedTuple):
+    problem: Problem
+    target: str
+    reader: Reader
+    learners: list[Learner]
+    grid: list[Candidate] | None
+    splitter: Splitter
+    groups: Rows | None  # for each row of the table
+    training: Rows
+    test: Sample
+
+    @property
+    def truth(self) -> Truth:
+        return Truth(self.problem.y, self.problem.weights, self.groups)
+
+
+def set_up(request: Request, warn: Warn) -> Setup:
+    """Read the data, pose the problem and set the test part aside."""
+    weight, group, order_by = request.weight, request.group, request.order_by
+    grid = None if request.grid is None else read_grid(request.grid, request.models)
+    read_options = ReadOptions.of(request.reading)
+    table, target, reader, derived = open_to_learn(request.data, request.target, read_options, warn, group)
+    for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
+        if name == target:
+            raise InputError(f"{flag} cannot be the target, {target!r}")
+    groups = None if group is None else read_groups(table.select([group], "group")[0])
+    problem = pose_problem(
+        table,
+        target=target,
+        task=request.task,
+        metric=request.metric,
+        positive=request.positive,
+        cost=request.cost,
+        weight=weight,
+        ignore=[*request.ignore, *([] if group is None else [group])],
+        derived=derived,
+        warn=warn,
+    )
+    size = options.Size(len(problem.rows), problem.X.width, problem.n_outputs)
+    learners = options.choose_learners(list(grid) if grid else request.models, problem.task, size, problem.weighted)
+    candidates = combinations(grid, learners) if grid else None
+    splitter = _splitter(table, problem, request)
+    holdout = 0 if request.test is not None else DEFAULT_HOLDOUT if request.holdout is None else request.holdout
+    training, held_out = splitter.hold_out(problem.rows, holdout)
+    if request.test is None:
+        test = Sample(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out), held_out)
+    else:
+        test = _read_test_part(
+            reader.read(request.test, read_options, labelled=True, warn=warn), problem, target, request, warn
+        )
+    if holdout and not len(held_out):
+        warn("there is too little data to hold a test part out, so there is no test score")
+    others = [column for column in table.columns if column.name.strip() not in (target.strip(), weight)]
+    entity = cautions.repeated_entity(others, problem) if group is None and order_by is None else None
+    for caution in filter(None, (cautions.rare_classes(problem, training, request.folds), entity)):
+        warn(caution)
+    return Setup(problem, target, reader, learners, candidates, splitter, groups, training, test)
+
+
+def _splitter(table: Table, problem: Problem, request: Request) -> Splitter:
+    if request.group is not None:
+        return Grouped(table.select([request.group])[0], request.seed)
+    if request.order_by is not None:
+        return Ordered(table.select([request.order_by], "--order-by column")[0], problem.rows)
+    return Stratified(problem.strata, request.seed)
+
+
+def _read_test_part(table: Table, problem: Problem, target: str, request: Request, warn: Warn) -> Sample:
+    def warn_of_test(message: str) -> None:
+        warn(f"in the test data, {message}")
+
+    weight, group = request.weight, request.group
+    try:
+        y, usable = read_truth(table.select([target], "target")[0], problem.classes, warn_of_test)
+        weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
+        X = problem.columns.read(table, warn_of_test)
+    except InputError as error:
+        raise InputError(f"--test: {error}") from None
+    groups = read_groups(table.select([group])[0]) if group is not None and table.has(group) else None
+    rows = np.flatnonzero(weights)
+    return Sample(X[rows], Truth(y, weights, groups).of_rows(rows), rows)
+
+
+def announce(setup: Setup, request: Request) -> None:
+    problem = setup.problem
+    classes = "" if problem.classes is None else f" with classes {list_some(problem.classes.tolist())}"
+    origin = " (inferred; --task overrides)" if request.task is None else ""
+    columns = f"{problem.X.width:,} column{'s' * (problem.X.width > 1)}"
+    _log.info(f"Task: {problem.task}{origin}, predicting {setup.target!r}{classes} from {columns}")
+    if problem.positive is not None:
+        origin = " (by default; --positive overrides)" if request.positive is None else ""
+        _log.info(f"The positive class is {problem.positive_label!r}{origin}")
