@@ -1,0 +1,146 @@
+"""Where the boxes and arrows of a graph with no cycle go (Sugiyama, Tagawa and Toda, 1981).
+
+Boxes stand in layers, parents above children. An arrow that skips a layer gets a lane of its own there, so that it
+passes no box. Each layer is ordered to cross few arrows, and then spread so that arrows run as straight as they can.
+"""
+
+import graphlib
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from fivefold.metrics._inputs import Floats
+
+Edge = tuple[int, int]
+
+_APART, _LANE = 10.0, 6.0  # points between boxes, and beside a passing arrow
+_LEAST_GAP, _MOST_GAP = 26.0, 90.0  # between layers; slanting arrows need more
+_SWEEPS = 8
+_MOST_STARTS, _STOPS_TO_ORDER = 12, 1500  # a larger graph gets fewer fresh starts
+
+
+class Layout(NamedTuple):
+    centres: Floats
+    routes: list[Floats]  # for each edge, the points where it leaves and enters each layer
+
+
+def lay_out(sizes: Floats, edges: Sequence[Edge]) -> Layout:
+    """Boxes without an arrow go in rows below the rest."""
+    depth = _depths(edges)
+    n_stops, chains = len(sizes), []  # a stop is a box or a lane
+    for parent, child in edges:
+        lanes = range(n_stops, n_stops := n_stops + depth[child] - depth[parent] - 1)
+        depth |= {lane: depth[parent] + step for step, lane in enumerate(lanes, 1)}
+        chains.append([parent, *lanes, child])
+    above, below = ([[] for _ in range(n_stops)] for _ in range(2))  # type: list[list[int]], list[list[int]]
+    for upper, lower in (link for chain in chains for link in pairwise(chain)):
+        below[upper].append(lower)
+        above[lower].append(upper)
+    layers = [[stop for stop in sorted(depth) if depth[stop] == at] for at in sorted(set(depth.values()))]
+    layers = _ordered(layers, above, below)
+    width, height = np.concatenate([sizes, np.zeros((n_stops - len(sizes), 2))]).T
+    x = _spread(layers, width, [upper + lower for upper, lower in zip(above, below, strict=True)])
+
+    y, room, bottom = np.zeros(n_stops), np.zeros(n_stops), 0.0
+    for layer in layers:
+        slant = max((abs(x[stop] - x[upper]) for stop in layer for upper in above[stop]), default=0.0)
+        room[layer] = height[layer].max()
+        y[layer] = bottom + np.clip(slant / 4, _LEAST_GAP, _MOST_GAP) + room[layer] / 2
+        bottom = y[layer[0]] + room[layer[0]] / 2
+
+    def port(stop: int, other: int, others: list[int]) -> float:
+        """Arrows meet a box side by side, in the order of their far ends."""
+        rank = sorted(others, key=lambda one: x[one]).index(other)
+        return float(x[stop] + (rank - (len(others) - 1) / 2) * min(9.0, 0.8 * width[stop] / len(others)))
+
+    routes = []
+    for first, *lanes, last in chains:
+        start, end = port(first, [*lanes, last][0], below[first]), port(last, [first, *lanes][-1], above[last])
+        passing = [(x[lane], y[lane] + side * room[lane] / 2) for lane in lanes for side in (-1, 1)]
+        leaving = [(start, y[first] + part[first] / 2) for part in (height, room)]
+        routes.append(np.array([*leaving, *passing, *((end, y[last] - part[last] / 2) for part in (room, height))]))
+    centres, alone = np.column_stack([x, y])[: len(sizes)], [box for box in range(len(sizes)) if box not in depth]
+    if alone:
+        low, high = (x - width / 2)[list(depth) or [0]].min(), (x + width / 2)[list(depth) or [0]].max()
+        centres[alone] = _in_rows(sizes[alone], high - low) + np.array([(low + high) / 2, bottom + _LEAST_GAP])
+    return Layout(centres, routes)
+
+
+def _in_rows(sizes: Floats, width: float) -> Floats:
+    """A grid under the origin: as wide as `width`, or wider if it would be tall."""
+    cell = sizes.max(axis=0) + _APART
+    across = min(len(sizes), max(int(width / cell[0]), math.ceil(math.sqrt(2 * len(sizes) * cell[1] / cell[0]))))
+    row, column = np.divmod(np.arange(len(sizes)), across)
+    return np.column_stack([column - (across - 1) / 2, row + 0.5]) * cell
+
+
+def _depths(edges: Sequence[Edge]) -> dict[int, int]:
+    """By the longest path from above; then a box moves down to its children if that shortens its arrows."""
+    parents: dict[int, list[int]] = {}
+    children: dict[int, list[int]] = {}
+    for parent, child in edges:
+        parents.setdefault(child, []).append(parent)
+        children.setdefault(parent, []).append(child)
+    depth: dict[int, int] = {}
+    for box in graphlib.TopologicalSorter(parents).static_order():
+        depth[box] = 1 + max((depth[parent] for parent in parents.get(box, ())), default=-1)
+    for box in reversed(depth):
+        if len(children.get(box, ())) >= len(parents.get(box, ())):
+            depth[box] = min(depth[child] for child in children[box]) - 1
+    return depth
+
+
+def _ordered(layers: list[list[int]], above: list[list[int]], below: list[list[int]]) -> list[list[int]]:
+    """The fewest crossings found by sorting on the neighbours' mean place, down and up, from a few seeded starts."""
+    random, best, fewest = np.random.default_rng(0), layers, math.inf
+    place = {stop: at for layer in layers for at, stop in enumerate(layer)}
+    for start in range(min(_MOST_STARTS, 1 + _STOPS_TO_ORDER // len(above))):
+        layers = [random.permutation(layer).tolist() if start else list(layer) for layer in layers]
+        place.update({stop: at for layer in layers for at, stop in enumerate(layer)})
+        for sweep in range(_SWEEPS):
+            neighbours = below if sweep % 2 else above
+            for layer in layers[:: -1 if sweep % 2 else 1]:
+                means = {stop: _mean([place[one] for one in neighbours[stop]] or [place[stop]]) for stop in layer}
+                layer.sort(key=means.__getitem__)
+                place.update({stop: at for at, stop in enumerate(layer)})
+            for layer in layers:
+                _swap_neighbours(layer, place, (above, below))
+            if (crossings := sum(_crossings(layer, place, below) for layer in layers)) < fewest:
+                best, fewest = [list(layer) for layer in layers], crossings
+            if not fewest:
+                return best
+    return best
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _swap_neighbours(layer: list[int], place: dict[int, int], sides: Sequence[list[list[int]]]) -> None:
+    for at in range(len(layer) - 1):
+        left, right = layer[at : at + 2]
+        ends = [(place[one], place[other]) for side in sides for one in side[left] for other in side[right]]
+        if sum((one > other) - (one < other) for one, other in ends) > 0:
+            layer[at : at + 2], place[right], place[left] = [right, left], at, at + 1
+
+
+def _crossings(layer: list[int], place: dict[int, int], below: list[list[int]]) -> int:
+    ends = np.array([end for stop in layer for end in sorted(place[one] for one in below[stop])])
+    return int(np.count_nonzero(np.triu(ends[:, None] > ends)))
+
+
+def _spread(layers: list[list[int]], width: Floats, neighbours: list[list[int]]) -> Floats:
+    """Each layer in turn moves as near to its neighbours as its order and widths allow: an isotonic regression."""
+    x = np.zeros(len(width))
+    room = width + np.where(width > 0, _APART, _LANE)
+    pull = np.where(width > 0, [len(others) for others in neighbours], 6.0)  # lanes pull hardest, to stay straight
+    for sweep in range(3 * _SWEEPS):
+        for layer in layers[:: -1 if sweep % 2 else 1]:
+            packed = np.cumsum(room[layer]) - room[layer] / 2
+            wanted = np.array([_mean([x[one] for one in neighbours[stop]]) for stop in layer])
+            x[layer] = packed + isotonic_regression(wanted - packed, weights=pull[layer]).x
+    return x
