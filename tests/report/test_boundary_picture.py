@@ -112,7 +112,7 @@ def test_of_many_columns_the_two_that_matter_are_sliced():
     rows, points = np.tile(np.sort(wide, axis=0)[199], (2400, 1)), anywhere(figure)
     rows[:, [9, 3]] = np.vstack([points, wide[:, [9, 3]]])
     assert_regions(figure, points, model.predict(rows[:2000]))
-    assert f"gives {np.mean(model.predict(rows[2000:]) == model.predict(wide)):.0%} of" in figure.axes[0].get_title()
+    assert f"agree on {np.mean(model.predict(rows[2000:]) == model.predict(wide)):.0%} of" in figure.axes[0].get_title()
 
 
 @pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame, dict])
@@ -137,7 +137,7 @@ def test_estimators_that_refuse_values_between_the_rows():
 
 
 def test_sparse_rows_lists_and_far_off_or_constant_columns():
-    model = ff.DecisionTreeClassifier().fit(far := X * [1, 0] + 1e9, Y)
+    model = ff.DecisionTreeClassifier(max_depth=2).fit(far := X * [1, 0] + 1e9, Y)
     for rows in (far.tolist(), sparse.csr_array(far)):
         figure = plot.decision_boundary(model, rows, Y)
         assert_regions(figure, far, model.predict(far))

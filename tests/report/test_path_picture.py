@@ -35,8 +35,8 @@ def test_on_orthonormal_columns_the_lasso_thresholds_and_ridge_shrinks():
     slopes = np.array([4, -3, 2, 0.5])
     alphas, found = curves(figure := plot.regularization_path(ff.Lasso(tol=1e-10), basis, basis @ slopes))
     np.testing.assert_allclose(found, np.sign(slopes) * np.maximum(np.abs(slopes) - alphas[:, None], 0), atol=1e-6)
-    assert legend(figure)[-1] == "the estimator's alpha, 1: 3 of 4 columns kept"
-    assert legend(figure)[1].startswith("x1: in by 2.") and legend(figure)[1].endswith("-2.00 at the dotted line")
+    assert legend(figure)[-1] == "the estimator's alpha=1: 3 of 4 columns kept"
+    assert legend(figure)[1].startswith("x1: -2.00 at alpha=1, enters near 2.")
     alphas, found = curves(plot.regularization_path(ff.Ridge(), basis, basis @ slopes))
     np.testing.assert_allclose(found, slopes * 120 / (120 + alphas[:, None]), rtol=1e-8)
 
@@ -81,7 +81,7 @@ def test_sparse_input_and_pipelines():
     table = pl.DataFrame(X * [1, 1e4, 1, 1], [r"$a\b$", "_b", "c", "d"])
     assert "standardise" in legend(plot.regularization_path(ff.Ridge(), table, Y))[-1]
     scaled = plot.regularization_path(make_pipeline(StandardScaler(), ff.Ridge()), table, Y)
-    assert [line.split(":")[0] for line in legend(scaled)] == [*table.columns, "the estimator's alpha, 1"]
+    assert [line.split(":")[0] for line in legend(scaled)] == [*table.columns, "the estimator's alpha=1"]
     scaled._repr_png_()
 
 
@@ -89,7 +89,7 @@ def test_sparse_input_and_pipelines():
 def test_fits_that_stop_early_are_counted_on_the_chart():
     figure = plot.regularization_path(ff.LogisticRegression(max_iter=1), X, LABELS, grid=[10, 100])
     assert legend(figure)[-2:] == [
-        "the estimator's C, 1, is outside this range",
+        "the estimator's C=1 is outside this range",
         "2 of 2 fits did not converge; raise max_iter",
     ]
 

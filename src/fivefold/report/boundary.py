@@ -26,7 +26,9 @@ from fivefold.report.wording import columns as width_of
 from fivefold.report.wording import short_names, with_interval
 
 _MOST_PANELS = 12
+_LINE, _LETTER = 0.17, 0.1  # inches
 _MOST_POINTS, _ROWS_TO_CHOOSE_BY = 2000, 240
+_FINEST = 513  # points along a side of the grid
 _WIDE = 50  # columns, beyond which predictions are dear and the grid starts coarser
 
 
@@ -66,7 +68,7 @@ def decision_boundary(
     drawable = np.flatnonzero(~np.isnan(plane.axes[0].places + plane.axes[1].places))
     drawn = drawable[_sample(marks[drawable], _MOST_POINTS, 20)]
     panels = [axes_for(ax)] if len(models) == 1 else _panels(len(models))
-    last, labels = panels[-1], short_names((names[place] for place in pair), 48 if len(models) == 1 else 32)
+    last, labels = panels[-1], short_names((names[place] for place in pair), 30)
     key.add_to_legend(last)
     jittered = plane._replace(axes=(_jittered(plane.axes[0], 0), _jittered(plane.axes[1], 1)))
     texts: list[Text] = []
@@ -75,7 +77,7 @@ def decision_boundary(
         _scatter(panel, jittered, drawn, (judge.predicted if truth is None else truth)[drawn], key)
         if len(used) > 2 and len(drawn):
             alike = plane.ask(judge.classify, *(axis.places[drawn] for axis in plane.axes)) == judge.predicted[drawn]
-            title.append(f"this slice gives {percent(alike.mean())} of the rows their prediction")
+            title.append(f"slice and model agree on {percent(alike.mean())} of rows")
         panel.set_title("\n".join(title), fontsize=10)
         texts += _label(panel, plane, labels)
     remarks = ["rows are marked by their predicted class"] * (truth is None)
@@ -84,6 +86,10 @@ def decision_boundary(
         guide(last, [], [], remark, linestyle="none")
     figure = finish_with(texts, last, last.get_title(), *labels)
     last.title.set_fontsize(10)
+    if ax is None:  # a title of several lines and upright category names must not squeeze the picture
+        ticks = [width_of(tick.get_text()) for tick in last.get_xticklabels() if tick.get_rotation()]
+        extra = _LINE * max(panel.get_title().count("\n") for panel in panels) + _LETTER * max(ticks, default=0)
+        figure.set_figheight(figure.get_figheight() + extra * math.ceil(len(panels) / _across(len(panels))))
     return figure
 
 
@@ -142,16 +148,20 @@ def _survey(
         plane = Plane(rows, typical, (across, up))
         size = _grid_size(plane)
         try:
-            return plane, [plane.regions(judge.classify, size, 2 if size > 100 else 3) for judge in judges]
+            return plane, [plane.regions(judge.classify, size, _FINEST) for judge in judges]
         except ValueError as error:
             problem = first_line(error)
     raise InputError(f"estimator cannot predict between the values of these columns ({problem}); choose other columns")
 
 
+def _across(count: int) -> int:
+    return min(count, 2 if count == 4 else 3)
+
+
 def _panels(count: int) -> list[Axes]:
-    across = min(count, 2 if count == 4 else 3)
+    across = _across(count)
     down = math.ceil(count / across)
-    figure = Chart((4.2 * across, 4.0 * down), layout="constrained")
+    figure = Chart((4.4 * across, 4.0 * down), layout="constrained")
     return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 

@@ -69,7 +69,7 @@ def ring_support(ax: Axes, key_ax: Axes, subject: Subject, plane: Plane, truth: 
     else:
         points, meaning = (
             _rows_in_margin(subject, plane, truth),
-            "row not beyond its margin: in training, a support vector",
+            "on or past its edge of the margin: in training, a support vector",
         )
         facts, lacking = "" if points is None else f"{counted(len(points), 'row')} ringed", "give y"
     if points is None:

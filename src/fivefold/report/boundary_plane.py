@@ -42,7 +42,7 @@ class Rows:
     """`X` as an array, a pandas frame or a polars one."""
 
     def __init__(self, X: Any) -> None:
-        X = validation.densify(X, "decision_boundary") if sparse.issparse(X) else X
+        X = validation.densify(X, "decision_boundary") if sparse.issparse(X) else validation.framed(X)
         self.table, pandas = validation.as_table(X), sys.modules.get("pandas")
         self._is_pandas = bool(pandas and isinstance(X, pandas.DataFrame))
         if not self._is_pandas and self.table.named:
@@ -139,10 +139,10 @@ class Plane(NamedTuple):
     def grid(self, size: int) -> list[Floats]:
         return list(np.meshgrid(*(np.linspace(*axis.limits, size) for axis in self.axes)))
 
-    def regions(self, classify: Callable[[Any], Codes], size: int, n_halvings: int) -> Codes:
-        """The class at each point of a grid, whose step is then halved; only points between two classes are asked."""
+    def regions(self, classify: Callable[[Any], Codes], size: int, finest: int) -> Codes:
+        """The class at each point of a grid, whose step is halved again and again where classes meet."""
         codes = self.ask(classify, *(part.ravel() for part in self.grid(size))).reshape(size, size)
-        for _ in range(n_halvings):
+        while size < finest:
             size = 2 * size - 1
             sides = np.arange(size) // 2, (np.arange(size) + 1) // 2
             nearby = np.array([codes[np.ix_(down, across)] for down in sides for across in sides])

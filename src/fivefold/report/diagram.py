@@ -26,7 +26,7 @@ _HEAD, _DETAIL, _LEADING = 9.5, 8.0, 1.35  # sizes of type, and a line's height 
 _PAD, _BAR, _MARGIN = 4.0, 5.0, 4.0
 _SLACK = 1.06  # hinting, or a browser's own font, may widen a line
 _MEASURING_DPI = 288
-_LEAST_WIDTH, _ROOM_FOR_TITLE = 5.0, 0.75  # inches
+_LEAST_WIDTH, _ROOM_FOR_TITLE = 5.0, 0.8  # inches
 
 
 class Box(NamedTuple):
@@ -51,7 +51,7 @@ class Sheet:
 
     def _write(self, box: Box) -> list[Text]:
         lines = [(box.head, _HEAD, "black")] * bool(box.head) + [(line, _DETAIL, "#333333") for line in box.details]
-        style: dict[str, Any] = {"ha": "center", "va": "baseline", "in_layout": False, "zorder": 4}
+        style: dict[str, Any] = {"ha": "center", "va": "baseline", "in_layout": False, "clip_on": True, "zorder": 4}
         return [self.ax.text(0, 0, line, fontsize=size, color=colour, **style) for line, size, colour in lines]
 
     def place(self, centres: Floats) -> None:
@@ -81,7 +81,11 @@ class Sheet:
     def finish(self, title: str, points: Floats) -> Figure:
         """`points` are the corners of all that was drawn."""
         ax, low, high = self.ax, points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
-        ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+        ax.update_datalim([low, high])
+        ax.margins(0)
+        ax.yaxis.set_inverted(True)
+        ax.autoscale()
+        ax.set_aspect("equal", "datalim")  # changing the box instead would fool the layout into cutting off the title
         ax.set_axis_off()
         self.add(_Zoom(self._texts))
         if self._is_own:
@@ -115,6 +119,8 @@ class _Zoom(Artist):
 
     def draw(self, renderer: Any) -> None:
         assert isinstance(self.axes, Axes)
+        self.axes.autoscale_view()  # each pass of the layout has widened the limits; unless a user has set them
+        self.axes.apply_aspect()
         zoom = self.axes.bbox.width / abs(self.axes.viewLim.width) / renderer.points_to_pixels(1.0)
         for text, size in self._sizes:
             text.set_fontsize(max(size * zoom, 1))

@@ -63,9 +63,12 @@ def finish_with(texts: Sequence[Text], ax: Axes, title: str, x_label: str = "", 
     """`finish`, for a picture that has more of the user's text. In a user's panel too, the legend goes below."""
     with warnings.catch_warnings(action="ignore", category=FivefoldWarning):
         figure = finish(ax, title, x_label, y_label, "upper center")
-    if legend := ax.get_legend():
-        below = ax.transAxes + ScaledTranslation(0, -0.5 * ax.axison, figure.dpi_scale_trans)
-        legend.set_bbox_to_anchor((0.5, 0), below)
+    legend = ax.get_legend() or figure.legends[0]
+    keep_as_text([*texts, ax.title, ax.xaxis.label, ax.yaxis.label, *legend.texts])
+    if legend is ax.get_legend():
+        with warnings.catch_warnings(action="ignore"):  # of missing glyphs, again
+            axis = ax.xaxis.get_tightbbox() if ax.axison else None
+        drop = (axis.y0 - ax.bbox.y0) / figure.dpi if axis else 0
+        legend.set_bbox_to_anchor((0.5, 0), ax.transAxes + ScaledTranslation(0, drop, figure.dpi_scale_trans))
         legend.set_frame_on(False)
-    keep_as_text([*texts, ax.title, ax.xaxis.label, ax.yaxis.label, *(legend or figure.legends[0]).texts])
     return figure

@@ -78,7 +78,7 @@ def bayesian_network(
     if chosen is not None:
         meanings += [
             (_CHOSEN, boxes[place[chosen]].head),
-            (_BLANKET, "its Markov blanket, given which no other matters"),
+            (_BLANKET, "its Markov blanket: parents, children and their parents"),
         ]
     for fill, meaning in meanings:
         sheet.ax.plot([], [], marker="s", markersize=9, color=tuple(fill), linestyle="none", label=meaning)

@@ -4,14 +4,13 @@ Boxes stand in layers, parents above children. An arrow that skips a layer gets 
 passes no box. Each layer is ordered to cross few arrows, and then spread so that arrows run as straight as they can.
 """
 
-import graphlib
 import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+from scipy.optimize import isotonic_regression, linprog
 
 from fivefold.metrics._inputs import Floats
 
@@ -36,7 +35,8 @@ def lay_out(sizes: Floats, edges: Sequence[Edge]) -> Layout:
         lanes = range(n_stops, n_stops := n_stops + depth[child] - depth[parent] - 1)
         depth |= {lane: depth[parent] + step for step, lane in enumerate(lanes, 1)}
         chains.append([parent, *lanes, child])
-    above, below = ([[] for _ in range(n_stops)] for _ in range(2))  # type: list[list[int]], list[list[int]]
+    above: list[list[int]] = [[] for _ in range(n_stops)]
+    below: list[list[int]] = [[] for _ in range(n_stops)]
     for upper, lower in (link for chain in chains for link in pairwise(chain)):
         below[upper].append(lower)
         above[lower].append(upper)
@@ -44,6 +44,7 @@ def lay_out(sizes: Floats, edges: Sequence[Edge]) -> Layout:
     layers = _ordered(layers, above, below)
     width, height = np.concatenate([sizes, np.zeros((n_stops - len(sizes), 2))]).T
     x = _spread(layers, width, [upper + lower for upper, lower in zip(above, below, strict=True)])
+    _straighten([chain[1:-1] for chain in chains], layers, width, x)
 
     y, room, bottom = np.zeros(n_stops), np.zeros(n_stops), 0.0
     for layer in layers:
@@ -79,19 +80,14 @@ def _in_rows(sizes: Floats, width: float) -> Floats:
 
 
 def _depths(edges: Sequence[Edge]) -> dict[int, int]:
-    """By the longest path from above; then a box moves down to its children if that shortens its arrows."""
-    parents: dict[int, list[int]] = {}
-    children: dict[int, list[int]] = {}
-    for parent, child in edges:
-        parents.setdefault(child, []).append(parent)
-        children.setdefault(parent, []).append(child)
-    depth: dict[int, int] = {}
-    for box in graphlib.TopologicalSorter(parents).static_order():
-        depth[box] = 1 + max((depth[parent] for parent in parents.get(box, ())), default=-1)
-    for box in reversed(depth):
-        if len(children.get(box, ())) >= len(parents.get(box, ())):
-            depth[box] = min(depth[child] for child in children[box]) - 1
-    return depth
+    """The layers that make the arrows shortest in total: a linear programme whose corners are whole numbers."""
+    if not edges:
+        return {}
+    boxes, ends = np.unique(edges, return_inverse=True)
+    lengths = np.diff(np.eye(len(boxes))[ends.reshape(-1, 2)], axis=1)[:, 0]
+    costs = lengths.sum(axis=0) + 0.5 / len(boxes)  # of equally short layouts, the highest
+    depths = linprog(costs, -lengths, -np.ones(len(edges)), method="highs-ds").x
+    return dict(zip(boxes.tolist(), depths.round().astype(int).tolist(), strict=True))
 
 
 def _ordered(layers: list[list[int]], above: list[list[int]], below: list[list[int]]) -> list[list[int]]:
@@ -136,7 +132,7 @@ def _crossings(layer: list[int], place: dict[int, int], below: list[list[int]]) 
 def _spread(layers: list[list[int]], width: Floats, neighbours: list[list[int]]) -> Floats:
     """Each layer in turn moves as near to its neighbours as its order and widths allow: an isotonic regression."""
     x = np.zeros(len(width))
-    room = width + np.where(width > 0, _APART, _LANE)
+    room = _room(width)
     pull = np.where(width > 0, [len(others) for others in neighbours], 6.0)  # lanes pull hardest, to stay straight
     for sweep in range(3 * _SWEEPS):
         for layer in layers[:: -1 if sweep % 2 else 1]:
@@ -144,3 +140,23 @@ def _spread(layers: list[list[int]], width: Floats, neighbours: list[list[int]])
             wanted = np.array([_mean([x[one] for one in neighbours[stop]]) for stop in layer])
             x[layer] = packed + isotonic_regression(wanted - packed, weights=pull[layer]).x
     return x
+
+
+def _room(width: Floats) -> Floats:
+    return width + np.where(width > 0, _APART, _LANE)
+
+
+def _straighten(arrows: list[list[int]], layers: list[list[int]], width: Floats, x: Floats) -> None:
+    """Move each arrow's lanes into line, in runs as long as their neighbours allow. Overwrites `x`."""
+    pairs, half = [pair for layer in layers for pair in pairwise(layer)], _room(width) / 2
+    on_right, on_left = dict(pairs), {right: left for left, right in pairs}
+    for lanes in arrows:
+        run: list[int] = []
+        low, high = -math.inf, math.inf
+        for lane in lanes:
+            least = x[on_left[lane]] + half[on_left[lane]] + half[lane] if lane in on_left else -math.inf
+            most = x[on_right[lane]] - half[on_right[lane]] - half[lane] if lane in on_right else math.inf
+            if least > high or most < low:
+                run, low, high = [], least, most
+            run, low, high = [*run, lane], max(low, least), min(high, most)
+            x[run] = min(max(x[run].mean(), low), high)

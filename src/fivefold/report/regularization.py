@@ -81,12 +81,12 @@ def regularization_path(
     own = float(np.ravel(getattr(learner, path.parameter))[0])
     at_own = np.flatnonzero(path.values == own)
     _draw(ax, path, curves, np.sqrt(variances), names, at_own)
-    setting = f"the estimator's {path.parameter}, {own:.3g}"
+    setting = f"the estimator's {path.parameter}={own:.3g}"
     if len(at_own):
         kept = f": {np.count_nonzero(curves[at_own[0]]):,} of {counted(len(names), 'column')} kept" * path.drops_columns
         ax.axvline(own, color=GUIDE, linestyle=":", linewidth=1.2, label=setting + kept)
     else:
-        note(ax, f"{setting}, is outside this range")
+        note(ax, f"{setting} is outside this range")
     if path.n_unconverged:
         note(ax, f"{path.n_unconverged} of {len(path.values)} fits did not converge; raise max_iter")
     varied = variances[variances > 0]
@@ -182,9 +182,9 @@ def _draw(ax: Axes, path: _Path, curves: Floats, spreads: Floats, names: list[An
     named, rest = used[:MOST_NAMED], used[MOST_NAMED:]
     for column, name in zip(named, short_names(names[column] for column in named), strict=True):
         curve = curves[:, column]
-        facts = [f"{number(curve[at])} at the dotted line" for at in at_own]
+        facts = [f"{number(curve[at])} at {path.parameter}={path.values[at]:.3g}" for at in at_own]
         if path.drops_columns and not curve[0]:
-            facts.insert(0, f"in by {path.values[(curve != 0).argmax()]:.3g}")
+            facts.append(f"enters near {path.values[(curve != 0).argmax()]:.3g}")
         ax.plot(path.values, curve, label=name + ": " * bool(facts) + ", ".join(facts), **next_style(ax))
     crowd = [(path.values, curves[:, column]) for column in rest[:_MOST_IN_CROWD]]
     drawn = f", of which the {len(crowd)} largest are drawn" * (len(crowd) < len(rest))

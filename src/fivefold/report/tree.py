@@ -109,7 +109,7 @@ class _Writer:
 
     def __init__(self, outline: Outline, spots: list[_Spot], names: list[Any], has_medians: bool) -> None:
         self._outline, self._average = outline, "median" if has_medians else "mean"
-        self.key = ClassKey(outline.classes, outline.value(0))  # of use only where there are classes
+        self.key = ClassKey(outline.classes, outline.value(0) if outline.holds == "shares" else [])
         asked = sorted({int(outline.column[spot.nodes[0]]) for spot in spots if spot.below})
         self._names = dict(zip(asked, short_names(names[column] for column in asked), strict=True))
         values = np.array([outline.value(spot.nodes[0]) for spot in spots])

@@ -70,15 +70,13 @@ class Outline(ABC):
         return self._schema.levels(column) if self._schema else ()
 
     def _threshold(self, column: int, value: float) -> str:
-        """With the digits that tell it from the column's other thresholds."""
+        """To a tenth of its distance from the column's nearest other threshold."""
         if self._schema and self._schema.kinds[column] == "date" and -6e10 < value < 2.5e11:  # the years of `datetime`
             return str(datetime(1970, 1, 1) + timedelta(seconds=value)).removesuffix(" 00:00:00")
-        others = self._thresholds[(self._threshold_columns == column) & (self._thresholds != value)]
-        nearest = others[np.argsort(np.abs(others - value))[:2]]
-        for digits in range(_THRESHOLD_DIGITS, 18):
-            if (shown := rounded(value, digits, 1)) not in [rounded(other, digits, 1) for other in nearest]:
-                break
-        return shown
+        gaps = np.abs(self._thresholds[self._threshold_columns == column] - value)
+        gap = gaps[gaps > 1e-13 * abs(value)].min(initial=math.inf)  # any closer differ only by rounding
+        needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(gap)) + 2 if gap < abs(value) else 0
+        return rounded(value, max(needed, _THRESHOLD_DIGITS), 1)
 
 
 def rounded(value: float, digits: int, least_decimals: int = 0) -> str:
@@ -113,7 +111,7 @@ class _Binary(Outline):
     def conditions(self, node: int, children: Sequence[int]) -> list[list[str]]:
         tree = self._structure
         if (left := tree.left_categories(node)) is not None:
-            self.remarks.append("a missing or unlisted category takes the second branch")
+            self.remarks.append("a missing or new category takes the second branch")
             right = self._other_categories(node)
             names = short_names(map(as_text, [*left, *right[:_MOST_OTHERS_LISTED]]), _WIDEST_CONDITION)
             is_listed = 0 < len(right) <= _MOST_OTHERS_LISTED
