@@ -79,7 +79,9 @@ def test_sparse_input_and_pipelines():
     figure = plot.regularization_path(ff.Lasso(tol=1e-10), sparse.csr_array(X), Y)
     np.testing.assert_allclose(curves(figure)[1], dense, atol=1e-5)
     table = pl.DataFrame(X * [1, 1e4, 1, 1], [r"$a\b$", "_b", "c", "d"])
-    assert "standardise" in legend(plot.regularization_path(ff.Ridge(), table, Y))[-1]
+    raw = plot.regularization_path(ff.Ridge(), table, Y, feature_names=["x0", "x1", "x2", "x3"], grid=[9, 1])
+    assert "standardise" in legend(raw)[-1] and raw.axes[0].get_ylabel().endswith("standard deviation")
+    np.testing.assert_allclose(curves(raw)[1][-1], ff.Ridge().fit(table, Y).coef_ * table.to_numpy().std(axis=0))
     scaled = plot.regularization_path(make_pipeline(StandardScaler(), ff.Ridge()), table, Y)
     assert [line.split(":")[0] for line in legend(scaled)] == [*table.columns, "the estimator's alpha=1"]
     scaled._repr_png_()
@@ -109,6 +111,7 @@ def test_bad_input():
         (ff.Lasso(), (X, X), {}, "one target"),
         (ff.Lasso(), (X, Y * 0), {}, "only one value"),
         (ff.Ridge(), (X * 0, Y), {}, "no column of X varies"),
+        (ff.Lasso(), (X * 0 + 0.1, Y), {}, "no column of X varies"),
         (ff.Ridge(), (X * 1e200, Y), {}, "too large"),
         (ff.Lasso(), (X * np.nan, Y), {}, "NaN"),
         (ff.Lasso(), (X, Y), {"grid": [0, 1]}, "grid must be"),

@@ -129,6 +129,15 @@ def test_boosted_leaves_are_the_steps_of_their_class():
     assert "a leaf adds to the score of class mid" in legend(figure)
 
 
+@pytest.mark.parametrize("learner", [ff.GradientBoostingRegressor, ff.GradientBoostingClassifier])
+def test_boosted_leaves_of_one_score(learner):
+    model = learner(n_estimators=2, max_leaf_nodes=3).fit(TABLE, SCORE // 3)
+    before, after = getattr(model, "staged_decision_function", model.staged_predict)(TABLE[:10])
+    figure = plot.tree(model, index=1)
+    steps = [float(follow(figure, row)[0]) for row in TABLE[:10].iter_rows(named=True)]
+    np.testing.assert_allclose(steps, after - before, rtol=6e-3)
+
+
 def test_close_numbers_keep_the_digits_that_tell_them_apart():
     x = 1.7e9 + np.arange(4) / 100
     figure = plot.tree(ff.DecisionTreeRegressor().fit(x[:, None], 1e9 + np.arange(4)))

@@ -16,7 +16,7 @@ from fivefold.report.subjects import Subject
 from fivefold.report.wording import number
 
 _ON_THE_MARGIN = 1e-2  # of a score; solvers stop short of putting rows exactly there
-_MOST_RINGS = 1000
+_MOST_RINGS = 300
 _RING: dict[str, Any] = {"marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
@@ -71,18 +71,18 @@ def ring_support(ax: Axes, key_ax: Axes, subject: Subject, plane: Plane, truth: 
             _rows_in_margin(subject, plane, truth),
             "on or past its edge of the margin: in training, a support vector",
         )
-        facts, lacking = "" if points is None else f"{counted(len(points), 'row')} ringed", "give y"
+        facts, lacking = "" if points is None else f"{counted(len(points), 'row')} in or past the margin", "give y"
     if points is None:
         guide(key_ax, [], [], f"{lacking} to see the support vectors", linestyle="none")
     else:
         if len(points) > _MOST_RINGS:
             points = points[np.random.default_rng(0).choice(len(points), _MOST_RINGS, replace=False)]
             guide(key_ax, [], [], f"only {_MOST_RINGS:,} rings are drawn", linestyle="none")
-        ax.plot(*points.T, color="#222222", markersize=9 if len(points) < 200 else 6, zorder=2.5, **_RING)
+        ax.plot(*points.T, color="#222222", markersize=9 if len(points) < 200 else 7, zorder=2.1, **_RING)
         guide(key_ax, [], [], meaning, markersize=9, **_RING)
     is_flat = len(learner.classes_) == 2 and hasattr(learner, "coef_") and subject.before is None
     if is_flat and (length := np.linalg.norm(_dense(learner.coef_))):
-        facts += ", " * bool(facts) + f"margin {number(2 / length)} wide"
+        facts += "\n" * bool(facts) + f"margin {number(2 / length)} wide"
     return facts
 
 

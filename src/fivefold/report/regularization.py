@@ -77,10 +77,15 @@ def regularization_path(
         variances = moments(data.X, data.weights)[1]
     path = _trace(clone(learner), data, variances, grid)
     curves, meaning = _curves(path.coefficients, classes, pos_label)
+    spreads = np.sqrt(variances)
+    effects = curves * spreads
+    ratio = spreads.max() / spreads[spreads > 0].min(initial=math.inf)
+    if ratio > _UNLIKE_SPREADS:  # or the columns in the smallest units would flatten the rest
+        curves, meaning = effects, f"{meaning}\n× the column's standard deviation"
 
     own = float(np.ravel(getattr(learner, path.parameter))[0])
     at_own = np.flatnonzero(path.values == own)
-    _draw(ax, path, curves, np.sqrt(variances), names, at_own)
+    _draw(ax, path, curves, np.abs(effects).mean(axis=0), names, at_own)
     setting = f"the estimator's {path.parameter}={own:.3g}"
     if len(at_own):
         kept = f": {np.count_nonzero(curves[at_own[0]]):,} of {counted(len(names), 'column')} kept" * path.drops_columns
@@ -89,8 +94,7 @@ def regularization_path(
         note(ax, f"{setting} is outside this range")
     if path.n_unconverged:
         note(ax, f"{path.n_unconverged} of {len(path.values)} fits did not converge; raise max_iter")
-    varied = variances[variances > 0]
-    if len(varied) and (ratio := math.sqrt(varied.max() / varied.min())) > _UNLIKE_SPREADS:
+    if ratio > _UNLIKE_SPREADS:
         note(ax, f"spreads differ {number(ratio)} times; standardise the columns to penalise them alike")
     return finish_with(
         [], ax, f"Regularisation path: {subject.name}", f"{path.parameter} (the penalty weakens →)", meaning
@@ -118,7 +122,9 @@ def _trace(model: Any, data: TrainingData, variances: Floats, grid: Any) -> _Pat
         if not l1_share + l2_share:
             raise InputError("estimator has penalty=None, so there is no path to draw; leave penalty out")
     if grid is None:
-        strengths = _l1_strengths(model, data) / l1_share if l1_share else _l2_strengths(model, data, variances)
+        strengths = (
+            _l1_strengths(model, data, variances) / l1_share if l1_share else _l2_strengths(model, data, variances)
+        )
         grid = 1 / strengths if is_logistic else strengths
     values = np.unique(np.append(grid, [own] * bool(min(grid) <= own <= max(grid))))[:: 1 if is_logistic else -1]
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
@@ -134,7 +140,7 @@ def _trace(model: Any, data: TrainingData, variances: Floats, grid: Any) -> _Pat
     return _Path(parameter, values, np.array(fits), bool(l1_share), n_unconverged)
 
 
-def _l1_strengths(model: Any, data: TrainingData) -> Floats:
+def _l1_strengths(model: Any, data: TrainingData, variances: Floats) -> Floats:
     """Every slope is zero while the penalty exceeds the largest gradient of the loss there."""
     weights = np.ones(len(data.y)) if data.weights is None else data.weights
     if isinstance(model, LogisticRegression):
@@ -144,6 +150,8 @@ def _l1_strengths(model: Any, data: TrainingData) -> Floats:
         targets, guess, weights = data.y[:, None], 0.0, weights / weights.sum()
     residuals = targets - (np.average(targets, axis=0, weights=weights) if model.fit_intercept else guess)
     gradients = data.X.T @ (weights[:, None] * residuals)
+    if model.fit_intercept:
+        gradients[variances == 0] = 0  # and not a speck of rounding
     largest = (gradients if getattr(model, "positive", False) else np.abs(gradients)).max()
     return _between(1.05 * largest, largest / _L1_RANGE)
 
@@ -175,9 +183,9 @@ def _curves(coefficients: Floats, classes: list[Any], pos_label: Any) -> tuple[F
     return curves, f"Coefficient, for class {short_names([classes[code]], 24)[0]}"
 
 
-def _draw(ax: Axes, path: _Path, curves: Floats, spreads: Floats, names: list[Any], at_own: Any) -> None:
+def _draw(ax: Axes, path: _Path, curves: Floats, effects: Floats, names: list[Any], at_own: Any) -> None:
     """Columns are ranked by their mean effect along the path, which does not depend on their units."""
-    order = np.argsort(-np.abs(curves).mean(axis=0) * spreads, kind="stable")
+    order = np.argsort(-effects, kind="stable")
     used = order[curves.any(axis=0)[order]]
     named, rest = used[:MOST_NAMED], used[MOST_NAMED:]
     for column, name in zip(named, short_names(names[column] for column in named), strict=True):

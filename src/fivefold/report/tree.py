@@ -135,7 +135,7 @@ class _Writer:
             head, fill = self._numbers(value), tint(COLOURS[0], 0.08 + 0.42 * share)
         else:
             step = float(value[label])
-            head = f"{self.key.names[label]} " * (len(value) > 1) + "+" * (step > 0) + rounded(step, 3)
+            head = (f"{self.key.names[label]} " if len(value) > 1 else "") + "+" * (step > 0) + rounded(step, 3)
             fill = tint(COLOURS[step > 0], 0.05 + 0.4 * abs(step) / (self._largest or 1.0))
         if is_leaf:
             return Box(head, [rows], fill, bar=bar)
