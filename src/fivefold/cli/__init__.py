@@ -10,6 +10,7 @@ import fivefold
 from fivefold.cli import output
 from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
+from fivefold.cli.explain import explain
 from fivefold.cli.predict import predict
 from fivefold.cli.profile import profile
 from fivefold.cli.train import train
@@ -34,7 +35,7 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, algorithms, warmup]
+    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, explain, algorithms, warmup]
     for position, command in enumerate(commands):
         app.command(command, sort_key=position)
     return app

@@ -1,10 +1,12 @@
 """`fivefold predict`."""
 
 import logging
+from functools import partial
 
 from fivefold.cli import output
 from fivefold.cli.opening import open_model
 from fivefold.cli.parameters import Data, ModelFile, Reading
+from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
 _log = logging.getLogger(__name__)
@@ -17,6 +19,7 @@ def predict(
     *,
     out: str | None = None,
     keep: list[str] | None = None,
+    explain: int | None = None,
     reading: Reading = DETECT,
 ) -> None:
     """Write a prediction for each row, with the probability of each class.
@@ -27,18 +30,27 @@ def predict(
         A .csv, .tsv, .parquet, .json or .jsonl file; by default CSV on standard output.
     keep
         A column of the data to copy into the output, such as an id. Repeat for more.
+    explain
+        Add this many reasons for each prediction: the columns that move it most, with their values.
     """
     from fivefold.data import writing
     from fivefold.data.files import require_writable
     from fivefold.data.sources import FILE
     from fivefold.model.predictions import prediction_table
 
+    reasons = None
+    if explain is not None:
+        from fivefold.model.explanation.tables import reason_columns
+
+        if explain < 0:
+            raise InputError(f"--explain takes a number of reasons, such as 3, not {explain}")
+        reasons = partial(reason_columns, count=explain) if explain else None
     if out is not None:
         require_writable(out, [model, data])
         writing.format_for(out)
     trained = open_model(model)
     kept = [FILE] * trained._reader.takes_as_files(data) + (keep or [])
-    table = prediction_table(trained, trained._reader.read(data, reading), kept)
+    table = prediction_table(trained, trained._reader.read(data, reading), kept, reasons)
     if out is None:
         output.print_bytes(writing.as_csv(table))
     else:

@@ -1,6 +1,6 @@
 """Predictions as a table: the kept columns, `prediction`, then `p_<class>` for each class or an interval."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -9,8 +9,12 @@ from fivefold.core.errors import InputError
 from fivefold.model.trained import Model
 
 
-def prediction_table(model: Model, rows: Table, keep: Sequence[str]) -> pl.DataFrame:
+def prediction_table(
+    model: Model, rows: Table, keep: Sequence[str], explain: Callable[[Model, Table], list[pl.Series]] | None = None
+) -> pl.DataFrame:
+    """`explain` gives further columns. It goes first, because it may refuse so many rows."""
     kept = {column.name: pl.Series(column.name, column.data) for column in rows.select(keep, "kept column")}
+    explanations = explain(model, rows) if explain else []
     if model._intervals is not None:
         prefix = "prediction_" * bool(kept.keys() & {"lower", "upper"})
         names = "prediction", f"{prefix}lower", f"{prefix}upper"
@@ -21,6 +25,7 @@ def prediction_table(model: Model, rows: Table, keep: Sequence[str]) -> pl.DataF
         probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())
         results = [labels.gather(model._rule.decide(probabilities))]
         results += [pl.Series(f"p_{label}", probabilities[:, j]) for j, label in enumerate(labels.cast(pl.String))]
+    results += explanations
     if clashes := [result.name for result in results if result.name in kept]:
         raise InputError(f"cannot keep column {clashes[0]!r}, since the output has its own; rename it in the data")
     return pl.DataFrame([*kept.values(), *results])

@@ -23,7 +23,7 @@ from fivefold.model.explanation import effort, exact, links, reference
 from fivefold.model.explanation.parts import Explainer, Parts, Setting, count_rows
 from fivefold.model.explanation.players import by_input, places_in_inputs, players_of
 from fivefold.model.explanation.sampling import by_sampling
-from fivefold.model.predictors import Constant, Encoded, Smoothed, Unskewed
+from fivefold.model.predictors import Constant, Encoded, Unskewed
 
 _MOST_BACKGROUND_ROWS = 2000
 _MOST_BACKGROUND_CELLS = 2**20
@@ -55,7 +55,8 @@ def explainer_of_model(
         most = min(_MOST_BACKGROUND_ROWS, _MOST_BACKGROUND_CELLS // background.width)
         rows = reference.shuffled(background, most)
     places = places_in_inputs(columns)
-    setting = Setting(rows, background is not None, np.arange(len(places)), len(places), usable_cores())
+    source: Any = "given" if background is not None else "guessed" if typical is None else "typical"
+    setting = Setting(rows, source, np.arange(len(places)), len(places), usable_cores())
     explainer = _explainer_of(predictor, setting)
     return explainer.then(lambda parts: parts._replace(contributions=parts.contributions.take(places, axis=1)))
 
@@ -77,32 +78,24 @@ def gathered(explainer: Explainer, X: Any, *, until_deadline: bool = False) -> t
 
 def _explainer_of(predictor: Predictor, setting: Setting) -> Explainer:
     """Of what `predict` gives."""
-    if isinstance(predictor, Encoded):
-        return _of_blend(Blend([predictor.encoding], [predictor.learner], [0], np.ones(1)), setting)
-    if isinstance(predictor, Blend):
-        return _of_blend(predictor, setting)
-    if isinstance(predictor, Constant):
-        return _of_constant(predictor, setting.n_players)
-    if isinstance(predictor, TreeEnsemble):
-        scores = exact.of_trees(predictor, setting)
-        return scores if predictor.link in ("sum", "mean") else scores.then(links.through_softmax)
-    if isinstance(predictor, LinearPredictor):
-        scores, spread = exact.of_plane(predictor, setting), getattr(predictor, "spread", 1.0)  # a perceptron's
-        return (
-            scores
-            if predictor.link == "identity"
-            else scores.then(lambda parts: links.through_softmax(links.divided(parts, spread)))
-        )
-    if isinstance(predictor, Smoothed) and not _is_sampled(predictor):
-        return _explainer_of(predictor.learner, setting).then(partial(links.through_smoothing, predictor))
-    if isinstance(predictor, Unskewed) and not _is_sampled(predictor):
-        return _explainer_of(predictor.learner, setting).then(partial(links.through_unskewing, predictor))
-    return by_sampling(predictor, setting)
-
-
-def _is_sampled(predictor: Predictor) -> bool:
-    """Sampling needs no link: it takes a learner together with the steps around it."""
-    return not isinstance(reference.unwrapped(predictor), Encoded | Blend | Constant | TreeEnsemble | LinearPredictor)
+    learner, link = reference.unwrapped(predictor), partial(links.linked, predictor)
+    is_curved = isinstance(predictor, Unskewed) or links.ends_in_softmax(learner)
+    if isinstance(learner, Encoded):
+        return _of_blend(Blend([learner.encoding], [learner.learner], [0], np.ones(1)), setting).then(link)
+    if isinstance(learner, Blend):
+        return _of_blend(learner, setting).then(link)
+    if isinstance(learner, Constant):
+        return _of_constant(learner, setting.n_players).then(link)
+    if isinstance(learner, LinearPredictor):
+        scores = exact.of_plane(learner, setting)
+        return links.linked_from_background(predictor, scores, setting) if is_curved else scores.then(link)
+    if isinstance(learner, TreeEnsemble):
+        # Trees have counted the training rows, which is better than any guess at them.
+        scores = exact.of_trees(learner, setting)
+        if is_curved and setting.source != "guessed":
+            return links.linked_from_background(predictor, scores, setting)
+        return (scores.centred(setting) if setting.source == "given" else scores).then(link)
+    return by_sampling(predictor, setting)  # with the steps around it, so that it needs no link
 
 
 def _of_constant(constant: Constant, n_players: int) -> Explainer:

@@ -23,6 +23,7 @@ MOST_CONTRIBUTIONS = 2**27  # a gigabyte
 
 A_CELL = 4e-9  # that NumPy copies or compares a few times
 A_TREE_STEP = 0.4e-9  # of `TreeShap`
+A_LINK = 30e-9  # for one contribution
 _A_ROW = 1e-7
 _A_TEST = 3e-9
 _A_COEFFICIENT = 1e-10

@@ -30,8 +30,7 @@ def of_trees(trees: TreeEnsemble, setting: Setting) -> Explainer:
 
     cells = trees.n_features + setting.n_players * trees.n_outputs
     seconds = effort.A_TREE_STEP * shap.steps + effort.A_CELL * cells + effort.seconds_to_predict(trees)
-    explainer = Explainer(parts, seconds, cells)
-    return explainer.centred(setting) if setting.is_given else explainer
+    return Explainer(parts, seconds, cells)
 
 
 def of_plane(plane: LinearPredictor, setting: Setting) -> Explainer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from fivefold.metrics._inputs import Floats
 TYPICAL_ROWS = 32  # the fewest that stand for a table
 
 _SECONDS_A_BLOCK = 0.25
-_SECONDS_TO_CENTRE = 0.2
+_SECONDS_OF_BACKGROUND = 0.2
+_CELLS_OF_BACKGROUND = 2**23
 _CELLS_A_BLOCK = 2**21
 _ROWS_IN_STEP = 64  # fewer would leave lanes or threads idle
 
@@ -32,7 +33,7 @@ class Setting(NamedTuple):
     """A player is what gets a contribution: one of the table's columns, with all the features made from it."""
 
     background: Any  # rows to compare with, in no order, in the form that the predictor takes
-    is_given: bool  # by the user; if not, trees compare with the training data, which they have counted
+    source: Literal["given", "typical", "guessed"]  # of those rows: the user, the model's summary, or its steps
     players: NDArray[np.intp]  # for each feature
     n_players: int
     n_threads: int
@@ -56,18 +57,24 @@ class Explainer(NamedTuple):
             require_finite(parts.baseline, parts.contributions)
             yield rows, parts
 
+    def over_background(self, setting: Setting) -> Iterator[Parts]:
+        """For as many of its rows as can be afforded."""
+        affordable = min(
+            int(_SECONDS_OF_BACKGROUND * setting.weight / self.seconds), _CELLS_OF_BACKGROUND // self.cells
+        )
+        return (parts for _, parts in self.by_blocks(setting.background[: max(TYPICAL_ROWS, affordable)]))
+
     def centred(self, setting: Setting) -> "Explainer":
         """With each player's mean contribution over the background moved into the baseline."""
-        affordable = max(TYPICAL_ROWS, int(_SECONDS_TO_CENTRE * setting.weight / self.seconds))
-        rows = setting.background[:affordable]
 
         @cache
-        def means() -> Any:
-            return sum(parts.contributions.sum(axis=0) for _, parts in self.by_blocks(rows)) / count_rows(rows)
+        def means() -> Floats:
+            return np.concatenate([parts.contributions for parts in self.over_background(setting)]).mean(axis=0)
 
-        return self.then(
-            lambda own: Parts(own.baseline + means().sum(axis=0), own.contributions - means(), own.outputs)
-        )
+        def centre(own: Parts) -> Parts:
+            return Parts(own.baseline + means().sum(axis=0), own.contributions - means(), own.outputs)
+
+        return self.then(centre)
 
 
 def count_rows(X: Any) -> int:

@@ -114,7 +114,7 @@ def _from_tests(encoding: Encoding, trees: Predictor, wanted: set[int]) -> Itera
     is_cut = (trees.feature[first] != LEAF) & (trees.rule[first] != CATEGORY_SET) & np.isfinite(trees.threshold[first])
     cuts = np.flatnonzero(is_cut)
     features = trees.feature[cuts]
-    for feature in wanted.intersection(features.tolist()):
+    for feature in wanted.intersection(features[~encoding.categorical[features]].tolist()):
         own = cuts[features == feature]
         values = np.append(trees.threshold[own], _just_above(trees.threshold[own]))
         covers, order = trees.cover[np.append(trees.left[own], trees.left[own] + 1)], np.argsort(values, kind="stable")

@@ -1,0 +1,156 @@
+"""Explaining an estimator, which has no encoding around it and keeps no summary of its training data."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fivefold.base import cells, targets, validation
+from fivefold.base.estimator import Classifier, Regressor
+from fivefold.base.schema import Schema
+from fivefold.core.errors import InputError
+from fivefold.core.step import Predictor
+from fivefold.core.threads import thread_count
+from fivefold.data.features.inputs import InputColumns, Inputs
+from fivefold.engines.trees.ensemble import TreeEnsemble
+from fivefold.learners.evolution.predictor import FormulaPredictor
+from fivefold.learners.linear.predictor import LinearPredictor
+from fivefold.learners.neighbors.predictor import NeighborPredictor
+from fivefold.learners.svm.predictor import SupportVectors
+from fivefold.metrics._inputs import Floats
+from fivefold.model.evaluation import Truth
+from fivefold.model.explanation import exact
+from fivefold.model.explanation.parts import Explainer, Setting
+from fivefold.model.explanation.reference import shuffled
+from fivefold.model.explanation.sampling import by_sampling
+
+_MOST_BACKGROUND_CELLS = 2**24
+
+
+class Method(NamedTuple):
+    explainer: Explainer
+    scale: str
+    reference: str
+
+
+@dataclass(eq=False)
+class AsItPredicts(Predictor):
+    """An estimator as a predictor, of a matrix or of `Inputs`."""
+
+    estimator: Any
+    fitted: Predictor  # whose size tells the cost
+    margins: bool  # in the place of the rough probabilities of a classifier that offers none
+
+    @classmethod
+    def of(cls, estimator: Any, *, margins: bool = True) -> "AsItPredicts":
+        return cls(estimator, estimator._predictor, margins and _gives_margins(estimator))
+
+    @property
+    def n_inputs(self) -> int:
+        return self.fitted.n_inputs
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.margins and self.fitted.n_outputs == 2 else self.fitted.n_outputs
+
+    def predict(self, X: Any, n_threads: int = 1) -> Floats:
+        X = X.X if isinstance(X, Inputs) else X
+        if self.margins and isinstance(self.fitted, SupportVectors) and self.n_outputs > 2:
+            return self.fitted.votes(X, n_threads)  # by class, even where `decision_function` is by pair
+        if self.margins:
+            return self.estimator.decision_function(X).reshape(X.shape[0], -1)
+        if isinstance(self.fitted, NeighborPredictor):  # whose parameters count when it predicts
+            return self.estimator._outputs(X)
+        return self.fitted.predict(X, n_threads)
+
+    def _check(self) -> None:
+        self.fitted._check()
+
+
+def require_explainable(estimator: Any) -> None:
+    if not isinstance(estimator, Classifier | Regressor):
+        raise InputError(
+            f"cannot explain a {type(estimator).__name__}: only a trained model, or a classifier or regressor of "
+            "fivefold's; from a Pipeline, pass the last step and the transformed rows"
+        )
+    estimator._require_fitted()
+
+
+def columns_of(estimator: Any) -> InputColumns:
+    width = estimator.n_features_in_
+    names = list(vars(estimator).get("feature_names_in_", (f"x{column}" for column in range(width))))
+    schema = estimator._schema or Schema(names, ["number"] * width, [[] for _ in names])
+    return InputColumns(schema, [], schema.names)
+
+
+def inputs_of(estimator: Any, rows: Any) -> Inputs:
+    X = estimator._prediction_data(rows)
+    return Inputs(validation.densify(X, "importance or dependence") if sparse.issparse(X) else X, [])
+
+
+def truth_of(estimator: Any, y: Any, n_rows: int) -> Truth:
+    if y is None:
+        raise InputError(f"a {type(estimator).__name__} does not know its target's column; pass the true values as y")
+    if isinstance(estimator, Regressor):
+        values = targets.as_values(y, n_rows, estimator._multi_output)
+        if values.size != n_rows * estimator._predictor.n_outputs:
+            raise InputError(f"y must have a column for each of the {estimator._predictor.n_outputs} targets")
+        return Truth(values, np.ones(n_rows), None)
+    if getattr(estimator._predictor, "is_multilabel", False):
+        raise InputError("importance needs one label a row; for several, use explain")
+    labels, indices = targets.as_classes(y, n_rows)
+    codes = map(cells.Matcher(estimator.classes_.tolist()).code, labels.tolist())
+    return Truth(np.array([-1 if code is None else code for code in codes])[indices], np.ones(n_rows), None)
+
+
+def method_for(estimator: Any, X: Any, background: Any) -> Method:
+    """`X` only tells the type of the matrices that are to be explained."""
+    predictor, width = estimator._predictor, estimator.n_features_in_
+    reference, rows = (
+        _own_background(estimator) if background is None else ("the background", estimator._prediction_data(background))
+    )
+    rows = shuffled(
+        rows, _MOST_BACKGROUND_CELLS // (width if isinstance(X, np.ndarray) else 1 + rows.size // rows.shape[0])
+    )
+    rows = sparse.csr_array(rows) if sparse.issparse(X) else rows.toarray() if sparse.issparse(rows) else rows
+    n_threads = thread_count(vars(estimator).get("n_jobs"))
+    setting = Setting(rows, "guessed" if background is None else "given", np.arange(width), width, n_threads)
+    scale = "target" if isinstance(estimator, Regressor) else "margin" if _gives_margins(estimator) else "probability"
+    if isinstance(predictor, TreeEnsemble):
+        scale = "log odds" if predictor.link in ("logistic", "softmax") else scale
+        scores = exact.of_trees(predictor, setting)
+        return Method(scores if background is None else scores.centred(setting), scale, reference)
+    if plane := _plane_of(predictor, scale):
+        return Method(exact.of_plane(plane, setting), "log odds" if scale == "probability" else scale, reference)
+    setting = setting._replace(background=rows.astype(X.dtype, copy=False))
+    return Method(by_sampling(AsItPredicts.of(estimator), setting), scale, reference)
+
+
+def _gives_margins(estimator: Any) -> bool:
+    return isinstance(estimator, Classifier) and not estimator._gives_probabilities()
+
+
+def _plane_of(predictor: Predictor, scale: str) -> LinearPredictor | None:
+    if isinstance(predictor, SupportVectors) and (plane := predictor.plane):
+        if scale == "margin" and predictor.n_outputs == 2:  # whose score favours the first class
+            return replace(plane, slopes=-plane.slopes, intercepts=-plane.intercepts)
+        return plane if scale == "target" else None
+    return predictor if isinstance(predictor, LinearPredictor) else None
+
+
+def _own_background(estimator: Any) -> tuple[str, NDArray[Any]]:
+    """The best that the estimator keeps, and the words for it."""
+    predictor, shape = estimator._predictor, (1, estimator.n_features_in_)
+    if isinstance(predictor, TreeEnsemble):
+        return "the training rows", np.zeros(shape)  # they need only their counts
+    if isinstance(predictor, NeighborPredictor) and predictor.index.metric != "cosine":
+        return "the training rows", predictor.index._matrix() * 2.0**-predictor.index.exponent
+    if isinstance(predictor, SupportVectors) and predictor.matrix.shape[0]:
+        return "the support vectors", predictor.matrix
+    if isinstance(predictor, FormulaPredictor):
+        return "the middle of the training ranges", predictor.ranges.mean(axis=0, keepdims=True)
+    if "missing" in estimator._inputs and "counts" not in estimator._inputs:
+        return "a row of missing values", np.full(shape, np.nan)
+    return "a row of zeros", np.zeros(shape)

@@ -1,0 +1,95 @@
+"""A model's columns in the order of how much they matter, for `fivefold explain`."""
+
+from typing import Any
+
+import numpy as np
+
+from fivefold.base.columns import Table
+from fivefold.core.errors import InputError, warn_user
+from fivefold.data.features.inputs import Inputs
+from fivefold.data.sampling import some_rows
+from fivefold.model.explanation import reference
+from fivefold.model.explanation.attribution import gathered, scale_of
+from fivefold.model.explanation.dependence import as_dates, partial_dependence
+from fivefold.model.explanation.importance import Importance, permutation_importance
+from fivefold.model.explanation.interface import explainer_of, truth_of, typical_of
+from fivefold.model.trained import Model
+from fivefold.model.truth import Warn
+
+_SECONDS = 3.0
+_FEWEST_ROWS, _MOST_ROWS = 64, 2000
+_MOST_CELLS = 2**24
+_COPIES_OF_TYPICAL_VALUES = 8
+_MOST_CURVES = 10
+
+
+def overview(model: Model, table: Table | None, warn: Warn) -> dict[str, Any]:
+    """Plain values, as `--json` prints them. With no table, on made-up rows. `warn` hears of new categories."""
+    if table is None:
+        X = reference.made_up_rows(model._predictor, model._columns, typical_of(model), _COPIES_OF_TYPICAL_VALUES)
+    else:
+        X = model._columns.read(table, warn)
+    importance = table and _importance(model, table, X)
+    explainer = explainer_of(model)
+    affordable = min(
+        max(_FEWEST_ROWS, int(_SECONDS / explainer.seconds)), _MOST_ROWS, 1 + _MOST_CELLS // explainer.cells
+    )
+    baseline, contributions = gathered(explainer, X[some_rows(len(X), affordable)])
+    # What one class gains the others lose, so half the sum is the probability that moves.
+    effects = np.abs(contributions).sum(axis=2).mean(axis=0) / min(2, len(baseline))
+    is_guess = table is None and typical_of(model) is None
+    unknown = _unknown_columns(model, X, is_guess) if table is None else set()
+    columns = []
+    for rank, place in enumerate(np.argsort(-effects, kind="stable").tolist()):
+        name = model._columns.names[place]
+        has_curve = rank < _MOST_CURVES and not is_guess and name not in model._columns.text_names
+        columns.append(
+            {
+                "name": name,
+                "effect": None if name in unknown else float(effects[place]),
+                "contribution": None if table is None else _by_output(contributions[:, place].mean(axis=0)),
+                "importance": importance
+                and {key: float(getattr(importance, key)[place]) for key in ("value", "low", "high")},
+                "dependence": _curve(model, X, name) if has_curve else None,
+            }
+        )
+    return {
+        "task": model.task,
+        "target": model.target,
+        "classes": None if model._classes is None else model._classes.tolist(),
+        "positive": model.positive,
+        "scale": scale_of(model._predictor),
+        "baseline": _by_output(baseline),
+        "rows": 0 if table is None else table.n_rows,
+        "rows_explained": 0 if table is None else len(contributions),
+        "metric": importance and importance.metric,
+        "columns": columns,
+    }
+
+
+def _importance(model: Model, table: Table, X: Inputs) -> Importance | None:
+    """Nobody asked for it, so rows that cannot give it are no error."""
+    if table.n_rows < 2 or not table.has(model.target) or table.select([model.target])[0].kind == "empty":
+        return None
+    try:
+        return permutation_importance(model._predictor, model._columns, X, truth_of(model, table))
+    except InputError as reason:
+        warn_user(f"permutation importance is left out: {reason}")
+        return None
+
+
+def _unknown_columns(model: Model, X: Inputs, is_guess: bool) -> set[str]:
+    """Those for which no values could be made up."""
+    empty = np.isnan(X.X).all(axis=0) & is_guess
+    return {*model._columns.text_names, *(model._columns.schema.names[column] for column in np.flatnonzero(empty))}
+
+
+def _curve(model: Model, X: Inputs, name: str) -> dict[str, Any]:
+    values, kind, outputs = partial_dependence(model._predictor, model._columns, X, name)
+    values = np.datetime_as_string(as_dates(values), "auto") if kind == "date" else values
+    return {"kind": kind, "values": values.tolist(), "outputs": _by_output(outputs)}
+
+
+def _by_output(values: Any) -> Any:
+    """A regression has no axis for its one output."""
+    return (values[..., 0] if values.shape[-1] == 1 else values).tolist()
