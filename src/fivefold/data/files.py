@@ -74,7 +74,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {shown(path)}: {error.strerror or error}") from None
 
 
-def require_writable(path: FilePath, inputs: list[FilePath]) -> None:
+def require_writable(path: FilePath, inputs: list[FilePath], flag: str = "--out") -> None:
     """Refuse, before the work starts, an output that could not be written or would destroy an input."""
     target = Path(path).expanduser()
     try:
@@ -90,4 +90,4 @@ def require_writable(path: FilePath, inputs: list[FilePath]) -> None:
             return
     except OSError as error:
         problem = error.strerror or str(error)
-    raise InputError(f"cannot write {shown(path)}: {problem}; choose another file with --out")
+    raise InputError(f"cannot write {shown(path)}: {problem}; choose another file with {flag}")

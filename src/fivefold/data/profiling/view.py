@@ -19,7 +19,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 def lines(profile: "Profile", bars: bool = True) -> list[str]:
     kinds = Counter(column["kind"] for column in profile.columns)
     told = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    shown = _worth_showing(profile)
+    shown = worth_showing(profile)
     rows = [
         ["column", "kind", "missing", "distinct", "values"],
         *(_row(column, profile.rows, bars) for column in shown),
@@ -51,7 +51,7 @@ def lines(profile: "Profile", bars: bool = True) -> list[str]:
     return text
 
 
-def _worth_showing(profile: "Profile") -> list[dict[str, Any]]:
+def worth_showing(profile: "Profile") -> list[dict[str, Any]]:
     """Of a wide table: the target, then kinds that are rare in it, then columns with findings, then the first."""
     columns = profile.columns
     if len(columns) <= _MOST_COLUMNS:
