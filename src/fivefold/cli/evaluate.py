@@ -2,7 +2,7 @@
 
 from fivefold.cli import output, scores
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Cost, Data, Json, ModelFile, Positive, Reading
+from fivefold.cli.parameters import Cost, Data, Json, Lang, ModelFile, Positive, Reading, Report
 from fivefold.data.options import DETECT
 
 
@@ -13,16 +13,31 @@ def evaluate(
     *,
     positive: Positive = None,
     cost: Cost = None,
+    report: Report = None,
+    lang: Lang = "en",
     reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
     """Score a model on rows that hold the target, beside the baseline."""
+    from fivefold.core.threads import usable_cores
+    from fivefold.report.writing import check_report, write_page
+
+    check_report(report, lang, [model, data])
     trained = open_model(model)
     rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
     label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
     prices = None if rule.costs is None else rule.costs._asdict()
     table = trained._reader.read(data, reading, labelled=True)
-    evaluation = trained.evaluate(table, positive=positive, cost=cost)
+    sample = trained._labelled(table)
+    outputs = trained._predictor.predict(sample.X, usable_cores())
+    evaluation = trained._scores(rule, sample.truth, outputs)
+    if report is not None:
+        from fivefold.report.page.case import Case, Given
+        from fivefold.report.page.of_model import model_page
+
+        options = {"model": model, "data": data, "positive": positive, "cost": cost, **vars(reading)}
+        given = Given(table, len(outputs), list(output.warnings_said), options)
+        write_page(report, model_page(Case.of_outputs(trained, rule, sample, outputs, evaluation, given), lang))
     if json:
         about = {"task": trained.task, "target": trained.target, "metric": trained.metric, "positive": label}
         about |= {"threshold": trained.threshold, "cost": prices, "rows": table.n_rows}
@@ -30,3 +45,5 @@ def evaluate(
     else:
         title = f"Predicting {trained.target!r} ({trained.task}) for {table.n_rows:,} row{'s' * (table.n_rows > 1)}"
         output.print_lines(title, *scores.lines(evaluation), *scores.rule_lines(trained, label, prices))
+    if report is not None:
+        output.say(f"Saved the report as {report}")

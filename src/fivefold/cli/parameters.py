@@ -26,3 +26,5 @@ Cost = Annotated[
         help="The price of a missed positive and of a false alarm, as fn=20,fp=1. train sets its threshold by it."
     ),
 ]
+Report = Annotated[str | None, Parameter(help="Also write a report with charts: one HTML file, such as report.html.")]
+Lang = Annotated[str, Parameter(help="The report's language: en (English) or zh (Chinese).")]

@@ -9,6 +9,8 @@ from fivefold.core.step import Predictor
 from fivefold.data.features.inputs import Inputs
 from fivefold.model.evaluation import Truth
 
+MOST_ROWS = 50_000  # of a sample
+
 
 class Sample(NamedTuple):
     """Some of the rows, drawn at random if they are many."""
@@ -16,6 +18,9 @@ class Sample(NamedTuple):
     X: Inputs
     truth: Truth
     places: NDArray[np.intp]  # in the table that they came from, counted from 0
+
+    def of_rows(self, rows: NDArray[Any]) -> "Sample":
+        return Sample(self.X[rows], self.truth.of_rows(rows), self.places[rows])
 
 
 class Evidence(NamedTuple):

@@ -1,24 +1,28 @@
 """The model that `train` returns: from the user's own columns to the user's own labels."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, ClassVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
+from fivefold.base.columns import Table
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
+from fivefold.data.files import FilePath
 from fivefold.data.sources import Reader
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
-from fivefold.model.evidence import Evidence
+from fivefold.model.evidence import Evidence, Sample
 from fivefold.model.intervals import Intervals
+from fivefold.model.leaderboard import Leaderboard
 from fivefold.model.predictors import Constant
-from fivefold.model.truth import read_groups, read_truth, read_weights
+from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +56,9 @@ class Model(Step):
     ensemble: dict[str, Any] | None = None  # its `score` in cross-validation, and how many `members`; None for one
     _intervals: Intervals | None = None
     _evidence: Evidence | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.leaderboard = Leaderboard(self.leaderboard, self.metric)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -90,20 +97,34 @@ class Model(Step):
         `positive` and `cost` change how the predictions are scored, and not the predictions.
         """
         rule = self._rule.scored_for(positive, cost, self.task, self._classes)
-        table = self._reader.read(rows, labelled=True)
+        sample = self._labelled(self._reader.read(rows, labelled=True))
+        return self._scores(rule, sample.truth, self._predictor.predict(sample.X, usable_cores()))
+
+    def report(self, path: FilePath, rows: Any = None, lang: str = "en") -> None:
+        """Write one HTML page about the model, in English (`"en"`) or Chinese (`"zh"`).
+
+        With `rows` that hold the target, the page scores and explains the model on them. Without, it tells of the test
+        in `train`: in full for a model fresh from there, and in short for a loaded one, which holds no rows.
+        """
+        import_module("fivefold.report.page.of_model").report(self, path, rows, lang)
+
+    def _labelled(self, table: Table, warn: Warn = warn_user) -> Sample:
+        """The rows that count: those with a target and some weight."""
         if not table.n_rows:
             raise InputError("the data has no rows to score")
-        y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn_user)
+        y, usable = read_truth(table.select([self.target], "target")[0], self._classes, warn)
         weights = usable.astype(np.float64)
         if self._weight is not None and table.has(self._weight):
             weights = read_weights(table.select([self._weight])[0], usable)
         elif self._weight is not None:
-            warn_user(f"weight {self._weight!r} is not in the data, so every row counts the same")
+            warn(f"weight {self._weight!r} is not in the data, so every row counts the same")
         grouped = self._group is not None and table.has(self._group)
         truth = Truth(y, weights, read_groups(table.select([str(self._group)])[0]) if grouped else None)
-        counted, baseline = weights > 0, self._baseline.outputs
-        outputs = self._outputs(table)[counted]
-        return evaluate(self.task, self._classes, rule, truth.of_rows(counted), outputs, baseline, self.metric)
+        X, counted = self._columns.read(table, warn), np.flatnonzero(weights)
+        return Sample(X if len(counted) == len(X) else X[counted], truth.of_rows(counted), counted)
+
+    def _scores(self, rule: Rule, truth: Truth, outputs: NDArray[np.float64]) -> Evaluation:
+        return evaluate(self.task, self._classes, rule, truth, outputs, self._baseline.outputs, self.metric)
 
     @property
     def _rule(self) -> Rule:
@@ -130,8 +151,15 @@ class Model(Step):
     def __repr__(self) -> str:
         return f"<fivefold model of {self.target!r}: {self.task}, {self._name}>"
 
+    def _repr_html_(self) -> str:
+        return import_module("fivefold.report.page.notebook").model_html(self)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evidence": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def _check(self) -> None:
         self._require(self.task in get_args(Task) and isinstance(self.target, str), "an unknown task or target")

@@ -16,6 +16,7 @@ from fivefold.metrics._labels import as_classes, as_decisions, in_order
 from fivefold.report.canvas import Chart, axes_for, figure_of
 from fivefold.report.fonts import keep_as_text
 from fivefold.report.series import Model, models_of
+from fivefold.report.thinning import most_confused
 from fivefold.report.wording import columns, number, short_names, with_interval
 
 _MOST_CLASSES = 20
@@ -47,7 +48,7 @@ def confusion_matrix(
     classes = found if labels is None else as_classes(labels)
     options = {"labels": classes, "sample_weight": sample_weight}
     matrices = [metrics.confusion_matrix(y_true, model.values, normalize=normalize, **options) for model in models]
-    shown = _most_confused(np.nansum(matrices, axis=0))
+    shown = most_confused(np.nansum(matrices, axis=0), _MOST_CLASSES)
     names, block = short_names([classes[code] for code in shown], 20), np.ix_(shown, shown)
     cells = [[[_cell(value, normalize) for value in row] for row in matrix[block]] for matrix in matrices]
     cell_width = max(3.0 / len(shown), 0.1 + _LETTER * np.char.str_len(np.array(cells)).max(), 0.3)
@@ -74,15 +75,6 @@ def _classes_of(y_true: Any, model: Model) -> list[Any]:
         return as_decisions(y_true, model.values).classes
     except InputError as error:
         raise InputError(str(error).replace("y_pred", model.argument, 1)) from None
-
-
-def _most_confused(matrix: Floats) -> list[int]:
-    """Both classes of the largest cells off the diagonal; then, if there is room, the first classes."""
-    true, predicted = np.nonzero(matrix)
-    wrong = np.flatnonzero(true != predicted)
-    wrong = wrong[np.argsort(-matrix[true[wrong], predicted[wrong]], kind="stable")]
-    in_pairs = np.column_stack([true[wrong], predicted[wrong]]).ravel().tolist()
-    return sorted(list(dict.fromkeys([*in_pairs, *range(len(matrix))]))[:_MOST_CLASSES])
 
 
 def _cell(value: float, normalize: str | None) -> str:

@@ -24,3 +24,12 @@ def cells_of(values: Floats, n_cells: int) -> tuple[np.ndarray, Floats]:
         low, high = low - margin, high + margin
     cells = np.minimum(((values - low) / (high - low) * n_cells).astype(np.intp), n_cells - 1)
     return cells, np.linspace(low, high, n_cells + 1)
+
+
+def most_confused(matrix: Floats, most: int) -> list[int]:
+    """Both classes of the largest cells off the diagonal; then, if there is room, the first classes."""
+    true, predicted = np.nonzero(matrix)
+    wrong = np.flatnonzero(true != predicted)
+    wrong = wrong[np.argsort(-matrix[true[wrong], predicted[wrong]], kind="stable")]
+    in_pairs = np.column_stack([true[wrong], predicted[wrong]]).ravel().tolist()
+    return sorted(list(dict.fromkeys([*in_pairs, *range(len(matrix))]))[:most])

@@ -1,7 +1,8 @@
 """`fivefold.profile`."""
 
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,17 @@ class Profile:
     def __repr__(self) -> str:
         return "\n".join(view.lines(self))
 
+    def _repr_html_(self) -> str:
+        return import_module("fivefold.report.page.notebook").profile_html(self)
+
+
+class Profiled(NamedTuple):
+    """A profile and the rows behind it, which a report draws."""
+
+    profile: Profile
+    table: Table  # of a folder, with the features that we computed
+    roles: dict[str, Role]
+
 
 def profile(data: Any, target: str | None = None, **reading: Any) -> Profile:
     """Describe each column of a table, and find what should be mended before learning from it.
@@ -48,14 +60,15 @@ def profile(data: Any, target: str | None = None, **reading: Any) -> Profile:
     **reading
         The options of `read_table`.
     """
-    return profile_of(data, target, ReadOptions.of(reading))
+    return profile_of(data, target, ReadOptions.of(reading)).profile
 
 
-def profile_of(data: Any, target: str | None, options: ReadOptions) -> Profile:
+def profile_of(data: Any, target: str | None, options: ReadOptions) -> Profiled:
     if target is not None and not isinstance(target, str | int):
         raise InputError(f"target must be the name of a column, not a {type(target).__name__}")
     notes: list[str] = []
-    table, target = _open(data, None if target is None else str(target), options, notes)
+    whole, target, ours = _open(data, None if target is None else str(target), options, notes)
+    table = Table([column for column in whole.columns if column.name not in ours], whole.n_rows)
     if not table.n_rows or not table.columns:
         raise InputError(f"the table is empty: it has no {'rows' if table.columns else 'columns'}")
     columns = table.select(table.names)
@@ -81,17 +94,20 @@ def profile_of(data: Any, target: str | None, options: ReadOptions) -> Profile:
         usable_cores() if table.n_rows > 100_000 else 1,
     )
     warnings = list(dict.fromkeys([*notes, *findings]))
-    return Profile(table.n_rows, described, warnings, None if outcome is None else outcome.name, task, classes)
+    result = Profile(table.n_rows, described, warnings, None if outcome is None else outcome.name, task, classes)
+    return Profiled(result, whole, roles | ours)
 
 
-def _open(data: Any, target: str | None, options: ReadOptions, notes: list[str]) -> tuple[Table, str | None]:
+def _open(
+    data: Any, target: str | None, options: ReadOptions, notes: list[str]
+) -> tuple[Table, str | None, dict[str, Role]]:
+    """The table, its target, and the roles of the features that we computed from pictures or recordings."""
     if is_folder(data):
         table, target, _, derived = open_to_learn(data, target, options, notes.append)
-        shown = [column for column in table.columns if derived.get(column.name) != "number"]  # not our own features
-        return Table(shown, table.n_rows), target
+        return table, target, {name: role for name, role in derived.items() if role == "number"}
     if target is None and examples.is_example(data):
         target = examples.TARGETS[data]
-    return table_to_learn(data, options, target=target, warn=notes.append)[0], target
+    return table_to_learn(data, options, target=target, warn=notes.append)[0], target, {}
 
 
 def _class_counts(target: Column) -> dict[Any, int]:

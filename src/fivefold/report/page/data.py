@@ -1,0 +1,134 @@
+"""The section on the data: the target, the columns, what is missing, and how each column goes with the target."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fivefold.report.page.blocks import Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
+from fivefold.report.page.features import Feature, ends_of, means_by
+from fivefold.report.page.language import Language, count, names_of, percent
+from fivefold.report.page.maps import projection, scatter_matrix
+from fivefold.report.page.plots import Plot, axis_for, histogram
+from fivefold.report.page.sheet import Sheet
+from fivefold.report.wording import number
+
+_MOST_BARS = 12
+_MOST_DISTRIBUTIONS, _MOST_RELATIONS = 18, 6
+_MOST_LEVELS = 6
+
+
+def data_section(
+    sheet: Sheet, say: Language, missing: Mapping[str, float] | None = None, classes: Mapping[Any, int] | None = None
+) -> Section:
+    """`missing` and `classes` are of the whole table, where it was counted."""
+    figures = [_target(sheet, say, classes)]
+    if sheet.features and not sheet.computed:
+        shares = {feature.column: 1 - len(feature.present) / sheet.n_rows for feature in sheet.features}
+        figures += [_missing(missing or shares, say), _distributions(sheet, say), *_relations(sheet, say)]
+        figures.append(scatter_matrix(sheet, say))
+    figures.append(projection(sheet, say))
+    lead = say("data-sampled", n=sheet.n_rows, all=sheet.n_all) if sheet.n_rows < sheet.n_all else ""
+    return Section("data", say.sentences(lead, say("data-computed") * sheet.computed), list(filter(None, figures)))
+
+
+def _target(sheet: Sheet, say: Language, classes: Mapping[Any, int] | None) -> Figure | None:
+    if (target := sheet.target) is None:
+        return None
+    title = say("target-title", name=target.name)
+    if target.kind != "category":
+        return Figure(title, say("target-numbers-guide"), histogram(target.present, "", say), note=_range(target, say))
+    counted = np.bincount(target.values.astype(np.intp), minlength=len(target.levels)).tolist()
+    sizes = sorted((classes or dict(zip(target.levels, counted, strict=True))).items(), key=lambda item: -item[1])
+    total, shown, rest = sum(size for _, size in sizes), sizes[:_MOST_BARS], [size for _, size in sizes[_MOST_BARS:]]
+    bars = [
+        Bar(name, size, f"{count(size)} · {percent(size / total)}")
+        for name, (_, size) in zip(names_of(label for label, _ in shown), shown, strict=True)
+    ]
+    note = say("more-classes", n=len(rest), sizes=say.span(count(rest[-1]), count(rest[0]))) if rest else ""
+    return Figure(title, say("target-classes-guide"), Bars(bars), note=note)
+
+
+def _missing(shares: Mapping[str, float], say: Language) -> Figure:
+    gaps = sorted(((name, share) for name, share in shares.items() if share), key=lambda item: -item[1])
+    if not gaps:
+        return Figure(say("missing-title"), say("missing-none"), None)
+    names = names_of(name for name, _ in gaps[:_MOST_BARS])
+    bars = [Bar(name, share, percent(share), style="c4") for name, (_, share) in zip(names, gaps, strict=False)]
+    note = say("missing-note", n=len(gaps), all=len(shares))
+    return Figure(say("missing-title"), say("missing-guide"), Bars(bars, most=1), note=note)
+
+
+def _distributions(sheet: Sheet, say: Language) -> Figure | None:
+    shown = [feature for feature in sheet.ranked[:_MOST_DISTRIBUTIONS] if len(feature.present)]
+    panels = []
+    for feature in sorted(shown, key=lambda feature: feature.kind == "category"):
+        if feature.kind == "category":
+            codes = feature.bands(_MOST_LEVELS)
+            shares = (np.bincount(codes) / len(codes)).tolist()
+            bars = [Bar(feature.band_label(codes == at, say), it, percent(it)) for at, it in enumerate(shares)]
+            panels.append(Panel(feature.name, Bars(bars)))
+        else:
+            plot = histogram(feature.present, "", say, feature.scale)
+            panels.append(Panel(feature.title(say), plot, _range(feature, say)))
+    which = "shown-strongest" if sheet.strengths else "shown-first"
+    note = say(which, n=len(shown), all=len(sheet.features)) * (len(shown) < len(sheet.features))
+    figure = Figure(say("distributions-title"), say("distributions-guide"), Gallery(panels), note=note, wide=True)
+    return figure if panels else None
+
+
+def _range(feature: Feature, say: Language) -> str:
+    low, median, high = (feature.show(it, say) for it in np.quantile(feature.present, [0, 0.5, 1], method="lower"))
+    return say("range-note", range=say.span(low, high), median=median)
+
+
+def _relations(sheet: Sheet, say: Language) -> Iterator[Figure]:
+    if sheet.target is None or not sheet.strengths:
+        return
+    strongest = list(sheet.strengths.items())[:_MOST_BARS]
+    bars = [Bar(feature.title(say), value, percent(value)) for feature, value in strongest]
+    note = say("shown-strongest", n=len(bars), all=len(sheet.strengths)) * (len(bars) < len(sheet.strengths))
+    yield Figure(say("strength-title"), say("strength-guide"), Bars(bars), note=note, wide=True)
+    shown, legend = [feature for feature, _ in strongest[:_MOST_RELATIONS] if len(feature.present)], list[Key]()
+    if sheet.target.kind != "category":
+        guide, panels = say("relations-numbers-guide"), [_means(feature, sheet, say) for feature in shown]
+    elif sheet.positive is not None:
+        guide = say("relations-binary-guide", label=sheet.target.show(sheet.positive, say))
+        panels = [_means(feature, sheet, say) for feature in shown]
+    else:
+        styles, legend = sheet.colours(say)
+        guide, panels = say("relations-classes-guide"), [_mixes(one, sheet, styles, legend, say) for one in shown]
+    yield Figure(say("relations-title", name=sheet.target.name), guide, Gallery(panels), legend, wide=True)
+
+
+def _means(feature: Feature, sheet: Sheet, say: Language) -> Panel:
+    assert sheet.target and sheet.truth
+    binary = sheet.positive is not None
+    values = sheet.target.values == sheet.positive if binary else sheet.target.values
+    shown, style = (percent, "c1") if binary else (number, "c0")
+    n_bands = _MOST_LEVELS if feature.kind == "category" else int(np.clip(sheet.n_rows // 25, 3, 10))
+    means = means_by(feature.bands(n_bands), values, sheet.truth)
+    overall = float(np.average(values, weights=sheet.truth.weights))
+    if feature.kind == "category" or len(means) <= 3:
+        bars = [Bar(feature.band_label(one.rows, say), one.value, shown(one.value), one.ends, style) for one in means]
+        return Panel(feature.title(say), Bars(bars, mark=overall))
+    note = say("where-missing", value=shown(means.pop().value)) if len(feature.present) < sheet.n_rows else ""
+    x, y, ends = [np.median(feature.values[one.rows]) for one in means], [one.value for one in means], ends_of(means)
+    heights = axis_for([*ends.ravel(), overall], "", say, "share" if binary else "number", upright=True)
+    plot = Plot(axis_for(x, "", say, feature.scale), heights)
+    plot.line([plot.x.low, plot.x.high], [overall] * 2, "guide").whiskers(x, ends[0], ends[1], style)
+    return Panel(feature.title(say), plot.line(x, y, style).dots(x, y, style), note)
+
+
+def _mixes(feature: Feature, sheet: Sheet, styles: Any, legend: list[Key], say: Language) -> Panel:
+    assert sheet.truth
+    codes, weights = feature.bands(_MOST_LEVELS - 1), sheet.truth.weights
+    masses = np.array([np.bincount(codes, weights * (styles == key.style)) for key in legend])
+    rows = [
+        (
+            feature.band_label(codes == code, say),
+            [(key.style, it) for key, it in zip(legend, shares, strict=True) if it],
+        )
+        for code, shares in enumerate((masses / masses.sum(axis=0)).T.tolist())
+    ]
+    return Panel(feature.title(say), Stacks(rows))

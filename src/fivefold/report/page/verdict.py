@@ -1,0 +1,112 @@
+"""What a model's page opens with: what is predicted, how well, how surely, and what to beware of."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from fivefold.report.page.blocks import Tile, Verdict
+from fivefold.report.page.case import Case
+from fivefold.report.page.cautions import cautions_of, topic_of
+from fivefold.report.page.language import Language
+from fivefold.report.page.scores import higher_is_better, interval_text, score_text, with_interval
+
+Standing = Literal["clear", "unclear", "behind", "untested"]
+
+_HEADLINE_METRICS = {
+    "binary": ("accuracy", "roc_auc", "recall"),
+    "multiclass": ("accuracy", "balanced_accuracy", "roc_auc"),
+    "regression": ("mae", "r2", "rmse"),
+}
+_FEW_ROWS = 100
+_TONES: dict[Standing, Any] = {"clear": "good", "unclear": "doubtful", "behind": "bad", "untested": "doubtful"}
+
+
+def standing(metric: str, score: dict[str, Any] | None) -> Standing:
+    """The lead is clear if the two 95% intervals do not meet, which asks more than a paired test would."""
+    if score is None or score["value"] is None or score["baseline"] is None:
+        return "untested"
+    sign = 1 if higher_is_better(metric) else -1
+    if sign * (score["value"] - score["baseline"]) <= 1e-12 * abs(score["baseline"]):
+        return "behind"
+    ours, theirs = ("low", "baseline_high") if sign == 1 else ("high", "baseline_low")
+    if score[ours] is None or score.get(theirs) is None:
+        return "unclear"
+    return "clear" if sign * (score[ours] - score[theirs]) > 0 else "unclear"
+
+
+def model_verdict(case: Case, say: Language) -> Verdict:
+    model, scores = case.model, case.scores
+    # The chosen metric may be undefined on these rows, as AUC is on one class; the default one never is.
+    judged = (metric for metric in (model.metric, *scores) if standing(metric, scores.get(metric)) != "untested")
+    metric = next(judged, model.metric)
+    stands = standing(metric, scores.get(metric))
+    warnings = [*(case.given.warnings if case.given else ()), *model.warnings]
+    doubted = stands == "clear" and any(topic_of(warning) in ("leak", "entity") for warning in model.warnings)
+    ours = list(_doubts(case, stands, say))
+    paragraphs = [_task(case, say), say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
+    tiles = [_tile(name, scores[name], say) for name in _tile_metrics(case) if name in scores]
+    tone, headline = ("doubtful", say("headline-doubted")) if doubted else (_TONES[stands], say(f"headline-{stands}"))
+    cautions = cautions_of(warnings, say, ours, n_new=len(case.given.warnings) if case.given else None)
+    return Verdict(tone, headline, list(filter(None, paragraphs)), tiles, cautions)
+
+
+def _task(case: Case, say: Language) -> str:
+    model = case.model
+    if (media := model._reader.media) is not None:
+        return say("task-files", n=len(case.labels), what=say.term("media", media._kind), rows=model.rows)
+    about = {"target": case.target, "columns": len(model._columns.names), "rows": model.rows}
+    if (positive := case.rule.positive) is not None:
+        return say("task-binary", positive=case.labels[positive], negative=case.labels[1 - positive], **about)
+    return say("task-classes", n=len(case.labels), **about) if case.labels else say("task-numbers", **about)
+
+
+def _results(case: Case, say: Language) -> Iterator[str]:
+    scores = case.scores
+    if not scores:
+        return
+    if case.given is None:
+        yield say("tested-on", n=case.n_scored) if case.n_scored else say("tested-on-some")
+    elif case.n_scored == case.given.n_usable:
+        yield say("scored-on", n=case.n_scored)
+    else:
+        yield say("scored-on-part", n=case.n_scored, all=case.given.n_usable)
+    metric = "accuracy" if case.labels else "mae"
+    ours, baseline = with_interval(metric, scores[metric], say), score_text(metric, scores[metric]["baseline"], say)
+    yield say(f"result-{metric}", value=ours, baseline=baseline)
+    if case.rule.positive is not None and None not in (scores["recall"]["value"], scores["precision"]["value"]):
+        shares = {name: score_text(name, scores[name]["value"], say) for name in ("recall", "precision")}
+        yield say("result-binary", label=case.labels[case.rule.positive], **shares)
+
+
+def _comparison(case: Case, metric: str, stands: Standing, say: Language) -> str:
+    if stands == "untested":
+        return say("standing-untested")
+    score = case.scores[metric]
+    figures = say(
+        "compared",
+        metric=say.term("metric", metric),
+        direction=say("higher" if higher_is_better(metric) else "lower"),
+        value=with_interval(metric, score, say),
+        baseline=score_text(metric, score["baseline"], say),
+    )
+    return say.sentences(figures, say(f"standing-{stands}"))
+
+
+def _doubts(case: Case, stands: Standing, say: Language) -> Iterator[tuple[str, str]]:
+    """Our own cautions, each after its topic."""
+    if stands in ("unclear", "behind"):
+        yield "baseline", say(f"doubt-{stands}")
+    if case.given is not None and case.given.n_usable == case.model.rows:
+        yield "seen", say("doubt-seen")
+    if case.n_scored and case.n_scored < _FEW_ROWS:
+        yield "few", say("doubt-few", n=case.n_scored)
+
+
+def _tile_metrics(case: Case) -> list[str]:
+    chosen = ["cost"] * ("cost" in case.scores) + [case.model.metric]
+    usual = [name for name in _HEADLINE_METRICS[case.model.task] if name not in chosen]
+    return list(dict.fromkeys([*usual[: 4 - len(set(chosen))], *chosen]))
+
+
+def _tile(metric: str, score: dict[str, Any], say: Language) -> Tile:
+    notes = [interval_text(metric, score, say), say("baseline-is", value=score_text(metric, score["baseline"], say))]
+    return Tile(say.term("metric", metric), score_text(metric, score["value"], say), list(filter(None, notes)))
