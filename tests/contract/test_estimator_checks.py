@@ -2,6 +2,7 @@
 
 from unittest import SkipTest
 
+import numpy as np
 import pytest
 from sklearn.base import is_classifier
 from sklearn.utils._test_common.instance_generator import PER_ESTIMATOR_XFAIL_CHECKS
@@ -10,6 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 import fivefold
 from fivefold.base import catalog
+from fivefold.search.candidates import Candidate
+from fivefold.search.fitting import in_own_units
 
 every_learner = pytest.mark.parametrize("learner", catalog.learners(), ids=lambda learner: learner.estimator)
 
@@ -43,7 +46,7 @@ def test_scikit_learn_check(estimator, check, monkeypatch):
 
 @every_learner
 def test_exempt_only_where_scikit_learn_is(learner):
-    counterparts = (learner.estimator, f"Hist{learner.estimator}")
+    counterparts = (learner.estimator, f"Hist{learner.estimator.replace('Symmetric', 'Gradient')}")
     theirs = {
         check
         for kind, checks in PER_ESTIMATOR_XFAIL_CHECKS.items()
@@ -69,7 +72,8 @@ def test_entry_describes_its_estimator(learner):
         for value in ((values.low, values.high) if isinstance(values, catalog.Range) else values)
     ]
     for settings in (*learner.portfolio, *extremes):
-        learner.load()(**settings)._check_parameters()
+        parameters = in_own_units(Candidate.of(learner, settings).parameters, np.eye(2), np.arange(2))
+        learner.load()(**parameters)._check_parameters()
 
 
 def test_a_name_picks_one_estimator_for_each_task():

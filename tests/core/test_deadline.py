@@ -1,4 +1,5 @@
 import math
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -35,9 +36,23 @@ def test_the_earlier_of_two_holds(inner):
 
 def test_compiling_is_off_the_clock(clock):
     with deadline.within(5):
-        clock.seconds = 30
-        deadline.excuse(29)
-        assert deadline.remaining() == 4
+        clock.seconds = 1
+        with deadline.paused():
+            with deadline.paused():
+                clock.seconds = 20
+            clock.seconds = 30
+            assert deadline.remaining() == 4
+        clock.seconds = 31
+        assert deadline.remaining() == 3
+
+
+def test_an_event_ends_it_at_once():
+    stop = threading.Event()
+    with deadline.until(stop):
+        assert not deadline.expired()
+        stop.set()
+        assert deadline.expired()
+    assert not deadline.expired()
 
 
 def test_our_threads_inherit_it():

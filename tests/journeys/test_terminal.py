@@ -1,3 +1,6 @@
+import contextlib
+import json
+import os
 import signal
 import subprocess
 import sys
@@ -51,19 +54,37 @@ def test_a_closed_pipe_is_no_error_to_report(command, model, tmp_path):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-def test_ctrl_c_leaves_no_traceback_and_no_file(command, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_ctrl_c_saves_the_best_model_and_a_stopped_search_resumes(command, fivefold, tmp_path, ending):
     with subprocess.Popen(
-        [command, "train", "digits", "--trials", "10000"],
+        [command, "train", "iris", "--folds", "2", "--trials", "10000"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
         next(line for line in process.stderr if "best so far" in line)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         rest = process.stderr.read()
-    assert process.returncode == 130 and rest.endswith("fivefold: interrupted\n") and "Traceback" not in rest
-    assert not list(tmp_path.iterdir())
+    if ending == signal.SIGINT:
+        assert process.returncode == 130 and "--resume" in rest and "Traceback" not in rest and "\x1b" not in rest
+        assert ff.load(tmp_path / "iris.ffm").test["accuracy"]["value"] > 0.8
+    assert "Resuming after" in fivefold("train", "iris", "--folds", 2, "--trials", 3, "--resume").stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["iris.ffm"]
+
+
+def test_a_terminal_gets_a_live_leaderboard(command, tmp_path):
+    ours, theirs = os.openpty()
+    arguments, shown = [command, "train", "iris", "--folds", "2", "--trials", "3", "--json"], b""
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100", "TTY_INTERACTIVE": "1"}
+    with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # Linux ends a terminal's output so
+            while part := os.read(ours, 4096):
+                shown += part
+        assert len(json.load(process.stdout)["leaderboard"]) == 4
+    os.close(ours)
+    assert shown.count(b"Trials so far") > 1 and b"\x1b[2K" in shown and b"best so far" not in shown
 
 
 def test_nothing_is_compiled_after_warmup(fivefold):

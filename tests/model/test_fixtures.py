@@ -29,6 +29,8 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
     slack = 1e-4 if isinstance(expected["rows"], str) else 1e-12  # a folder, whose features are float32
     if path.name.startswith("MLP"):  # float32 too, summed in an order that depends on the processor
         slack = 1e-5
+    if "predict_interval" in expected:
+        assert_allclose(model.predict_interval(expected["rows"]), expected["predict_interval"], rtol=1e-9)
     if "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
         assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 def clock(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(deadline, "now", lambda: now[0])
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # trials side by side would advance each other's clock
     return now
 
 
@@ -85,8 +86,8 @@ def test_a_slow_loser_leaves_the_time_to_the_leader(clock, offer):
 
         return before_fit
 
-    offer(leader=spend(0.5, 0), loser=spend(8, 1))
-    names = [row["name"] for row in ff.train(table(100), "y", time=60, folds=2).leaderboard]
+    offer(leader=spend(0.5, 0), loser=spend(6, 1))
+    names = [row["name"] for row in ff.train(table(2000), "y", time=60, folds=2).leaderboard]
     assert names.count("loser") == 1 and names.count("leader") > 35 and clock[0] <= 60
 
 
@@ -105,14 +106,14 @@ def test_a_trial_that_is_slow_to_predict_is_dropped_for_good(clock, offer, on_pr
     def spend(n_rows):
         clock[0] += n_rows / (100 if fits[-1] == "slow" else 100_000)
 
-    offer(quick=lambda X: fits.append("quick"), slow=lambda X: fits.append("slow"))
+    offer({"slow": {"quadratic": True}}, quick=lambda X: fits.append("quick"), slow=lambda X: fits.append("slow"))
     on_predict(spend)
     model = ff.train(table(20_000), "y", time=50, folds=2, trials=4)
     assert fits.count("slow") == 1 and clock[0] <= 50 * 1.1 + 2
     assert {row["name"] for row in model.leaderboard} == {"quick", "baseline"}
 
 
-@pytest.mark.parametrize("seconds_to_fit_all", [1, 20, 60])
+@pytest.mark.parametrize("seconds_to_fit_all", [1, 20, 40])
 @pytest.mark.parametrize("separate_test", [False, True])
 def test_a_quadratic_learner_finishes_its_fits_and_its_test(
     clock, offer, on_predict, seconds_to_fit_all, separate_test

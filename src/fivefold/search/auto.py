@@ -49,15 +49,18 @@ class _Auto(Estimator):
         self.n_features_in_ = len(table.columns)
         if table.named:
             self.feature_names_in_ = np.array(table.names, object)
+        table = table.named_as(self._names)
         if groups is not None and np.shape(groups) != (table.n_rows,):
             raise InputError(f"groups must have one value for each of the {table.n_rows} rows")
+        if table.n_rows == 1:
+            raise InputError("X has one sample, and a search needs several to validate on")
         values, task = self._target(y, table.n_rows)
         given = {"target": values, "weight": targets.as_weights(sample_weight, table.n_rows), "group": groups}
         names = {role: _unused(role, table.names) for role, values in given.items() if values is not None}
         added = Table.of({name: np.asarray(given[role]) for role, name in names.items()})
         options = self.get_params() | {"data": Table([*table.columns, *added.columns], table.n_rows), "task": task}
         options["seed"] = seed_from(options.pop("random_state")) % 2**32
-        self._predictor = run(Request(**options, **names), started).model
+        self._predictor = run(Request(**options | names), started).model
         return self
 
     @property
@@ -71,18 +74,23 @@ class _Auto(Estimator):
 
     def _rows(self, X: Any) -> Table:
         self._require_fitted()
-        table, names = _as_table(X), vars(self).get("feature_names_in_")
-        if table.named and names is not None:
+        table = _as_table(X)
+        if table.named and hasattr(self, "feature_names_in_"):
             return table
         if len(table.columns) != self.n_features_in_:
             wanted = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {len(table.columns)} features, but {wanted}")
-        return table.named_as([f"x{j}" for j in range(self.n_features_in_)] if names is None else names.tolist())
+        return table.named_as(self._names)
+
+    @property
+    def _names(self) -> list[str]:
+        return list(map(str, vars(self).get("feature_names_in_", (f"x{j}" for j in range(self.n_features_in_)))))
 
     def _check_loaded(self) -> None:
         model = vars(self).get("_predictor")
         self._require_loaded(isinstance(model, Model) and isinstance(vars(self).get("n_features_in_"), int), "kind")
-        self._require_loaded(np.shape(vars(self).get("classes_")) == np.shape(self._predictor._classes), "classes_")
+        ours, its = np.asarray(vars(self).get("classes_")), np.asarray(self._predictor._classes)
+        self._require_loaded(ours.shape == its.shape, "classes_")
 
 
 class AutoClassifier(ClassifierMixin, _Auto):

@@ -33,7 +33,8 @@ class Resumed(NamedTuple):
 def fingerprint(problem: Problem, options: Any, *arrays: Any) -> str:
     """Of all that a trial's result depends on."""
     texts = [array for own in problem.X.texts for array in own]
-    sums = [zlib.crc32(np.ascontiguousarray(one)) for one in (problem.X.X, problem.y, problem.weights, *texts, *arrays)]
+    arrays = problem.X.X, problem.y, problem.weights, *texts, *arrays
+    sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     settings = problem.task, problem.metric.name, problem.positive, problem.costs, problem.columns.schema.kinds
     return json.dumps([fivefold.__version__, sums, settings, options], default=repr)
 

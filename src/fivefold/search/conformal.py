@@ -44,9 +44,9 @@ def learn_intervals(
     def spread_on(some: Rows) -> Predictor:
         if len(some) < _FEWEST_ROWS_FOR_A_MODEL:
             return Constant(features.shape[1], roots[some].mean(keepdims=True))
-        small = {"n_estimators": 30 + min(len(some) // 100, 50), "max_leaf_nodes": 3 + min(len(some) // 500, 9)}
         booster = GradientBoostingRegressor(
-            **small,
+            n_estimators=30 + min(len(some) // 100, 50),
+            max_leaf_nodes=3 + min(len(some) // 500, 9),
             min_samples_leaf=max(30, len(some) // 100),
             max_bins=32,
             early_stopping=False,
@@ -71,7 +71,7 @@ def learn_intervals(
     )
     if tested:
         some = some_rows(len(tested[0]), _MOST_ROWS)
-        X, predicted, truth, test_weights = (part[some] for part in tested)
+        X, (predicted, truth, test_weights) = tested[0][some], (part[some] for part in tested[1:])
         older = slice(0 if len(some) >= _TEST_ROWS_THAT_SUFFICE else None)
         scores = np.append(scores[older], (truth - predicted) / intervals.usual_errors(X, predicted))
         weights_of_scores = np.append(weights_of_scores[older], test_weights)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -53,7 +52,7 @@ class Request:
     seed: int = 0
     checkpoint: FilePath | None = None
     resume: bool = False
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         options.check_numbers(self.time, self.trials, self.folds, self.holdout, self.seed)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fivefold.metrics._inputs import Floats
-from fivefold.search.candidates import BASELINE, Standing
+from fivefold.search.candidates import BASELINE, Candidate, Standing
 from fivefold.search.ensemble import Ensemble
 from fivefold.search.fitting import fit_baseline
 from fivefold.search.objective import Objective
@@ -72,13 +72,14 @@ class Standings:
         return sorted(self.trials, key=lambda trial: (trial.error is not None, trial.score.rank))
 
     def by_learner(self) -> list[Standing]:
-        members, best = self.ensemble.members if self.ensemble else {}, {}
-        for trial in reversed([trial for trial in self.ranked() if not trial.error]):
-            best.pop(trial.candidate.name, None)
-            best[trial.candidate.name] = trial.candidate
+        members = self.ensemble.members if self.ensemble else {}
+        best: dict[str, Candidate] = {}
+        for trial in self.ranked():
+            if not trial.error:
+                best.setdefault(trial.candidate.name, trial.candidate)
         return [
             Standing(best[name], sum(weight for trial, weight in members.items() if trial.candidate.name == name))
-            for name in reversed(best)
+            for name in best
         ]
 
     def if_hopeless(self, outputs: Floats) -> Score | None:

@@ -112,8 +112,8 @@ def _tally(levels: Rows, n_levels: int, targets: Floats, weights: Floats) -> tup
 
     That is the variance within levels over the variance between them, by one-way ANOVA.
     """
-    masses = np.bincount(levels, weights, n_levels)[:, None]
-    sums = np.column_stack([np.bincount(levels, weights * target, n_levels) for target in targets.T])
+    masses: Any = np.bincount(levels, weights, n_levels)[:, None]
+    sums: Any = np.column_stack([np.bincount(levels, weights * target, n_levels) for target in targets.T])
     total, n_seen = masses.sum(), np.count_nonzero(masses)
     explained = (sums**2 / np.maximum(masses, 1e-300)).sum(axis=0)
     within = np.maximum((weights[:, None] * targets**2).sum(axis=0) - explained, 0) / max(total - n_seen, 1)

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
+
+import fivefold as ff
+
+pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+
+EXEMPTIONS = {
+    "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other folds than weighted ones",
+    "check_classifiers_one_label_sample_weights": "weights that leave one label are refused, as a constant target",
+}
+
+
+@pytest.mark.parametrize(("kind", "model"), [(ff.AutoClassifier, "logistic"), (ff.AutoRegressor, "ridge")])
+def test_scikit_learns_checks(kind, model, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips itself
+    results = check_estimator(kind(trials=1, folds=2, models=model), expected_failed_checks=EXEMPTIONS)
+    assert len(results) > 40 and {result["status"] for result in results} == {"passed", "xfail"}
+
+
+@pytest.mark.parametrize(("kind", "target"), [(ff.AutoClassifier, "churn"), (ff.AutoRegressor, "spend")])
+def test_it_is_train_as_an_estimator(customers, kind, target, tmp_path):
+    X, y = customers.select("age", "plan"), customers[target]
+    estimator = kind(trials=3, folds=2).fit(X, y)
+    expected = ff.train(X.with_columns(y), target, trials=3, folds=2, holdout=0).predict(X)
+    ff.save(estimator, tmp_path / "m.ffm")
+    for fitted in (estimator, ff.load(tmp_path / "m.ffm")):
+        assert type(fitted) is kind and len(fitted.model_.leaderboard) == 4
+        assert_array_equal(fitted.predict(X.select("plan", "age")), expected)
+    assert cross_val_score(kind(trials=1, folds=2), X.to_pandas(), y.to_numpy(), cv=2).min() > 0.8
+
+
+def test_groups_reach_the_folds():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 8)
+    X, y = random.normal(size=(40, 2))[groups], random.normal(size=40)[groups]
+    plain, grouped = (ff.AutoRegressor(trials=1, models="tree").fit(X, y, groups=given) for given in (None, groups))
+    assert plain.model_.leaderboard[0]["score"] < 0.6 * y.std() < 0.9 * y.std() < grouped.model_.leaderboard[0]["score"]
