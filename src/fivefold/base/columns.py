@@ -193,7 +193,7 @@ class _PolarsColumn(Column):
         import polars as pl
 
         if self.stored_as == "number":
-            return self.data.cast(pl.Float64).to_numpy()
+            return (self.data if self.data.dtype == pl.Float64 else self.data.cast(pl.Float64)).to_numpy()
         return cells.array_as_seconds(
             (self.data.cast(pl.Duration) if self.data.dtype == pl.Time else self.data).to_numpy()
         )

@@ -15,7 +15,7 @@ from fivefold.model.evaluation import Truth
 from fivefold.search.objective import Objective
 from fivefold.search.problem import Problem, Rows
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _MOST_SUSPECTS = 20
 _FEWEST_NAMED_ENTITIES, _FEWEST_ENTITIES = 5, 30
 _LEAST_COMPANY = 0.5  # other rows of its entity, for the average row
@@ -96,13 +96,17 @@ def _rows_are_alike(problem: Problem, name: str, rows: Rows, codes: Rows) -> boo
     pairs = np.flatnonzero(np.diff(codes[order]) == 0)
     first, second = rows[order[pairs]], rows[order[pairs + 1]]
     stranger = np.roll(second, len(second) // 2)
-    y, X = problem.y, problem.X.X[:, : 2**24 // len(problem.X)]
+    y, X = problem.y, problem.X.X
+    some = slice(None, None, 1 + len(pairs) // max(_MOST_CELLS // X.shape[1], 100))
 
     def unlikeness(others: Rows) -> float:
         return float(np.mean((y[first] - y[others]) ** 2 if problem.classes is None else y[first] != y[others]))
 
-    is_shared = ((X[first] == X[second]).mean(axis=0) > 0.95) & ((X[first] == X[stranger]).mean(axis=0) < 0.1)
-    is_shared &= np.array(problem.columns.schema.names[: X.shape[1]]) != name
+    def agreement(others: Rows) -> Floats:
+        return (X[first[some]] == X[others[some]]).mean(axis=0)
+
+    is_shared = (agreement(second) > 0.95) & (agreement(stranger) < 0.1)
+    is_shared &= np.array(problem.columns.schema.names) != name
     return len(pairs) >= _FEWEST_ENTITIES and (
         is_shared.any() or unlikeness(second) < _LEAST_LIKENESS * unlikeness(stranger)
     )

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -207,7 +208,7 @@ def _split_regular(data: bytes, dialect: _Dialect, skip: int, width: int, floats
     columns = []
     for column in body:
         if column.dtype == pl.Float64:
-            column = column.fill_nan(None) if column.is_nan().any() else column
+            column = column.fill_nan(None) if math.isnan(column.sum()) else column
         elif has_quotes and (column == "").any():
             column = column.replace("", None)
         columns.append(column)

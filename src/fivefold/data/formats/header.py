@@ -63,7 +63,7 @@ def is_value(cell: str) -> bool:
 
 
 def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def find_header(head: list[Row], request: Request) -> Header:
