@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import fivefold as ff
 from fivefold.cli import main
-from fivefold.model.explanation import effort, reference
+from fivefold.model.explanation import effort
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -118,15 +119,6 @@ def test_explain_needs_no_data(run, target):
     assert pl.read_csv("effects.csv")["column"].to_list() == ["'=size", "城市", "noise"]
 
 
-def test_a_model_that_keeps_typical_values_tells_which_way_each_column_pushes(run, monkeypatch):
-    model = ff.load("price.ffm")
-    X = model._columns.read(model._reader.read("data.csv")).X
-    model._typical = reference.typical_values(X, model._columns.schema.kinds)
-    monkeypatch.setattr("fivefold.model.file.load", lambda _: model)
-    assert run("explain price.ffm")[1].splitlines()[3].endswith("北京")
-    assert ff.explain(model, "data.csv").baseline == pytest.approx(model.predict("data.csv").mean(), rel=0.02)
-
-
 def test_one_row_is_told_in_full(run):
     some_rows("one.csv", slice(5, 6))
     title, _, *lines = run("explain price.ffm one.csv")[1].splitlines()
@@ -173,7 +165,7 @@ def test_refusals_are_one_line_and_write_nothing(run, monkeypatch):
     assert not list(Path().glob("no.*"))
 
 
-def test_reasons_need_no_scikit_learn_and_plain_predictions_no_explanation(folder):
+def test_reasons_need_no_scikit_learn_and_no_locale(folder):
     program = """
 import sys
 from fivefold.cli import main
@@ -181,4 +173,6 @@ assert not main("predict sold.ffm data.csv".split()) and "fivefold.model.explana
 assert not main("predict sold.ffm data.csv --explain 3".split()) and not main("explain sold.ffm data.csv".split())
 assert not {"sklearn", "matplotlib"} & sys.modules.keys()
 """
-    subprocess.run([sys.executable, "-c", program], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    bare = os.environ | {"LC_ALL": "C"}
+    out = subprocess.run([sys.executable, "-c", program], cwd=folder, env=bare, check=True, capture_output=True).stdout
+    assert "城市 = 北京 (".encode() in out and "\n  城市  ".encode() in out

@@ -58,7 +58,7 @@ def explain(
     if table is not None and not table.n_rows:
         raise InputError("the data has no rows to explain")
     by_row = None if out is None or table is None else _by_row(trained, table, data, keep or [])
-    found = overview(trained, table, warn_user if by_row is None else lambda _: None)
+    found = overview(trained, table, _warn_once)
     if out is not None:
         writing.write_table(_by_column(found) if by_row is None else by_row, out)
         _log.info(f"Wrote the {'columns' if by_row is None else 'rows'}' effects to {out}")
@@ -68,6 +68,11 @@ def explain(
         output.print_lines(*_lines_of_one_row(trained, table, found))
     else:
         output.print_lines(*_lines(found))
+
+
+def _warn_once(message: str) -> None:
+    if message not in output.warnings_said:
+        warn_user(message)
 
 
 def _by_row(model: "Model", table: "Table", data: str | None, keep: list[str]) -> Any:

@@ -1,7 +1,9 @@
 """`explain` on every estimator in the catalog, and against formulas."""
 
+import json
 import math
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -23,16 +25,17 @@ X = RANDOM.normal(size=(150, 5))
 SIGNAL = X[:, 0] - 0.5 * X[:, 1] + X[:, 2] * X[:, 0]
 TARGETS = {"regression": SIGNAL, "binary": SIGNAL > 0.2, "multiclass": np.digitize(SIGNAL, [-0.4, 0.6])}
 CASES = [pytest.param(one, task, id=f"{one.estimator}-{task}") for one in catalog.learners() for task in one.tasks]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = [path for one in catalog.learners() if one.tasks for path in sorted(FIXTURES.glob(f"{one.estimator}-*.ffm"))]
 
 
 def assert_adds_up(found, model, rows):
     total = found.baseline + found.contributions.sum(axis=1)
+    method = {"target": "predict", "probability": "predict_proba"}.get(found.scale, "decision_function")
+    assert_allclose(total, getattr(model, method)(rows).astype(float), rtol=0, atol=1e-9, strict=True)
     if found.scale == "log odds":
-        total = softmax(total, axis=1) if total.ndim == 2 else expit(np.column_stack([-total, total]))
-    method = {"target": "predict", "margin": "decision_function"}.get(found.scale, "predict_proba")
-    expected = getattr(model, method)(rows)
-    assert total.shape == expected.shape
-    assert_allclose(total, expected, rtol=0, atol=1e-9)
+        shares = softmax(total, axis=1) if total.ndim == 2 else expit(np.column_stack([-total, total]))
+        assert_allclose(shares, model.predict_proba(rows), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(("learner", "task"), CASES)
@@ -57,6 +60,9 @@ def test_it_adds_up_alone_in_a_batch_and_from_a_file(learner, task, tmp_path, mo
     [
         (ff.RandomForestClassifier(3), "binary", "probability", "the training rows", (5, 2)),
         (ff.GradientBoostingClassifier(n_estimators=3), "binary", "log odds", "the training rows", (5,)),
+        (ff.SymmetricBoostingClassifier(n_estimators=3), "binary", "probability", "the training rows", (5, 2)),
+        (ff.AdaBoostClassifier(n_estimators=3), "multiclass", "margin", "the training rows", (5, 3)),
+        (ff.SVC(decision_function_shape="ovo"), "multiclass", "margin", "the support vectors", (5, 3)),
         (ff.LogisticRegression(), "multiclass", "log odds", "a row of zeros", (5, 3)),
         (ff.SVC(kernel="linear"), "binary", "margin", "the support vectors", (5,)),
         (ff.SVC(probability=True), "binary", "probability", "the support vectors", (5, 2)),
@@ -77,6 +83,37 @@ def test_it_says_its_scale_and_its_reference(model, task, scale, reference, shap
     assert (found.scale, found.reference, found.contributions.shape) == (scale, reference, (3, *shape))
     assert np.shape(found.baseline) == shape[1:] and scale in repr(found) and reference in repr(found)
     assert_adds_up(found, model, X[:3])
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "KNeighborsRegressor", "DecisionTreeRegressor"])
+@pytest.mark.parametrize("n_targets", [1, 2])
+def test_targets_in_columns_keep_the_shape_of_predict(name, n_targets):
+    model = getattr(ff, name)().fit(X, X[:, :n_targets] ** 2)
+    assert_adds_up(ff.explain(model, X[:4]), model, X[:4])
+
+
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+@pytest.mark.parametrize("name", ["AutoClassifier", "AutoRegressor"])
+def test_the_search_as_an_estimator(name):
+    rows, model = np.column_stack([np.ones(len(X)), X]), getattr(ff, name)(trials=1, folds=2)
+    with pytest.raises(NotFittedError):
+        ff.explain(model, rows)
+    y = SIGNAL if name == "AutoRegressor" else np.where(TARGETS["binary"], "up", "down")
+    assert_adds_up(found := ff.explain(model.fit(rows, y), rows), model, rows)
+    assert name == "AutoRegressor" or found.classes.tolist() == ["down", "up"]
+    assert found.columns == [f"x{column}" for column in range(6)]
+    assert not found.contributions[:, 0].any() and found.contributions[:, 1].all()
+    importance = ff.permutation_importance(model, rows, y)
+    assert importance.low[importance.columns.index("x1")] > 0.3
+    assert np.isin(ff.partial_dependence(model, rows, 1).values, X[:, 0]).all()
+
+
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_estimator(path, monkeypatch):
+    monkeypatch.setattr(sampling, "_SECONDS_A_ROW", 0)
+    model, rows = ff.load(path), json.loads(path.with_suffix(".json").read_text())["rows"]
+    assert_adds_up(ff.explain(model, rows), model, rows)
 
 
 def test_a_linear_model_gives_slope_times_distance_even_far_from_the_origin():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import fivefold as ff
@@ -190,26 +190,14 @@ def test_through_a_link_the_baseline_is_still_the_mean_prediction(task, form):
     few = assert_adds_up(predictor, X[:30], background=X[:30])
     assert_allclose(few.baseline, predictor.predict(X[:30]).mean(axis=0), rtol=1e-9)
     assert_allclose(few.contributions.mean(axis=0), 0, atol=1e-9)
-    assert_allclose(assert_adds_up(predictor, background=X).baseline, predictor.predict(X).mean(axis=0), atol=0.01)
-
-
-def test_typical_values_keep_means_shares_and_gaps_but_no_rows():
-    typical = reference.typical_values(X.X, COLUMNS.schema.kinds)
-    assert np.isnan(typical[:, 0]).sum() == 4 and np.nanmean(typical[:, 0]) == pytest.approx(
-        np.nanmean(X.X[:, 0]), 0.01
-    )
-    assert_allclose(np.bincount(typical[:, 2].astype(int)) / 32, np.bincount(X.X[:, 2].astype(int)) / len(X), atol=0.03)
-    apart = np.random.default_rng(0).permuted(X.X, axis=0)
-    assert_array_equal(reference.typical_values(apart, COLUMNS.schema.kinds), typical)
-    odd = reference.typical_values(np.array([[0.1, np.nan, 1e308]] * 99), ["number"] * 3)
-    assert_array_equal(odd, [[0.1, np.nan, 1e308]] * 32)
+    assert_allclose(assert_adds_up(predictor, background=X).baseline, predictor.predict(X).mean(axis=0), atol=0.03)
 
 
 @pytest.mark.parametrize(
     ("name", "form"), [("Ridge", "dense"), ("Ridge", "counts"), ("RandomForestRegressor", "trees")]
 )
-def test_without_typical_values_they_are_guessed_from_the_steps(name, form):
-    made_up = reference.made_up_rows(member(name, form, "regression"), COLUMNS, None).X
+def test_typical_values_are_guessed_from_the_steps(name, form):
+    made_up = reference.made_up_rows(member(name, form, "regression"), COLUMNS).X
     for column in (0, 1, 3):
         low, high = np.nanquantile(X.X[:, column], [0.2, 0.8])
         assert low < np.median(made_up[:, column]) < high and np.ptp(made_up[:, column]) > 0

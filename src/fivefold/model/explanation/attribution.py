@@ -45,19 +45,16 @@ def scale_of(predictor: Predictor) -> str:
     return "target" if predictor.n_outputs == 1 else "probability"
 
 
-def explainer_of_model(
-    predictor: Predictor, columns: InputColumns, background: Inputs | None = None, typical: Floats | None = None
-) -> Explainer:
-    """Its players are `columns.names`. Without a background it makes one, from the `typical` values if it has them."""
+def explainer_of_model(predictor: Predictor, columns: InputColumns, background: Inputs | None = None) -> Explainer:
+    """Its players are `columns.names`. Without a background it makes one up."""
     if background is None:
-        rows = reference.made_up_rows(predictor, columns, typical)
+        rows = reference.made_up_rows(predictor, columns)
     else:
         most = min(_MOST_BACKGROUND_ROWS, _MOST_BACKGROUND_CELLS // background.width)
         rows = reference.shuffled(background, most)
     places = places_in_inputs(columns)
-    source: Any = "given" if background is not None else "guessed" if typical is None else "typical"
-    setting = Setting(rows, source, np.arange(len(places)), len(places), usable_cores())
-    explainer = _explainer_of(predictor, setting)
+    setting = Setting(rows, background is not None, np.arange(len(places)), len(places), usable_cores())
+    explainer = explainer_of_outputs(predictor, setting)
     return explainer.then(lambda parts: parts._replace(contributions=parts.contributions.take(places, axis=1)))
 
 
@@ -76,7 +73,7 @@ def gathered(explainer: Explainer, X: Any, *, until_deadline: bool = False) -> t
     return parts.baseline, contributions[: rows.stop]
 
 
-def _explainer_of(predictor: Predictor, setting: Setting) -> Explainer:
+def explainer_of_outputs(predictor: Predictor, setting: Setting) -> Explainer:
     """Of what `predict` gives."""
     learner, link = reference.unwrapped(predictor), partial(links.linked, predictor)
     is_curved = isinstance(predictor, Unskewed) or links.ends_in_softmax(learner)
@@ -92,9 +89,9 @@ def _explainer_of(predictor: Predictor, setting: Setting) -> Explainer:
     if isinstance(learner, TreeEnsemble):
         # Trees have counted the training rows, which is better than any guess at them.
         scores = exact.of_trees(learner, setting)
-        if is_curved and setting.source != "guessed":
+        if is_curved and setting.is_given:
             return links.linked_from_background(predictor, scores, setting)
-        return (scores.centred(setting) if setting.source == "given" else scores).then(link)
+        return (scores.centred(setting) if setting.is_given else scores).then(link)
     return by_sampling(predictor, setting)  # with the steps around it, so that it needs no link
 
 
@@ -112,7 +109,7 @@ def _of_blend(blend: Blend, setting: Setting) -> Explainer:
         background, n_players = encoding.apply(setting.background), encoding.n_inputs + len(encoding.calendar.gaps)
         encoded = setting._replace(background=background, players=players_of(encoding), n_players=n_players)
         members[encoding] = [
-            (weight, _explainer_of(learner, encoded._replace(weight=weight, seed=seed)))
+            (weight, explainer_of_outputs(learner, encoded._replace(weight=weight, seed=seed)))
             for seed, (learner, source, weight) in enumerate(
                 zip(blend.learners, blend.sources, blend.weights, strict=True)
             )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from fivefold.base import cells, targets, validation
 from fivefold.base.estimator import Classifier, Regressor
@@ -15,13 +16,15 @@ from fivefold.core.step import Predictor
 from fivefold.core.threads import thread_count
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.engines.trees.ensemble import TreeEnsemble
+from fivefold.learners.boosting.adaboost import AdaBoostClassifier
 from fivefold.learners.evolution.predictor import FormulaPredictor
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.neighbors.predictor import NeighborPredictor
 from fivefold.learners.svm.predictor import SupportVectors
 from fivefold.metrics._inputs import Floats
 from fivefold.model.evaluation import Truth
-from fivefold.model.explanation import exact
+from fivefold.model.explanation import exact, links
+from fivefold.model.explanation.attribution import explainer_of_outputs
 from fivefold.model.explanation.parts import Explainer, Setting
 from fivefold.model.explanation.reference import shuffled
 from fivefold.model.explanation.sampling import by_sampling
@@ -57,8 +60,6 @@ class AsItPredicts(Predictor):
 
     def predict(self, X: Any, n_threads: int = 1) -> Floats:
         X = X.X if isinstance(X, Inputs) else X
-        if self.margins and isinstance(self.fitted, SupportVectors) and self.n_outputs > 2:
-            return self.fitted.votes(X, n_threads)  # by class, even where `decision_function` is by pair
         if self.margins:
             return self.estimator.decision_function(X).reshape(X.shape[0], -1)
         if isinstance(self.fitted, NeighborPredictor):  # whose parameters count when it predicts
@@ -70,7 +71,7 @@ class AsItPredicts(Predictor):
 
 
 def require_explainable(estimator: Any) -> None:
-    if not isinstance(estimator, Classifier | Regressor):
+    if not (isinstance(estimator, Classifier | Regressor) or hasattr(type(estimator), "model_")):
         raise InputError(
             f"cannot explain a {type(estimator).__name__}: only a trained model, or a classifier or regressor of "
             "fivefold's; from a Pipeline, pass the last step and the transformed rows"
@@ -78,10 +79,14 @@ def require_explainable(estimator: Any) -> None:
     estimator._require_fitted()
 
 
+def names_of(estimator: Any) -> list[str]:
+    numbered = (f"x{column}" for column in range(estimator.n_features_in_))
+    return list(vars(estimator).get("feature_names_in_", numbered))
+
+
 def columns_of(estimator: Any) -> InputColumns:
-    width = estimator.n_features_in_
-    names = list(vars(estimator).get("feature_names_in_", (f"x{column}" for column in range(width))))
-    schema = estimator._schema or Schema(names, ["number"] * width, [[] for _ in names])
+    names = names_of(estimator)
+    schema = estimator._schema or Schema(names, ["number"] * len(names), [[] for _ in names])
     return InputColumns(schema, [], schema.names)
 
 
@@ -93,10 +98,11 @@ def inputs_of(estimator: Any, rows: Any) -> Inputs:
 def truth_of(estimator: Any, y: Any, n_rows: int) -> Truth:
     if y is None:
         raise InputError(f"a {type(estimator).__name__} does not know its target's column; pass the true values as y")
-    if isinstance(estimator, Regressor):
-        values = targets.as_values(y, n_rows, estimator._multi_output)
-        if values.size != n_rows * estimator._predictor.n_outputs:
-            raise InputError(f"y must have a column for each of the {estimator._predictor.n_outputs} targets")
+    if is_regressor(estimator):
+        n_targets = getattr(estimator._predictor, "n_outputs", 1)
+        values = targets.as_values(y, n_rows, multi_output=True)
+        if values.size != n_rows * n_targets:
+            raise InputError(f"y must have a column for each target, and the model has {n_targets}")
         return Truth(values, np.ones(n_rows), None)
     if getattr(estimator._predictor, "is_multilabel", False):
         raise InputError("importance needs one label a row; for several, use explain")
@@ -108,24 +114,34 @@ def truth_of(estimator: Any, y: Any, n_rows: int) -> Truth:
 def method_for(estimator: Any, X: Any, background: Any) -> Method:
     """`X` only tells the type of the matrices that are to be explained."""
     predictor, width = estimator._predictor, estimator.n_features_in_
-    reference, rows = (
-        _own_background(estimator) if background is None else ("the background", estimator._prediction_data(background))
-    )
-    rows = shuffled(
-        rows, _MOST_BACKGROUND_CELLS // (width if isinstance(X, np.ndarray) else 1 + rows.size // rows.shape[0])
-    )
+    if background is None:
+        reference, rows = _own_background(estimator)
+    else:
+        reference, rows = "the background", estimator._prediction_data(background)
+    cells_a_row = 1 + rows.size // rows.shape[0] if sparse.issparse(X) else width
+    rows = shuffled(rows, _MOST_BACKGROUND_CELLS // cells_a_row)
     rows = sparse.csr_array(rows) if sparse.issparse(X) else rows.toarray() if sparse.issparse(rows) else rows
-    n_threads = thread_count(vars(estimator).get("n_jobs"))
-    setting = Setting(rows, "guessed" if background is None else "given", np.arange(width), width, n_threads)
+    setting = Setting(
+        rows, background is not None, np.arange(width), width, thread_count(vars(estimator).get("n_jobs"))
+    )
     scale = "target" if isinstance(estimator, Regressor) else "margin" if _gives_margins(estimator) else "probability"
     if isinstance(predictor, TreeEnsemble):
-        scale = "log odds" if predictor.link in ("logistic", "softmax") else scale
-        scores = exact.of_trees(predictor, setting)
-        return Method(scores if background is None else scores.centred(setting), scale, reference)
+        if hasattr(estimator, "decision_function"):
+            return Method(*_of_tree_scores(estimator, setting), reference)
+        return Method(explainer_of_outputs(predictor, setting), scale, reference)
     if plane := _plane_of(predictor, scale):
         return Method(exact.of_plane(plane, setting), "log odds" if scale == "probability" else scale, reference)
     setting = setting._replace(background=rows.astype(X.dtype, copy=False))
     return Method(by_sampling(AsItPredicts.of(estimator), setting), scale, reference)
+
+
+def _of_tree_scores(estimator: Any, setting: Setting) -> tuple[Explainer, str]:
+    """Of `decision_function`, which for AdaBoost of K classes is K - 1 times the log odds."""
+    scores, n_classes = exact.of_trees(estimator._predictor, setting), len(estimator.classes_)
+    scores = scores.centred(setting) if setting.is_given else scores
+    if isinstance(estimator, AdaBoostClassifier) and n_classes > 2:
+        return scores.then(lambda parts: links.divided(parts, 1 / (n_classes - 1))), "margin"
+    return scores, "log odds"
 
 
 def _gives_margins(estimator: Any) -> bool:

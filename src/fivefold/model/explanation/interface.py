@@ -6,27 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.columns import Table, list_some, nearest, quote
-from fivefold.core.errors import InputError, warn_user
+from fivefold.base.columns import list_some, nearest, quote
+from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import Inputs
 from fivefold.metrics._inputs import Floats
-from fivefold.model.evaluation import Truth
 from fivefold.model.explanation import dependence, importance
 from fivefold.model.explanation.attribution import explainer_of_model, gathered, scale_of
-from fivefold.model.explanation.parts import Explainer
 from fivefold.model.trained import Model
-from fivefold.model.truth import read_groups, read_truth, read_weights
 
 _SECONDS_FOR_IMPORTANCE, _SECONDS_FOR_DEPENDENCE = 10.0, 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """`baseline + contributions.sum(axis=1)` is the model's output for each row, in the units that `scale` names."""
+    """`baseline + contributions.sum(axis=1)` has the shape and the values of the output that `scale` names.
+
+    That is `predict` for "target", `predict_proba` for "probability", and `decision_function` for "log odds" and
+    "margin".
+    """
 
     baseline: Any  # a number, or one for each class or target
     contributions: Floats  # (rows, columns), with a last axis for the classes or targets if the output has one
-    scale: str  # "target", "probability", "log odds" or "margin"
+    scale: str
     columns: list[str]
     classes: NDArray[Any] | None
     reference: str  # what the rows were compared with, in words
@@ -42,18 +43,22 @@ def explain(model: Any, rows: Any, *, background: Any = None) -> Explanation:
 
     `model` is from `train`, or is a fitted classifier or regressor. With `background`, rows are compared with those.
     """
-    if isinstance(model, Model):
-        X, names, classes = _inputs_of(model, rows), model._columns.names, model._classes
-        explainer = explainer_of(model, None if background is None else _inputs_of(model, background))
-        scale = scale_of(model._predictor)
+    if trained := _trained(model):
+        X, names, scale = _inputs_of(model, rows), trained._columns.names, scale_of(trained._predictor)
+        given = None if background is None else _inputs_of(model, background)
+        explainer = explainer_of_model(trained._predictor, trained._columns, given)
         reference = "typical values of the training columns" if background is None else "the background"
     else:
         estimators = _estimators(model)
-        X, names = model._prediction_data(rows), estimators.columns_of(model).names
+        X, names = model._prediction_data(rows), estimators.names_of(model)
         explainer, scale, reference = estimators.method_for(model, X, background)
-        classes = vars(model).get("classes_")
+    classes = getattr(model, "classes_", None)
     baseline, contributions = gathered(explainer, X)
-    if len(baseline) == 1 and scale != "probability":
+    if trained and trained is not model:  # an estimator's columns go by position, so the unused ones keep theirs
+        places = {name: place for place, name in enumerate(_estimators(model).names_of(model))}
+        used, contributions = contributions, np.zeros((len(X), len(places), len(baseline)))
+        contributions[:, [places[name] for name in names]], names = used, list(places)
+    if len(baseline) == 1 and scale != "probability" and not _predicts_a_column(model):
         return Explanation(float(baseline[0]), contributions[:, :, 0], scale, list(names), classes, reference)
     return Explanation(baseline.copy(), contributions, scale, list(names), classes, reference)
 
@@ -67,8 +72,10 @@ def permutation_importance(model: Any, rows: Any, y: Any = None) -> importance.I
         if y is not None:
             raise InputError(f"a trained model finds its target, {model.target!r}, among the rows; leave y out")
         predictor, columns = model._predictor, model._columns
-        table = model._reader.read(rows, labelled=True)
-        X, truth = columns.read(table), truth_of(model, table)
+        X, truth, _ = model._labelled(model._reader.read(rows, labelled=True))
+    elif trained := _trained(model):
+        predictor, columns, X = trained._predictor, trained._columns, _inputs_of(model, rows)
+        truth = _estimators(model).truth_of(model, y, len(X))
     else:
         estimators = _estimators(model)
         predictor, columns = estimators.AsItPredicts.of(model, margins=False), estimators.columns_of(model)
@@ -79,13 +86,15 @@ def permutation_importance(model: Any, rows: Any, y: Any = None) -> importance.I
 
 def partial_dependence(model: Any, rows: Any, column: str | int) -> dependence.Dependence:
     """The mean output over the rows, at up to 20 of one column's values. An estimator's column may be a position."""
-    if isinstance(model, Model):
-        predictor, columns, X = model._predictor, model._columns, _inputs_of(model, rows)
+    if trained := _trained(model):
+        predictor, columns, X = trained._predictor, trained._columns, _inputs_of(model, rows)
     else:
         estimators = _estimators(model)
         predictor, columns = estimators.AsItPredicts.of(model), estimators.columns_of(model)
         X = estimators.inputs_of(model, rows)
-        column = columns.names[column] if isinstance(column, int | np.integer) and 0 <= column < X.width else column
+    if not isinstance(model, Model) and isinstance(column, int | np.integer):
+        names = _estimators(model).names_of(model)
+        column = names[column] if 0 <= column < len(names) else column
     if not isinstance(column, str) or column not in columns.names:
         guess = nearest(column, columns.names) if isinstance(column, str) else None
         advice = f"did you mean {guess!r}?" if guess else f"it uses {list_some(columns.names, 8)}"
@@ -97,26 +106,20 @@ def partial_dependence(model: Any, rows: Any, column: str | int) -> dependence.D
     return dependence.Dependence(values, kind, outputs[:, 0] if outputs.shape[1] == 1 else outputs)
 
 
-def explainer_of(model: Model, background: Inputs | None = None) -> Explainer:
-    return explainer_of_model(model._predictor, model._columns, background, typical_of(model))
+def _trained(model: Any) -> Model | None:
+    """Itself, or the one inside an `AutoClassifier` or `AutoRegressor`."""
+    inner = model.model_ if hasattr(type(model), "model_") else model
+    return inner if isinstance(inner, Model) else None
 
 
-def typical_of(model: Model) -> Floats | None:
-    """What `reference.typical_values` gave in training, if the model keeps it."""
-    return vars(model).get("_typical")
+def _predicts_a_column(model: Any) -> bool:
+    """As in scikit-learn, two regressors keep the second axis of a target that had one."""
+    return vars(model).get("_column_target", False) or not vars(model).get("_flat_target", True)
 
 
-def truth_of(model: Model, table: Table) -> Truth:
-    """A row with no target has a weight of 0."""
-    y, usable = read_truth(table.select([model.target], "target")[0], model._classes, warn_user)
-    weight, group = (
-        table.select([name])[0] if name and table.has(name) else None for name in (model._weight, model._group)
-    )
-    weights = usable.astype(np.float64) if weight is None else read_weights(weight, usable)
-    return Truth(y, weights, None if group is None else read_groups(group))
-
-
-def _inputs_of(model: Model, rows: Any) -> Inputs:
+def _inputs_of(model: Any, rows: Any) -> Inputs:
+    if not isinstance(model, Model):
+        model, rows = model.model_, model._rows(rows)
     return model._columns.read(model._reader.read(rows))
 
 

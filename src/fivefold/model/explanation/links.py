@@ -45,16 +45,12 @@ def linked_from_background(predictor: Predictor, scores: Explainer, setting: Set
     def link(own: Parts) -> Parts:
         (shares, means, origins), n_rows = starts(), len(own.outputs)
         if len(own.baseline) == 1:  # the slopes are then plain numbers, and need not be found again for each player
-            pairs = (
-                np.tile(origins, (n_rows, 1)),
-                np.ones((n_rows * len(shares), 1, 1)),
-                own.outputs.repeat(len(shares), 0),
-            )
-            before, slopes, after = (part.reshape(n_rows, len(shares), -1) for part in linked(predictor, Parts(*pairs)))
+            ends, ones = own.outputs.repeat(len(shares), axis=0), np.ones((n_rows * len(shares), 1, 1))
+            pairs = linked(predictor, Parts(np.tile(origins, (n_rows, 1)), ones, ends))
+            before, slopes, after = (part.reshape(n_rows, len(shares), -1) for part in pairs)
             slopes = np.ascontiguousarray(slopes.transpose(0, 2, 1)) * shares
-            moves = own.contributions * slopes.sum(axis=2)[:, None] - np.einsum(
-                "rks,ps->rpk", slopes, means[..., 0].T.copy()
-            )
+            moves = own.contributions * slopes.sum(axis=2)[:, None]
+            moves -= np.einsum("rks,ps->rpk", slopes, means[..., 0].T.copy())
             return Parts((before[0] * shares[:, None]).sum(axis=0), moves, after[:, 0])
         baseline, moves = np.zeros(predictor.n_outputs), np.zeros((n_rows, means.shape[1], predictor.n_outputs))
         for share, mean, origin in zip(shares, means, origins, strict=True):
@@ -87,7 +83,7 @@ def _through_softmax(parts: Parts) -> Parts:
     A probability moves by L times the move of its log, where L is the logarithmic mean of its two ends (Ang, 2005).
     Its log moves as its score does, less a shift that all classes share, and that keeps their sum at 1.
     """
-    if len(parts.baseline) == 1:
+    if parts.baseline.shape[-1] == 1:
         parts = Parts(*(np.concatenate([np.zeros_like(part), part], axis=-1) for part in parts))
     before, after = _log_softmax(parts.baseline), _log_softmax(parts.outputs)
     distance = np.maximum(np.abs(after - before), 1e-300)

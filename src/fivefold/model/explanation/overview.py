@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import Inputs
 from fivefold.data.sampling import some_rows
 from fivefold.model.explanation import reference
-from fivefold.model.explanation.attribution import gathered, scale_of
+from fivefold.model.explanation.attribution import explainer_of_model, gathered, scale_of
 from fivefold.model.explanation.dependence import as_dates, partial_dependence
 from fivefold.model.explanation.importance import Importance, permutation_importance
-from fivefold.model.explanation.interface import explainer_of, truth_of, typical_of
 from fivefold.model.trained import Model
 from fivefold.model.truth import Warn
 
@@ -24,25 +23,24 @@ _MOST_CURVES = 10
 
 
 def overview(model: Model, table: Table | None, warn: Warn) -> dict[str, Any]:
-    """Plain values, as `--json` prints them. With no table, on made-up rows. `warn` hears of new categories."""
+    """Plain values, as `--json` prints them. With no table, on made-up rows. `warn` may hear a thing twice."""
     if table is None:
-        X = reference.made_up_rows(model._predictor, model._columns, typical_of(model), _COPIES_OF_TYPICAL_VALUES)
+        X = reference.made_up_rows(model._predictor, model._columns, _COPIES_OF_TYPICAL_VALUES)
     else:
         X = model._columns.read(table, warn)
-    importance = table and _importance(model, table, X)
-    explainer = explainer_of(model)
+    importance = None if table is None else _importance(model, table, warn)
+    explainer = explainer_of_model(model._predictor, model._columns)
     affordable = min(
         max(_FEWEST_ROWS, int(_SECONDS / explainer.seconds)), _MOST_ROWS, 1 + _MOST_CELLS // explainer.cells
     )
     baseline, contributions = gathered(explainer, X[some_rows(len(X), affordable)])
     # What one class gains the others lose, so half the sum is the probability that moves.
     effects = np.abs(contributions).sum(axis=2).mean(axis=0) / min(2, len(baseline))
-    is_guess = table is None and typical_of(model) is None
-    unknown = _unknown_columns(model, X, is_guess) if table is None else set()
+    unknown = _unknown_columns(model, X) if table is None else set()
     columns = []
     for rank, place in enumerate(np.argsort(-effects, kind="stable").tolist()):
         name = model._columns.names[place]
-        has_curve = rank < _MOST_CURVES and not is_guess and name not in model._columns.text_names
+        has_curve = rank < _MOST_CURVES and table is not None and name not in model._columns.text_names
         columns.append(
             {
                 "name": name,
@@ -67,20 +65,21 @@ def overview(model: Model, table: Table | None, warn: Warn) -> dict[str, Any]:
     }
 
 
-def _importance(model: Model, table: Table, X: Inputs) -> Importance | None:
+def _importance(model: Model, table: Table, warn: Warn) -> Importance | None:
     """Nobody asked for it, so rows that cannot give it are no error."""
     if table.n_rows < 2 or not table.has(model.target) or table.select([model.target])[0].kind == "empty":
         return None
     try:
-        return permutation_importance(model._predictor, model._columns, X, truth_of(model, table))
+        X, truth, _ = model._labelled(table, warn)
+        return permutation_importance(model._predictor, model._columns, X, truth)
     except InputError as reason:
-        warn_user(f"permutation importance is left out: {reason}")
+        warn(f"permutation importance is left out: {reason}")
         return None
 
 
-def _unknown_columns(model: Model, X: Inputs, is_guess: bool) -> set[str]:
+def _unknown_columns(model: Model, X: Inputs) -> set[str]:
     """Those for which no values could be made up."""
-    empty = np.isnan(X.X).all(axis=0) & is_guess
+    empty = np.isnan(X.X).all(axis=0)
     return {*model._columns.text_names, *(model._columns.schema.names[column] for column in np.flatnonzero(empty))}
 
 

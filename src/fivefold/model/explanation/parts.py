@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ class Setting(NamedTuple):
     """A player is what gets a contribution: one of the table's columns, with all the features made from it."""
 
     background: Any  # rows to compare with, in no order, in the form that the predictor takes
-    source: Literal["given", "typical", "guessed"]  # of those rows: the user, the model's summary, or its steps
+    is_given: bool  # whether those rows are real ones, from the caller
     players: NDArray[np.intp]  # for each feature
     n_players: int
     n_threads: int

@@ -1,10 +1,10 @@
 """What a row is compared with when the user gives no background. A model file holds no rows, so these are made up.
 
-Each column has its typical values, which say nothing of the other columns. Shuffled apart, they make rows in which
-the columns are independent. A free text is empty.
+Each column's typical values are guessed from what the model's steps keep. Shuffled apart, they make rows in which the
+columns are independent. A free text is empty.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
@@ -14,7 +14,7 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns, Inputs
-from fivefold.data.sampling import fixed_random, some_rows
+from fivefold.data.sampling import fixed_random
 from fivefold.engines.ngrams import Texts
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF
@@ -23,28 +23,13 @@ from fivefold.model.blend import Blend
 from fivefold.model.explanation.parts import TYPICAL_ROWS, count_rows
 from fivefold.model.predictors import Encoded, Smoothed, Unskewed
 
-_MOST_ROWS = 50_000
 _MOST_NODES = 50_000
 _DAY = 86_400
 _MIDDLES = (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS
 
 
-def typical_values(X: Floats, kinds: Sequence[str]) -> Floats:
-    """For a model to keep: each column sorted alone and cut in 32 slices, and each slice's mean or middle category."""
-    rows, typical = some_rows(len(X), _MOST_ROWS), np.full((TYPICAL_ROWS, X.shape[1]), np.nan)
-    for column, kind in enumerate(kinds):
-        cells = X[rows, column]
-        if len(present := np.sort(cells[~np.isnan(cells)])):
-            n_slices = max(1, round(TYPICAL_ROWS * len(present) / len(rows)))
-            count = n_slices * (1 if kind == "category" else -(-len(present) // n_slices))
-            slices = present[(2 * np.arange(count) + 1) * len(present) // (2 * count)].reshape(n_slices, -1)
-            typical[:n_slices, column] = (slices / slices.shape[1]).sum(axis=1).clip(slices[:, 0], slices[:, -1])
-    return typical
-
-
-def made_up_rows(predictor: Predictor, columns: InputColumns, typical: Floats | None, copies: int = 1) -> Inputs:
-    values = _guessed_values(predictor, columns) if typical is None else typical
-    X = fixed_random().permuted(np.tile(values, (copies, 1)), axis=0)
+def made_up_rows(predictor: Predictor, columns: InputColumns, copies: int = 1) -> Inputs:
+    X = fixed_random().permuted(np.tile(_typical_values(predictor, columns), (copies, 1)), axis=0)
     nowhere = np.zeros(len(X), np.int64)
     return Inputs(X, [Texts(np.empty(0, np.uint32), nowhere, nowhere) for _ in columns.text_names])
 
@@ -62,8 +47,8 @@ def unwrapped(predictor: Predictor) -> Predictor:
     return predictor
 
 
-def _guessed_values(predictor: Predictor, columns: InputColumns) -> Floats:
-    """For a model that keeps no typical values, from what its steps do keep. A number that none tells of is missing."""
+def _typical_values(predictor: Predictor, columns: InputColumns) -> Floats:
+    """A number that no step tells of is missing."""
     guesses: dict[int, Floats] = {}
     for guess in (_from_scaling, _from_edges, _from_tests):
         for encoding, learner in _members(unwrapped(predictor)):

@@ -22,7 +22,7 @@ from fivefold.model.explanation.parts import TYPICAL_ROWS, Explainer, Parts, Set
 
 Indices = NDArray[np.intp]
 
-_SECONDS_A_ROW = 4e-3
+_SECONDS_A_ROW = 2e-3
 _CELLS_A_BLOCK = 2**18
 _CELLS_OF_A_SPARSE_ROW = 100  # a guess, since the number of walks must not depend on the rows
 

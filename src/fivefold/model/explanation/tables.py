@@ -12,7 +12,7 @@ from fivefold.base.columns import Column, Table
 from fivefold.core.threads import usable_cores
 from fivefold.metrics._inputs import Floats
 from fivefold.model.explanation import effort
-from fivefold.model.explanation.interface import explainer_of
+from fivefold.model.explanation.attribution import explainer_of_model
 from fivefold.model.trained import Model
 
 _LONGEST_VALUE = 40
@@ -29,7 +29,7 @@ class Effects(NamedTuple):
 
 def effects_of(model: Model, table: Table, output: int | None) -> Iterator[Effects]:
     """Block by block. With no `output`, on each row's predicted class. Warnings are left to the predictions."""
-    X, explainer = model._columns.read(table, warn=lambda _: None), explainer_of(model)
+    X, explainer = model._columns.read(table, warn=lambda _: None), explainer_of_model(model._predictor, model._columns)
     effort.require_time(len(X), explainer.seconds)
     for rows, parts in explainer.by_blocks(X):
         each = np.arange(len(parts.outputs))
