@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.simd import clear, load, multiply_add, splat, store, where
-from fivefold.core.spans import Float64Matrix, Float64s, Int32s, Int64s, aligned_zeros
+from fivefold.core.spans import Bytes, Float64Matrix, Float64s, Int32s, Int64s, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, MISSING_RIGHT, Nodes
@@ -42,6 +42,7 @@ class _Plan(NamedTuple):
     slot: Int32s  # for each node
     earlier: Int32s  # for each test, the slot below the same player's last test on the path; or 0
     left_share: Float64s
+    spreads: Bytes
     n_scores: int
 
 
@@ -68,12 +69,19 @@ class _Room(NamedTuple):
 
 
 class TreeShap:
-    """For a row, `expected` plus the sum of its values over the players is the ensemble's `scores`."""
+    """For a row, `expected` plus the sum of its values over the players is the ensemble's `scores`.
 
-    def __init__(self, trees: TreeEnsemble, players: NDArray[np.integer], n_players: int) -> None:
+    `spreads` marks tests at which a missing value goes both ways, as in C4.5, and so at all later tests of its feature.
+    Their rule must send it to a leaf, and each player must be a single feature.
+    """
+
+    def __init__(
+        self, trees: TreeEnsemble, players: NDArray[np.integer], n_players: int, spreads: NDArray[np.bool_] | None = None
+    ) -> None:
         self._trees, self._n_players, n_nodes = trees, n_players, len(trees.feature)
         slot, earlier, parent, n_met = (np.zeros(n_nodes, np.int32) for _ in range(4))
-        self._plan = _Plan(players.astype(np.int32), slot, earlier, np.empty(n_nodes), len(trees.baseline))
+        flags = np.zeros(n_nodes, np.uint8) if spreads is None else spreads.view(np.uint8)
+        self._plan = _Plan(players.astype(np.int32), slot, earlier, np.empty(n_nodes), flags, len(trees.baseline))
         self.expected = trees.baseline.copy()
         _survey(trees.nodes, trees.cover, trees.values, self._plan, parent, n_met, np.empty(n_nodes), self.expected)
         counts = (np.maximum.reduceat(n_met, trees.roots).astype(np.int64) + 1) // 2
@@ -177,8 +185,11 @@ def _go_down(nodes: Nodes, node: int, plan: _Plan, points: Float64s, weights: Fl
     """Apply a node's test, and share its reach between its children."""
     slot, earlier, r, n = plan.slot[node], plan.earlier[node], plan.left_share[node], len(points)
     left, passed, p = _left_slot(slot), _lanes(room.passed, earlier), room.share[earlier]
-    going = _going_left(nodes, node, _lanes(room.cells, nodes.feature[node]), passed)
+    cells = _lanes(room.cells, nodes.feature[node])
+    going = _going_left(nodes, node, cells, passed)
     swing = going - passed * r
+    if plan.spreads[node]:  # knowing that the value is missing changes nothing
+        swing = where(cells == cells, swing, splat(0.0, _LANES))
     store(room.swing[slot], 0, swing)
     store(room.passed[left], 0, going)
     store(room.passed[left + 1], 0, passed - going)

@@ -17,6 +17,7 @@ from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.learners.linear.predictor import LinearPredictor
+from fivefold.learners.rules.multiway_tree import MultiwayTree
 from fivefold.metrics._inputs import Floats
 from fivefold.model.blend import Blend
 from fivefold.model.explanation import effort, exact, links, reference
@@ -86,7 +87,7 @@ def explainer_of_outputs(predictor: Predictor, setting: Setting) -> Explainer:
     if isinstance(learner, LinearPredictor):
         scores = exact.of_plane(learner, setting)
         return links.linked_from_background(predictor, scores, setting) if is_curved else scores.then(link)
-    if isinstance(learner, TreeEnsemble):
+    if isinstance(learner, TreeEnsemble | MultiwayTree):
         # Trees have counted the training rows, which is better than any guess at them.
         scores = exact.of_trees(learner, setting)
         if is_curved and setting.is_given:

@@ -20,6 +20,7 @@ from fivefold.learners.boosting.adaboost import AdaBoostClassifier
 from fivefold.learners.evolution.predictor import FormulaPredictor
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.learners.neighbors.predictor import NeighborPredictor
+from fivefold.learners.rules.multiway_tree import MultiwayTree
 from fivefold.learners.svm.predictor import SupportVectors
 from fivefold.metrics._inputs import Floats
 from fivefold.model.evaluation import Truth
@@ -111,6 +112,11 @@ def truth_of(estimator: Any, y: Any, n_rows: int) -> Truth:
     return Truth(np.array([-1 if code is None else code for code in codes])[indices], np.ones(n_rows), None)
 
 
+def predicts_a_column(estimator: Any, X: Any) -> bool:
+    """As in scikit-learn, a few regressors keep the second axis of a target that had one. None of them has a schema."""
+    return isinstance(estimator, Regressor) and estimator._schema is None and estimator.predict(X[:1]).ndim == 2
+
+
 def method_for(estimator: Any, X: Any, background: Any) -> Method:
     """`X` only tells the type of the matrices that are to be explained."""
     predictor, width = estimator._predictor, estimator.n_features_in_
@@ -125,7 +131,7 @@ def method_for(estimator: Any, X: Any, background: Any) -> Method:
         rows, background is not None, np.arange(width), width, thread_count(vars(estimator).get("n_jobs"))
     )
     scale = "target" if isinstance(estimator, Regressor) else "margin" if _gives_margins(estimator) else "probability"
-    if isinstance(predictor, TreeEnsemble):
+    if isinstance(predictor, TreeEnsemble | MultiwayTree):
         if hasattr(estimator, "decision_function"):
             return Method(*_of_tree_scores(estimator, setting), reference)
         return Method(explainer_of_outputs(predictor, setting), scale, reference)
@@ -159,7 +165,7 @@ def _plane_of(predictor: Predictor, scale: str) -> LinearPredictor | None:
 def _own_background(estimator: Any) -> tuple[str, NDArray[Any]]:
     """The best that the estimator keeps, and the words for it."""
     predictor, shape = estimator._predictor, (1, estimator.n_features_in_)
-    if isinstance(predictor, TreeEnsemble):
+    if isinstance(predictor, TreeEnsemble | MultiwayTree):
         return "the training rows", np.zeros(shape)  # they need only their counts
     if isinstance(predictor, NeighborPredictor) and predictor.index.metric != "cosine":
         return "the training rows", predictor.index._matrix() * 2.0**-predictor.index.exponent

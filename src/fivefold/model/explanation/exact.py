@@ -9,13 +9,17 @@ from scipy import sparse
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.shapley import TreeShap
 from fivefold.learners.linear.predictor import LinearPredictor
+from fivefold.learners.rules.multiway_tree import MultiwayTree
 from fivefold.model.explanation import effort
 from fivefold.model.explanation.links import divided
+from fivefold.model.explanation.multiway import as_binary
 from fivefold.model.explanation.parts import Explainer, Parts, Setting
 
 
-def of_trees(trees: TreeEnsemble, setting: Setting) -> Explainer:
+def of_trees(trees: TreeEnsemble | MultiwayTree, setting: Setting) -> Explainer:
     """Of the mean of a forest, and of the sum of any others, before their link."""
+    if isinstance(trees, MultiwayTree):
+        return _of_multiway_tree(trees, setting)
     # Of two probabilities, one loses what the other gains, which halves the work.
     is_pair = trees.values.shape[1] == 2 and bool((np.abs(trees.values.sum(axis=1) - 1) < 1e-15).all())
     explained = replace(trees, values=trees.values[:, 1:].copy(), baseline=np.zeros(1)) if is_pair else trees
@@ -31,6 +35,20 @@ def of_trees(trees: TreeEnsemble, setting: Setting) -> Explainer:
     cells = trees.n_features + setting.n_players * trees.n_outputs
     seconds = effort.A_TREE_STEP * shap.steps + effort.A_CELL * cells + effort.seconds_to_predict(trees)
     return Explainer(parts, seconds, cells)
+
+
+def _of_multiway_tree(tree: MultiwayTree, setting: Setting) -> Explainer:
+    """Of its probabilities. A player gets the sum over its features, since some may be missing and others not."""
+    binary, spreads = as_binary(tree)
+    shap = TreeShap(binary, np.arange(tree.n_inputs), tree.n_inputs, spreads)
+
+    def parts(X: Any) -> Parts:
+        contributions = np.zeros((len(X), setting.n_players, tree.n_outputs))
+        np.add.at(contributions, (slice(None), setting.players), shap.values(X, setting.n_threads))
+        return Parts(shap.expected, contributions, tree.predict(X, setting.n_threads))
+
+    cells = (tree.n_inputs + setting.n_players) * tree.n_outputs
+    return Explainer(parts, effort.A_TREE_STEP * shap.steps + effort.A_CELL * cells, cells)
 
 
 def of_plane(plane: LinearPredictor, setting: Setting) -> Explainer:

@@ -58,7 +58,7 @@ def explain(model: Any, rows: Any, *, background: Any = None) -> Explanation:
         places = {name: place for place, name in enumerate(_estimators(model).names_of(model))}
         used, contributions = contributions, np.zeros((len(X), len(places), len(baseline)))
         contributions[:, [places[name] for name in names]], names = used, list(places)
-    if len(baseline) == 1 and scale != "probability" and not _predicts_a_column(model):
+    if len(baseline) == 1 and scale != "probability" and (trained or not _estimators(model).predicts_a_column(model, X)):
         return Explanation(float(baseline[0]), contributions[:, :, 0], scale, list(names), classes, reference)
     return Explanation(baseline.copy(), contributions, scale, list(names), classes, reference)
 
@@ -110,11 +110,6 @@ def _trained(model: Any) -> Model | None:
     """Itself, or the one inside an `AutoClassifier` or `AutoRegressor`."""
     inner = model.model_ if hasattr(type(model), "model_") else model
     return inner if isinstance(inner, Model) else None
-
-
-def _predicts_a_column(model: Any) -> bool:
-    """As in scikit-learn, two regressors keep the second axis of a target that had one."""
-    return vars(model).get("_column_target", False) or not vars(model).get("_flat_target", True)
 
 
 def _inputs_of(model: Any, rows: Any) -> Inputs:
