@@ -3,12 +3,13 @@
 import datetime
 import json
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import fivefold as ff
@@ -135,8 +136,9 @@ def test_a_linear_member_gives_what_each_column_alone_changes(form):
         assert own == pytest.approx(predictor.predict(known).mean() - found.baseline[0], abs=1e-6)
 
 
-@pytest.mark.parametrize("task", TARGETS)
-def test_a_blend_adds_up_on_any_threads_and_with_any_background(task, monkeypatch):
+@cache
+def blend_for(task):
+    """Of trees, a network, a linear model, a kernel machine and a constant."""
     kind, others = (
         ("Regressor", ["Ridge", "SVR"]) if task == "regression" else ("Classifier", ["LogisticRegression", "SVC"])
     )
@@ -147,7 +149,12 @@ def test_a_blend_adds_up_on_any_threads_and_with_any_background(task, monkeypatc
     ]
     constant = Constant(members[0].encoding.n_outputs, members[0].predict(X[:1])[0])
     blend = Blend.of([*members, Encoded(members[0].encoding, constant)], [4, 1, 2, 1, 1, 1])
-    blend = blend if task == "regression" else Smoothed(blend, np.ones(blend.n_outputs, bool), len(X), 1.3)
+    return blend if task == "regression" else Smoothed(blend, np.ones(blend.n_outputs, bool), len(X), 1.3)
+
+
+@pytest.mark.parametrize("task", TARGETS)
+def test_a_blend_adds_up_on_any_threads_and_with_any_background(task, monkeypatch):
+    blend = blend_for(task)
     found = assert_adds_up(blend, X)
     assert COLUMNS.names[np.abs(found.contributions).sum(axis=(0, 2)).argmax()] in ("note", "年龄")
     assert_adds_up(blend, background=X[:1])
@@ -155,8 +162,8 @@ def test_a_blend_adds_up_on_any_threads_and_with_any_background(task, monkeypatc
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert_allclose(attribute(blend, COLUMNS, X[200:]).contributions, found.contributions[200:], rtol=0, atol=1e-12)
     with deadline.within(0):
-        first = attribute(blend, COLUMNS, X[np.arange(50_000) % len(X)]).contributions
-    assert 0 < len(first) < 50_000
+        first = attribute(blend, COLUMNS, X[np.arange(20_000) % len(X)]).contributions
+    assert 0 < len(first) < 20_000
     assert_allclose(first[:64], found.contributions[:64], rtol=0, atol=1e-12)
 
 
@@ -196,12 +203,23 @@ def test_through_a_link_the_baseline_is_still_the_mean_prediction(task, form):
 @pytest.mark.parametrize(
     ("name", "form"), [("Ridge", "dense"), ("Ridge", "counts"), ("RandomForestRegressor", "trees")]
 )
-def test_typical_values_are_guessed_from_the_steps(name, form):
-    made_up = reference.made_up_rows(member(name, form, "regression"), COLUMNS).X
+def test_for_an_older_file_typical_values_are_guessed_from_the_steps(name, form):
+    made_up = reference.made_up_rows(member(name, form, "regression"), replace(COLUMNS, typical=None)).X
     for column in (0, 1, 3):
         low, high = np.nanquantile(X.X[:, column], [0.2, 0.8])
         assert low < np.median(made_up[:, column]) < high and np.ptp(made_up[:, column]) > 0
     assert set(made_up[:, 2]) == {0, 1, 2}
+
+
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+def test_a_value_that_nearly_all_rows_have_is_no_reason(tmp_path):
+    random, rare = np.random.default_rng(0), np.arange(1000) % 100 == 0
+    size, gain = random.normal(size=1000), np.where(random.random(1000) < 0.1, random.exponential(size=1000), 0)
+    table = {"street": np.where(rare, "gravel", "paved"), "size": size, "gain": gain, "y": size + gain - 10 * rare}
+    ff.save(ff.train(table, "y", trials=1, folds=2, models="ridge"), tmp_path / "m.ffm")
+    found = assert_model_adds_up(ff.load(tmp_path / "m.ffm"), table)
+    expected = np.column_stack([-10 * rare, size - size.mean(), gain - gain.mean()])
+    assert_allclose(found.contributions, expected, rtol=0.1, atol=0.05)
 
 
 def assert_model_adds_up(model, rows, **options):
@@ -235,3 +253,12 @@ def test_from_train_to_a_file_and_one_row(task, tmp_path):
     for rows, background, message in ((frame[:0], None, "no rows to explain"), (frame, frame[:0], "background has no")):
         with pytest.raises(ff.InputError, match=message):
             ff.explain(model, rows, background=background)
+
+
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+def test_a_saved_blend_gives_the_same_bits(tmp_path):
+    model = ff.train(FRAME.with_columns(y=SIGNAL), target="y", trials=1, folds=2, models="ridge")
+    model = replace(model, _columns=COLUMNS, _predictor=blend_for("regression"), _intervals=None)
+    ff.save(model, tmp_path / "m.ffm")
+    found = assert_model_adds_up(ff.load(tmp_path / "m.ffm"), FRAME[:9])
+    assert_array_equal(found.contributions, ff.explain(model, FRAME[:9]).contributions)

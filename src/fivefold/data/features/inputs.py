@@ -13,6 +13,7 @@ from fivefold.base.columns import Column, Table
 from fivefold.base.schema import Schema, sorted_levels
 from fivefold.core.errors import warn_user
 from fivefold.core.step import Step
+from fivefold.data.features.typical import TYPICAL_ROWS, typical_values
 from fivefold.engines.ngrams import Texts
 
 LONGEST_TEXT = 20_000  # characters; the rest is not read
@@ -39,21 +40,23 @@ class InputColumns(Step):
     """The columns that a model uses. The schema knows all but the free text."""
 
     _kind: ClassVar[str] = "input_columns"
-    _version: ClassVar[int] = 1
+    _version: ClassVar[int] = 2
 
     schema: Schema
     text_names: list[str]
     names: list[str]  # both, in the table's order, for a matrix that has no names
+    typical: NDArray[np.float64] | None = None  # values of the schema's columns, for explanations to compare with
 
     @classmethod
-    def learn(cls, columns: Sequence[Column], roles: Mapping[str, str]) -> "InputColumns":
+    def learn(cls, columns: Sequence[Column], roles: Mapping[str, str], *, to_explain: bool = True) -> "InputColumns":
         """Columns in any role but number, category, date and text are left out."""
         used = [column for column in columns if roles[column.name] in ("number", "category", "date", "text")]
         plain = [column for column in used if roles[column.name] != "text"]
         kinds: list[Any] = [roles[column.name] for column in plain]
         levels = [sorted_levels(column) if roles[column.name] == "category" else [] for column in plain]
         schema, names = Schema([column.name for column in plain], kinds, levels), [column.name for column in used]
-        return cls(schema, [name for name in names if roles[name] == "text"], names)
+        typical = typical_values(schema, plain) if to_explain else None
+        return cls(schema, [name for name in names if roles[name] == "text"], names, typical)
 
     def read(self, table: Table, warn: Callable[[str], None] = warn_user) -> Inputs:
         """Infinity counts as missing."""
@@ -66,6 +69,12 @@ class InputColumns(Step):
     def _check(self) -> None:
         self._require(isinstance(self.schema, Schema), "no schema")
         self._require(sorted(self.names) == sorted([*self.schema.names, *self.text_names]), "names that do not agree")
+        if self.typical is not None:
+            self._require_array("typical", np.float64, (TYPICAL_ROWS, len(self.schema.names)))
+            limits = np.array([len(levels) for levels in self.schema.categories])[self.schema.categorical]
+            codes = np.nan_to_num(self.typical[:, self.schema.categorical], nan=0)
+            self._require(((codes >= 0) & (codes < limits.clip(1))).all(), "a typical category out of range")
+            self._require(not np.isinf(self.typical).any(), "a typical value that is infinite")
 
 
 def _texts_of(column: Column) -> Texts:

@@ -75,7 +75,7 @@ class TableEncoder(TransformerMixin, Estimator):
         if given.named:
             self.feature_names_in_ = np.array(table.names, object)
         self.kinds_ = _kinds_of(table.select(table.names), asked, given.named)
-        self._columns = InputColumns.learn(table.columns, self.kinds_)
+        self._columns = InputColumns.learn(table.columns, self.kinds_, to_explain=False)
         inputs = self._columns.read(Table(table.columns, table.n_rows))
         supervision = None if y is None else self._supervision(y, table.n_rows)
         encoding, matrix = Encoding.learn(inputs, self._columns.schema.kinds, self.form, supervision)

@@ -15,6 +15,7 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, usable_cores
 from fivefold.data.features.inputs import InputColumns, Inputs
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.data.sampling import fixed_random
 from fivefold.metrics._figure import Figure, UndefinedError
 from fivefold.metrics._inputs import Floats
@@ -22,7 +23,7 @@ from fivefold.metrics._intervals import interval
 from fivefold.metrics._probabilities import _LEAST_PROBABILITY
 from fivefold.model.evaluation import Truth
 from fivefold.model.explanation import effort
-from fivefold.model.explanation.parts import TYPICAL_ROWS, differ, require_finite
+from fivefold.model.explanation.parts import differ, require_finite
 from fivefold.model.explanation.players import places_in_inputs
 
 Indices = NDArray[np.intp]

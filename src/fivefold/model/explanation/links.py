@@ -9,11 +9,12 @@ from functools import cache
 import numpy as np
 
 from fivefold.core.step import Predictor
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.metrics._inputs import Floats
 from fivefold.model.explanation import effort
-from fivefold.model.explanation.parts import TYPICAL_ROWS, Explainer, Parts, Setting
+from fivefold.model.explanation.parts import Explainer, Parts, Setting
 from fivefold.model.predictors import Smoothed, Unskewed
 
 _LOG_OF_NOTHING = -750.0  # its exponential rounds to 0

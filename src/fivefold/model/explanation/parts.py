@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from fivefold.core.errors import InputError
 from fivefold.core.threads import blocks
 from fivefold.data.features.inputs import Inputs
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.metrics._inputs import Floats
-
-TYPICAL_ROWS = 32  # the fewest that stand for a table
 
 _SECONDS_A_BLOCK = 0.25
 _SECONDS_OF_BACKGROUND = 0.2

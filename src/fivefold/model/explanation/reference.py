@@ -1,7 +1,7 @@
 """What a row is compared with when the user gives no background. A model file holds no rows, so these are made up.
 
-Each column's typical values are guessed from what the model's steps keep. Shuffled apart, they make rows in which the
-columns are independent. A free text is empty.
+The model keeps typical values of each column; for a file from before it did, they are guessed from its other steps.
+Shuffled apart, they make rows in which the columns are independent. A free text is empty.
 """
 
 from collections.abc import Iterator
@@ -14,13 +14,14 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns, Inputs
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.data.sampling import fixed_random
 from fivefold.engines.ngrams import Texts
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF
 from fivefold.metrics._inputs import Floats
 from fivefold.model.blend import Blend
-from fivefold.model.explanation.parts import TYPICAL_ROWS, count_rows
+from fivefold.model.explanation.parts import count_rows
 from fivefold.model.predictors import Encoded, Smoothed, Unskewed
 
 _MOST_NODES = 50_000
@@ -29,7 +30,8 @@ _MIDDLES = (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS
 
 
 def made_up_rows(predictor: Predictor, columns: InputColumns, copies: int = 1) -> Inputs:
-    X = fixed_random().permuted(np.tile(_typical_values(predictor, columns), (copies, 1)), axis=0)
+    typical = _guessed_values(predictor, columns) if columns.typical is None else columns.typical
+    X = fixed_random().permuted(np.tile(typical, (copies, 1)), axis=0)
     nowhere = np.zeros(len(X), np.int64)
     return Inputs(X, [Texts(np.empty(0, np.uint32), nowhere, nowhere) for _ in columns.text_names])
 
@@ -47,7 +49,7 @@ def unwrapped(predictor: Predictor) -> Predictor:
     return predictor
 
 
-def _typical_values(predictor: Predictor, columns: InputColumns) -> Floats:
+def _guessed_values(predictor: Predictor, columns: InputColumns) -> Floats:
     """A number that no step tells of is missing."""
     guesses: dict[int, Floats] = {}
     for guess in (_from_scaling, _from_edges, _from_tests):

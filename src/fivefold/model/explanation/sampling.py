@@ -16,9 +16,10 @@ from scipy import sparse
 
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, parallel_map
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.metrics._inputs import Floats
 from fivefold.model.explanation import effort
-from fivefold.model.explanation.parts import TYPICAL_ROWS, Explainer, Parts, Setting, differ
+from fivefold.model.explanation.parts import Explainer, Parts, Setting, differ
 
 Indices = NDArray[np.intp]
 
