@@ -146,6 +146,19 @@ def test_out_holds_every_rows_contributions(run, target):
     assert_allclose(table[:, -4:].sum_horizontal(), expected, atol=1e-6)
 
 
+def test_names_and_values_cannot_command_the_terminal_and_long_names_stay_apart(run):
+    first, second = np.random.default_rng(0).normal(size=(2, 60))
+    columns = {"a\x1b[2J\nb": np.where(first > 0, "\x1b[31mred", "blue"), "y": (first > 0) + second}
+    frame = pl.DataFrame(columns | {f"{'question ' * 9}{end}": second**power for power, end in enumerate("AB", 1)})
+    ff.save(ff.train(frame, target="y", models="ridge", trials=1, folds=2), "odd.ffm")
+    frame.write_parquet("odd.parquet")
+    frame.filter(first > 0)[:1].write_parquet("odd-row.parquet")
+    for command in ("explain odd.ffm odd.parquet", "explain odd.ffm odd-row.parquet"):
+        out = run(command)[1]
+        assert "\x1b" not in out and all(text in out for text in ("a [2J b", "[31mred", "question A", "question B"))
+    assert "a [2J b = [31mred (+" in run("predict odd.ffm odd-row.parquet --explain 3")[1]
+
+
 def test_refusals_are_one_line_and_write_nothing(run, monkeypatch):
     some_rows("none.csv", slice(0))
     monkeypatch.setattr(effort, "MOST_MINUTES", 1e-6)

@@ -91,12 +91,12 @@ def _by_column(found: dict[str, Any]) -> Any:
 
 
 def _lines(found: dict[str, Any]) -> list[str]:
-    from fivefold.model.explanation.tables import shown
+    from fivefold.model.explanation.tables import shown, shown_name
 
     columns, rows, some = found["columns"][:_MOST_COLUMNS], found["rows"], found["rows_explained"]
     what = "the prediction" if found["classes"] is None else "the probabilities"
     what = what if found["positive"] is None else f"the probability of {found['positive']!r}"
-    table = {"column": [shown(column["name"]) for column in columns]}
+    table = {"column": [shown_name(column["name"]) for column in columns]}
     table["effect"] = [output.figure(column["effect"]) for column in columns]
     notes = [f"effect: how far the column moves {what}, on average."]
     if found["metric"]:
@@ -135,7 +135,7 @@ def _ends(curve: dict[str, Any] | None, found: dict[str, Any]) -> tuple[Any, Any
 def _lines_of_one_row(model: "Model", table: "Table", found: dict[str, Any]) -> list[str]:
     import numpy as np
 
-    from fivefold.model.explanation.tables import shown, shown_cells, signed, used_columns
+    from fivefold.model.explanation.tables import shown_cells, shown_name, signed, used_columns
 
     baseline = np.atleast_1d(found["baseline"])
     contributions = np.array([np.atleast_1d(column["contribution"]) for column in found["columns"]])
@@ -145,7 +145,7 @@ def _lines_of_one_row(model: "Model", table: "Table", found: dict[str, Any]) -> 
     rows = []
     for place in np.argsort(-np.abs(contributions[:, chosen]), kind="stable")[:_MOST_COLUMNS]:
         name = found["columns"][place]["name"]
-        rows.append([shown(name), *shown_cells(cells[name], np.arange(1)), signed(contributions[place, chosen])])
+        rows.append([shown_name(name), *shown_cells(cells[name], np.arange(1)), signed(contributions[place, chosen])])
     result, start = output.figure(outputs[0, chosen]), output.figure(baseline[chosen])
     result = result if found["classes"] is None else f"{found['classes'][chosen]!r}, with probability {result}"
     title = f"{found['target']!r} is predicted to be {result}, from a baseline of {start}"

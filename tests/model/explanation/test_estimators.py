@@ -67,6 +67,7 @@ def test_it_adds_up_alone_in_a_batch_and_from_a_file(learner, task, tmp_path, mo
         (ff.SVC(kernel="linear"), "binary", "margin", "the support vectors", (5,)),
         (ff.SVC(probability=True), "binary", "probability", "the support vectors", (5, 2)),
         (ff.KNeighborsRegressor(weights=lambda far: 1 / (1 + far)), "regression", "target", "the training rows", (5,)),
+        (ff.C45Classifier(), "multiclass", "probability", "the training rows", (5, 3)),
         (ff.GaussianNB(), "multiclass", "probability", "a row of missing values", (5, 3)),
         (
             ff.AdaBoostClassifier(ff.LogisticRegression(), n_estimators=3),
@@ -85,7 +86,7 @@ def test_it_says_its_scale_and_its_reference(model, task, scale, reference, shap
     assert_adds_up(found, model, X[:3])
 
 
-@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "KNeighborsRegressor", "DecisionTreeRegressor"])
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso", "KNeighborsRegressor", "DecisionTreeRegressor"])
 @pytest.mark.parametrize("n_targets", [1, 2])
 def test_targets_in_columns_keep_the_shape_of_predict(name, n_targets):
     model = getattr(ff, name)().fit(X, X[:, :n_targets] ** 2)
@@ -188,6 +189,22 @@ def test_a_frame_goes_by_name_with_its_categories_and_gaps(name):
     assert_adds_up(found := ff.explain(model, frame.select("same", "city", "年龄"), background=frame), model, frame)
     assert found.columns == frame.columns and found.classes.tolist() == [False, True]
     assert found.contributions[:, :2].any(axis=(0, 2)).all() and not found.contributions[:, 2].any()
+
+
+def test_other_kinds_of_input_and_output():
+    kernel, thin, many = X @ X.T, sparse.csr_array(np.maximum(X, 0)), np.arange(len(X)) % 25
+    for model, rows, y in [
+        (ff.SVC(kernel="precomputed"), kernel, TARGETS["binary"]),
+        (ff.SVC(kernel="linear"), X, TARGETS["multiclass"]),
+        (ff.KNeighborsClassifier(metric="cosine"), X, TARGETS["binary"]),
+        (ff.MLPClassifier((4,), max_iter=3), X, X[:, :3] > 0),
+        (ff.MLPRegressor(hidden_layer_sizes=(4,), max_iter=3), X.astype(np.float32), 1e6 * X[:, :2]),
+        (ff.GradientBoostingClassifier(n_estimators=2), thin, many),
+        (ff.SymmetricBoostingClassifier(n_estimators=2), thin, many),
+        (ff.AdaBoostClassifier(n_estimators=3), thin, TARGETS["multiclass"]),
+        (ff.AdaBoostRegressor(n_estimators=3), thin, SIGNAL),
+    ]:
+        assert_adds_up(ff.explain(model.fit(rows, y), rows[:3]), model, rows[:3])
 
 
 def test_one_class_has_nothing_to_explain():

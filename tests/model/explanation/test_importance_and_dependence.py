@@ -114,6 +114,16 @@ def test_dependence_speaks_in_labels_and_dates(shop):
     assert days.kind == "date" and np.isin(days.values, frame["day"].to_numpy()).all()
 
 
+def test_dependence_on_a_time_sets_the_day_and_keeps_each_rows_hour():
+    hours = np.arange(0, 24 * 100, 5)
+    when = np.datetime64("2024-01-01", "ms") + hours.astype("timedelta64[h]")
+    frame = pl.DataFrame({"when": when, "y": hours // 24 + 100.0 * (hours % 24 >= 12)})
+    values, _, outputs = ff.partial_dependence(ff.train(frame, "y", trials=1, folds=2, models="tree"), frame, "when")
+    days = (values - np.datetime64("2024-01-01")) / np.timedelta64(1, "D")
+    assert (days == days.round()).all()
+    assert_allclose(outputs, days + 50, atol=12)
+
+
 def test_refusals(shop, line):
     model, frame = shop
     for call, message in {

@@ -76,7 +76,11 @@ class TreeShap:
     """
 
     def __init__(
-        self, trees: TreeEnsemble, players: NDArray[np.integer], n_players: int, spreads: NDArray[np.bool_] | None = None
+        self,
+        trees: TreeEnsemble,
+        players: NDArray[np.integer],
+        n_players: int,
+        spreads: NDArray[np.bool_] | None = None,
     ) -> None:
         self._trees, self._n_players, n_nodes = trees, n_players, len(trees.feature)
         slot, earlier, parent, n_met = (np.zeros(n_nodes, np.int32) for _ in range(4))

@@ -1,4 +1,8 @@
-"""Partial dependence (Friedman, 2001): the mean prediction when one column has the same value in every row."""
+"""Partial dependence (Friedman, 2001): the mean prediction when one column has the same value in every row.
+
+Of times that span many days only the day is set, and each row keeps its hour. Otherwise the hours that the chosen
+values happen to have would drown the trend.
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,6 +21,7 @@ from fivefold.model.explanation import effort
 from fivefold.model.explanation.reference import shuffled
 
 _MOST_VALUES = 20
+_DAY = 86_400
 _MOST_ROWS = 2000
 _ROWS_FOR_VALUES = 100_000
 _SECONDS_A_BLOCK = 0.2
@@ -42,13 +47,15 @@ def partial_dependence(
     cells = cells[np.isfinite(cells)]
     if not len(cells):
         return Dependence(np.empty(0), kind, np.empty((0, predictor.n_outputs)))
-    values = _commonest(cells) if kind == "category" else _quantiles(cells)
+    by_day = kind == "date" and len(np.unique(cells // _DAY)) > _MOST_VALUES
+    values = _commonest(cells) if kind == "category" else _quantiles(cells - cells % _DAY if by_day else cells)
     seconds_a_row = len(values) * (effort.seconds_to_predict(predictor, X) + effort.A_CELL * X.width)
     rows, outputs = shuffled(X, min(_MOST_ROWS, int(seconds / seconds_a_row))), []
     size = min(int(_SECONDS_A_BLOCK / seconds_a_row), _CELLS_A_BLOCK // (len(values) * X.width))
     for block in blocks(len(rows), max(1, size)):
         varied = rows[np.arange(block.start, block.stop).repeat(len(values))]
-        varied.X[:, place] = np.resize(values, len(varied))
+        times_of_day = np.nan_to_num(varied.X[:, place]) % _DAY if by_day else 0
+        varied.X[:, place] = np.resize(values, len(varied)) + times_of_day
         outputs.append(predictor.predict(varied, usable_cores()))
         if deadline.expired():
             break

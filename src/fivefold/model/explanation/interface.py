@@ -58,7 +58,11 @@ def explain(model: Any, rows: Any, *, background: Any = None) -> Explanation:
         places = {name: place for place, name in enumerate(_estimators(model).names_of(model))}
         used, contributions = contributions, np.zeros((len(X), len(places), len(baseline)))
         contributions[:, [places[name] for name in names]], names = used, list(places)
-    if len(baseline) == 1 and scale != "probability" and (trained or not _estimators(model).predicts_a_column(model, X)):
+    if (
+        len(baseline) == 1
+        and scale != "probability"
+        and (trained or not _estimators(model).predicts_a_column(model, X))
+    ):
         return Explanation(float(baseline[0]), contributions[:, :, 0], scale, list(names), classes, reference)
     return Explanation(baseline.copy(), contributions, scale, list(names), classes, reference)
 

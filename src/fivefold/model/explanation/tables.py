@@ -68,8 +68,9 @@ def reason_columns(model: Model, table: Table, count: int) -> list[pl.Series]:
     for column in np.unique(place[effect != 0]):
         rows, ranks = np.nonzero((place == column) & (effect != 0))
         pairs = zip(shown_cells(columns[column], rows), effect[rows, ranks].tolist(), strict=True)
+        name = _on_one_line(names[column])
         reasons[rows, ranks] = [
-            f"{names[column]} {f'= {cell}' if cell else 'is empty'} ({signed(size)})" for cell, size in pairs
+            f"{name} {f'= {cell}' if cell else 'is empty'} ({signed(size)})" for cell, size in pairs
         ]
     return [pl.Series(f"reason_{rank + 1}", reasons[:, rank].tolist(), pl.String) for rank in range(count)]
 
@@ -88,9 +89,23 @@ def shown(value: Any) -> str:
     if cells.is_missing(value):
         return ""
     is_fraction = isinstance(value, float) and not value.is_integer() and abs(value) < 1e7
-    text = f"{value:.7g}" if is_fraction else " ".join(cells.as_text(value).split())
+    text = f"{value:.7g}" if is_fraction else _on_one_line(cells.as_text(value))
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
+def shown_name(name: str) -> str:
+    """Cut in the middle if long, since long names often differ only at the end."""
+    text, half = _on_one_line(name), (_LONGEST_VALUE - 3) // 2
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:half]}...{text[-half:]}"
+
+
+def _on_one_line(text: str) -> str:
+    """And with nothing that a terminal would obey."""
+    printable = text if text.isprintable() else "".join(one if one.isprintable() else " " for one in text)
+    return " ".join(printable.split())
+
+
 def signed(effect: float) -> str:
+    if effect == 0:
+        return "0"
     return f"{effect:+,.0f}" if 999.5 <= abs(effect) < 1e15 else f"{effect:+.3g}"
