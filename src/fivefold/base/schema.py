@@ -54,7 +54,7 @@ class Schema(Step):
         # Eight float64 fill a cache line, so writing columns in groups of eight passes over the matrix once.
         for start in range(0, len(columns), 8):
             group = range(start, min(start + 8, len(columns)))
-            block = np.array([self._encode_column(index, columns[index], warn) for index in group])
+            block = np.array([self.encode_column(index, columns[index], warn) for index in group])
             if inf_as_missing:
                 block[np.isinf(block)] = np.nan
             matrix[:, group.start : group.stop] = block.T
@@ -77,7 +77,7 @@ class Schema(Step):
             raise InputError(f"the data has {len(table.columns)} columns, but the model takes {len(self.names)}{names}")
         return table.columns
 
-    def _encode_column(self, index: int, column: Column, warn: Callable[[str], None]) -> NDArray[np.float64]:
+    def encode_column(self, index: int, column: Column, warn: Callable[[str], None] = warn_user) -> NDArray[np.float64]:
         kind = self.kinds[index]
         if kind == "number":
             return column.numbers()

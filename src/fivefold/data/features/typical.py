@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.columns import Column, Table
+from fivefold.base.columns import Column
 from fivefold.base.schema import Schema
-from fivefold.data.sampling import part_of, some_rows
+from fivefold.data.sampling import Rows, some_rows
 
 Floats = NDArray[np.float64]
 
@@ -22,13 +22,22 @@ def typical_values(schema: Schema, columns: Sequence[Column]) -> Floats:
     if not columns:
         return typical
     rows = some_rows(len(columns[0]), int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS)))
-    X = schema.encode(Table([part_of(column, rows) for column in columns], len(rows)), inf_as_missing=True)
-    for place, (kind, cells) in enumerate(zip(schema.kinds, X.T, strict=True)):
-        present = np.sort(cells[np.isfinite(cells)])
-        if count := round(TYPICAL_ROWS * len(present) / max(len(cells), 1)):
-            ordered = _commonest_first(present) if kind == "category" else present
-            typical[:count, place] = (_means if kind == "number" else _middles)(ordered, count)
+    X = np.sort(np.array([_cells(schema, place, column, rows) for place, column in enumerate(columns)]), axis=1)
+    alike: dict[tuple[str, int], list[int]] = {}  # done together, for the sake of wide tables
+    for place, key in enumerate(zip(schema.kinds, np.isfinite(X).sum(axis=1).tolist(), strict=True)):
+        alike.setdefault(key, []).append(place)
+    for (kind, n_present), places in alike.items():
+        if count := round(TYPICAL_ROWS * n_present / max(len(rows), 1)):
+            ordered = X[places, :n_present]
+            ordered = np.array(list(map(_commonest_first, ordered))) if kind == "category" else ordered
+            typical[:count, places] = (_means if kind == "number" else _middles)(ordered, count).T
     return typical
+
+
+def _cells(schema: Schema, place: int, column: Column, rows: Rows) -> Floats:
+    """Infinity counts as missing."""
+    cells = schema.encode_column(place, column)[rows]
+    return np.where(np.isinf(cells), np.nan, cells)
 
 
 def _commonest_first(codes: Floats) -> Floats:
@@ -38,14 +47,15 @@ def _commonest_first(codes: Floats) -> Floats:
 
 
 def _middles(ordered: Floats, count: int) -> Floats:
-    return ordered[(2 * np.arange(count) + 1) * len(ordered) // (2 * count)]
+    return ordered[:, (2 * np.arange(count) + 1) * ordered.shape[1] // (2 * count)]
 
 
 def _means(ordered: Floats, count: int) -> Floats:
-    """They keep the column's mean, however long its tail. A row on the border of two slices is shared between them."""
-    borders, middles = np.arange(count + 1) * len(ordered) / count, _middles(ordered, count)
-    pieces = np.union1d(borders, np.arange(len(ordered)))
-    slices = np.searchsorted(borders, pieces[:-1], "right") - 1
-    shares = np.diff(pieces) * count / len(ordered)
+    """They keep a column's mean, however long its tail. A cell on the border of two slices is shared between them."""
+    n_cells, middles = ordered.shape[1], _middles(ordered, count)
+    borders = np.arange(count + 1) * n_cells / count
+    pieces = np.union1d(borders, np.arange(n_cells))
+    firsts, shares = np.searchsorted(pieces, borders), np.diff(pieces) * count / n_cells
     # Measured from its middle, a slice of equal values keeps them to the bit.
-    return middles + np.bincount(slices, shares * ordered[pieces[:-1].astype(np.intp)] - shares * middles[slices])
+    offsets = shares * ordered[:, pieces[:-1].astype(np.intp)] - shares * middles.repeat(np.diff(firsts), axis=1)
+    return middles + np.add.reduceat(offsets, firsts[:-1], axis=1)

@@ -93,7 +93,8 @@ def columns_of(estimator: Any) -> InputColumns:
 
 def inputs_of(estimator: Any, rows: Any) -> Inputs:
     X = estimator._prediction_data(rows)
-    return Inputs(validation.densify(X, "importance or dependence") if sparse.issparse(X) else X, [])
+    dense: NDArray[Any] = validation.densify(X, "importance or dependence") if sparse.issparse(X) else X
+    return Inputs(dense, [])
 
 
 def truth_of(estimator: Any, y: Any, n_rows: int) -> Truth:

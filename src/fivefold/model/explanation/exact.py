@@ -44,7 +44,7 @@ def _of_multiway_tree(tree: MultiwayTree, setting: Setting) -> Explainer:
 
     def parts(X: Any) -> Parts:
         contributions = np.zeros((len(X), setting.n_players, tree.n_outputs))
-        np.add.at(contributions, (slice(None), setting.players), shap.values(X, setting.n_threads))
+        np.add.at(contributions.swapaxes(0, 1), setting.players, shap.values(X, setting.n_threads).swapaxes(0, 1))
         return Parts(shap.expected, contributions, tree.predict(X, setting.n_threads))
 
     cells = (tree.n_inputs + setting.n_players) * tree.n_outputs
