@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 from fivefold.base.catalog import Task
 from fivefold.cli import output, scores
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
-from fivefold.cli.parameters import Cost, Data, Json, Positive, Reading
+from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
     from fivefold.model.trained import Model
+
+# Of --time, the report gets a share, up to some seconds; and a little even if the search has overrun.
+_REPORT_SHARE, _MOST_REPORT_SECONDS, _LEAST_REPORT_SECONDS = 0.15, 5.0, 1.0
 
 
 def train(
@@ -38,6 +41,8 @@ def train(
     cost: Cost = None,
     seed: int = 0,
     out: str | None = None,
+    report: Report = None,
+    lang: Lang = "en",
     resume: bool = False,
     reading: Reading = DETECT,
     json: Json = False,
@@ -86,6 +91,7 @@ def train(
     from fivefold.data.files import require_writable
     from fivefold.data.writing import names_a_table
     from fivefold.model.file import save
+    from fivefold.report.writing import check_report
     from fivefold.search.checkpoint import remove_checkpoint
     from fivefold.search.request import Request
     from fivefold.search.training import run
@@ -97,6 +103,7 @@ def train(
     if names_a_table(out):
         raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
     checkpoint = _checkpoint_for(out)
+    check_report(report, lang, [data, test, grid, out, checkpoint])
     request = Request(
         data,
         target,
@@ -120,18 +127,31 @@ def train(
         resume=resume,
         reading=vars(reading),
     )
+    share = 0.0 if report is None else min(_REPORT_SHARE, _MOST_REPORT_SECONDS / request.seconds)
     with live_leaderboard():
-        model, was_interrupted = run(request, started)
+        model, was_interrupted = run(request, started, share)
     save(model, out)
     if checkpoint and not was_interrupted:
         remove_checkpoint(checkpoint)
+    if report is not None:
+        _write_report(model, report, lang, started + request.seconds, out)
     if json:
         output.print_json(_summary(model, out, monotonic() - began))
     else:
-        output.print_lines(*_report(model), "", f"Saved the model as {out}")
+        output.print_lines(*_results(model), "", f"Saved the model as {out}")
+    if report is not None:
+        output.say(f"Saved the report as {report}")
     if was_interrupted:
         output.say("To go on with the search, repeat the command with --resume")
         raise KeyboardInterrupt
+
+
+def _write_report(model: "Model", path: str, lang: str, end: float, out: str) -> None:
+    try:
+        with deadline.within(max(end - deadline.now(), _LEAST_REPORT_SECONDS)):
+            model.report(path, lang=lang)
+    except InputError as error:
+        raise InputError(f"{error}; the model is saved as {out}, and evaluate --report can report on it") from None
 
 
 def _checkpoint_for(out: str) -> Path | None:
@@ -167,7 +187,7 @@ def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
     }
 
 
-def _report(model: "Model") -> list[str]:
+def _results(model: "Model") -> list[str]:
     lines = [
         f"Predicting {model.target!r} ({model.task}) from {model.rows:,} rows",
         "",

@@ -49,7 +49,7 @@ class Feature:
         return say(f"title-of-{self.kind}", name=self.name) if self.kind in ("text", "seconds") else self.name
 
     def show(self, value: float, say: Language) -> str:
-        if math.isnan(value):
+        if math.isnan(value := float(value)):
             return say("missing")
         if self.kind == "category":
             return name_of(self.levels[int(value)])
