@@ -30,7 +30,7 @@ class Gallery:
 class Figure:
     title: str
     guide: str  # one sentence on how to read it
-    body: Any
+    body: Any  # None where there is nothing to draw, and the guide says why
     legend: Sequence[Key] = ()
     note: str = ""
     wide: bool = False
@@ -57,12 +57,12 @@ class Bars:
     kind: ClassVar[str] = "bars"
     rows: list[Bar]
     mark: float | None = None  # where a line crosses them all
-    most: float | None = None
+    reach: Sequence[float] = ()  # more values that the scale must hold
     dots: bool = False
 
     def __post_init__(self) -> None:
         values = [value for bar in self.rows for value in (bar.value, *(bar.ends or ()))]
-        values += [value for value in (self.mark, self.most, None if self.dots else 0) if value is not None]
+        values += [value for value in (self.mark, *self.reach, None if self.dots else 0) if value is not None]
         self._low, self._high = min(values), max(values)
 
     def place(self, value: float) -> float:
@@ -163,3 +163,4 @@ class Verdict(NamedTuple):
     paragraphs: list[str]
     tiles: list[Tile]
     cautions: list[Caution]
+    tiles_note: str = ""

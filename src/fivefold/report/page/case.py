@@ -16,6 +16,7 @@ from fivefold.metrics._inputs import Floats
 from fivefold.model.decisions import Rule
 from fivefold.model.evaluation import Evaluation
 from fivefold.model.evidence import MOST_ROWS, Evidence, Sample
+from fivefold.model.predictors import Constant
 from fivefold.model.trained import Model
 from fivefold.report.page.features import Feature, features_of, target_feature
 from fivefold.report.page.language import Language, name_of, names_of
@@ -98,6 +99,16 @@ class Case:
     def computed(self) -> bool:
         """Whether the model's inputs are features of pictures or recordings."""
         return self.model._reader.media is not None and bool(self.model._reader.media.feature_names)
+
+    @property
+    def is_constant(self) -> bool:
+        return isinstance(self.model._predictor, Constant)
+
+    @property
+    def source(self) -> Any:
+        """The data as the user gave it, where that is known."""
+        options = self.given.options if self.given else self.model._evidence.options if self.model._evidence else {}
+        return options.get("data")
 
     @cached_property
     def sheet(self) -> Sheet | None:

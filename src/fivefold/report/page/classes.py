@@ -66,7 +66,7 @@ def _recalls(case: Case, counts: Floats, say: Language) -> Figure:
         for recall, code in sorted(zip(recalls.tolist(), present.tolist(), strict=True))[:_MOST_CLASSES]
     ]
     note = say("recalls-part", n=len(bars), all=len(present)) * (len(bars) < len(present))
-    return Figure(say("recalls-title"), say("recalls-guide"), Bars(bars, most=1), note=note)
+    return Figure(say("recalls-title"), say("recalls-guide"), Bars(bars, reach=[1]), note=note)
 
 
 def _mistakes(case: Case, counts: Floats, say: Language) -> Figure:
@@ -92,7 +92,7 @@ def _curves(case: Case, say: Language) -> Iterator[Figure]:
         return
     areas = {code: metrics.roc_auc_score(y == code, case.outputs[:, code], sample_weight=weights) for code in codes}
     drawn = sorted(codes, key=areas.__getitem__)[:_MOST_CURVES]
-    styles = dict(zip(drawn, COLOURS, strict=False))
+    styles = dict(zip(drawn, COLOURS if positive is None else ["c1"], strict=False))
     roc = unit_square(say("false-positive-rate"), say("true-positive-rate"), say).line([0, 1], [0, 1], "guide")
     trade = unit_square(say("metric-recall"), say("metric-precision"), say)
     for code in reversed(drawn):
@@ -123,7 +123,7 @@ def _calibration(case: Case, say: Language) -> Figure:
     x, y = [np.average(p[one.rows], weights=truth.weights[one.rows]) for one in means], [one.value for one in means]
     plot = unit_square(say("predicted-probability"), say("observed-share"), say).line([0, 1], [0, 1], "guide")
     low, high = ends_of(means)
-    plot.whiskers(x, low, high).line(x, y).dots(x, y)
-    label = say("likeliest-class") if positive is None else case.labels[positive]
-    keys = [Key("c0", label), Key("guide", say("perfect"))]
+    key = Key("c0", say("likeliest-class")) if positive is None else Key("c1", case.labels[positive])
+    plot.whiskers(x, low, high, key.style).line(x, y, key.style).dots(x, y, key.style)
+    keys = [key, Key("guide", say("perfect"))]
     return Figure(say("calibration-title"), say("calibration-guide"), plot, keys)

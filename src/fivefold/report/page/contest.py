@@ -52,7 +52,7 @@ def trial_table(trials: Sequence[Trial], metric: str, say: Language) -> Table:
             say.term("metric", metric): "≈" * bool(score and trial.get("dropped")) + score,
             say("interval"): interval_text(metric, trial, say),
             say("seconds"): f"{trial['seconds']:,.2f}",
-            say("ensemble-share"): percent(trial["weight"]) if trial.get("weight") else "",
+            say("ensemble-share"): percent(trial["weight"]) if 0 < trial.get("weight", 0) < 1 - 1e-9 else "",
             say("settings"): say("failed", reason=trial["error"]) if trial["error"] else settings,
         }
 
@@ -97,9 +97,10 @@ def _best_of_each(model: Model, trials: list[Trial], say: Language) -> Figure:
 
 def _against_time(metric: str, trials: list[Trial], say: Language) -> Figure:
     """Files from before the search kept a clock tell only how long each trial took."""
+    limits, trials = _limits(metric, trials), [trial for trial in trials if trial["name"] != _BASELINE] or trials
     clocked = all(trial.get("finished") is not None for trial in trials)
     x = np.array([trial["finished" if clocked else "seconds"] for trial in trials], np.float64)
-    y = np.clip([trial["score"] for trial in trials], *_limits(metric, trials))
+    y = np.clip([trial["score"] for trial in trials], *limits)
     title = say("seconds-into-search" if clocked else "seconds-of-trial")
     plot = Plot(axis_for([0, x.max()], title, say), axis_for(y, say.term("metric", metric), say, upright=True))
     order = [at for at in np.argsort(x, kind="stable") if not trials[at].get("dropped")] or [0]

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from fivefold.report.page.blocks import Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
-from fivefold.report.page.features import Feature, ends_of, means_by
+from fivefold.report.page.features import Feature, Mean, ends_of, means_by
 from fivefold.report.page.language import Language, count, names_of, percent
 from fivefold.report.page.maps import projection, scatter_matrix
 from fivefold.report.page.plots import Plot, axis_for, histogram
 from fivefold.report.page.sheet import Sheet
-from fivefold.report.wording import number
 
 _MOST_BARS = 12
-_MOST_DISTRIBUTIONS, _MOST_RELATIONS = 18, 6
+_MOST_DISTRIBUTIONS, _MOST_RELATIONS = 15, 6
 _MOST_LEVELS = 6
 
 
@@ -56,7 +55,7 @@ def _missing(shares: Mapping[str, float], say: Language) -> Figure:
     names = names_of(name for name, _ in gaps[:_MOST_BARS])
     bars = [Bar(name, share, percent(share), style="c4") for name, (_, share) in zip(names, gaps, strict=False)]
     note = say("missing-note", n=len(gaps), all=len(shares))
-    return Figure(say("missing-title"), say("missing-guide"), Bars(bars, most=1), note=note)
+    return Figure(say("missing-title"), say("missing-guide"), Bars(bars, reach=[1]), note=note)
 
 
 def _distributions(sheet: Sheet, say: Language) -> Figure | None:
@@ -91,33 +90,44 @@ def _relations(sheet: Sheet, say: Language) -> Iterator[Figure]:
     yield Figure(say("strength-title"), say("strength-guide"), Bars(bars), note=note, wide=True)
     shown, legend = [feature for feature, _ in strongest[:_MOST_RELATIONS] if len(feature.present)], list[Key]()
     if sheet.target.kind != "category":
-        guide, panels = say("relations-numbers-guide"), [_means(feature, sheet, say) for feature in shown]
+        guide, panels = say("relations-numbers-guide"), _mean_panels(shown, sheet, say)
     elif sheet.positive is not None:
         guide = say("relations-binary-guide", label=sheet.target.show(sheet.positive, say))
-        panels = [_means(feature, sheet, say) for feature in shown]
+        panels = _mean_panels(shown, sheet, say)
     else:
         styles, legend = sheet.colours(say)
         guide, panels = say("relations-classes-guide"), [_mixes(one, sheet, styles, legend, say) for one in shown]
-    yield Figure(say("relations-title", name=sheet.target.name), guide, Gallery(panels), legend, wide=True)
+    if panels:
+        yield Figure(say("relations-title", name=sheet.target.name), guide, Gallery(panels), legend, wide=True)
 
 
-def _means(feature: Feature, sheet: Sheet, say: Language) -> Panel:
+def _mean_panels(features: list[Feature], sheet: Sheet, say: Language) -> list[Panel]:
+    """All share one scale, or noise would look like a strong relation."""
     assert sheet.target and sheet.truth
-    binary = sheet.positive is not None
-    values = sheet.target.values == sheet.positive if binary else sheet.target.values
-    shown, style = (percent, "c1") if binary else (number, "c0")
-    n_bands = _MOST_LEVELS if feature.kind == "category" else int(np.clip(sheet.n_rows // 25, 3, 10))
-    means = means_by(feature.bands(n_bands), values, sheet.truth)
-    overall = float(np.average(values, weights=sheet.truth.weights))
-    if feature.kind == "category" or len(means) <= 3:
-        bars = [Bar(feature.band_label(one.rows, say), one.value, shown(one.value), one.ends, style) for one in means]
-        return Panel(feature.title(say), Bars(bars, mark=overall))
-    note = say("where-missing", value=shown(means.pop().value)) if len(feature.present) < sheet.n_rows else ""
-    x, y, ends = [np.median(feature.values[one.rows]) for one in means], [one.value for one in means], ends_of(means)
-    heights = axis_for([*ends.ravel(), overall], "", say, "share" if binary else "number", upright=True)
-    plot = Plot(axis_for(x, "", say, feature.scale), heights)
-    plot.line([plot.x.low, plot.x.high], [overall] * 2, "guide").whiskers(x, ends[0], ends[1], style)
-    return Panel(feature.title(say), plot.line(x, y, style).dots(x, y, style), note)
+    target, binary = sheet.target, sheet.positive is not None
+    values, style = (target.values == sheet.positive, "c1") if binary else (target.values, "c0")
+    n_ranges, overall = int(np.clip(sheet.n_rows // 25, 3, 10)), float(np.average(values, weights=sheet.truth.weights))
+    found = [
+        means_by(feature.bands(_MOST_LEVELS if feature.kind == "category" else n_ranges), values, sheet.truth)
+        for feature in features
+    ]
+    reach = [overall, *(end for means in found for end in ends_of(means).ravel().tolist())]
+
+    def shown(mean: Mean) -> str:
+        return percent(mean.value) if binary else target.show(mean.value, say)
+
+    def panel(feature: Feature, means: list[Mean]) -> Panel:
+        if feature.kind == "category" or len(means) <= 3:
+            bars = [Bar(feature.band_label(one.rows, say), one.value, shown(one), one.ends, style) for one in means]
+            return Panel(feature.title(say), Bars(bars, overall, reach, dots=not binary))
+        note = say("where-missing", value=shown(means.pop())) if len(feature.present) < sheet.n_rows else ""
+        x, y = [np.median(feature.values[one.rows]) for one in means], [one.value for one in means]
+        heights = axis_for(reach, "", say, "share" if binary else "number", upright=True)
+        plot, (low, high) = Plot(axis_for(x, "", say, feature.scale), heights), ends_of(means)
+        plot.line([plot.x.low, plot.x.high], [overall] * 2, "guide").whiskers(x, low, high, style)
+        return Panel(feature.title(say), plot.line(x, y, style).dots(x, y, style), note)
+
+    return list(map(panel, features, found))
 
 
 def _mixes(feature: Feature, sheet: Sheet, styles: Any, legend: list[Key], say: Language) -> Panel:

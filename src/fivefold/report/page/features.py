@@ -24,6 +24,10 @@ _DAY = 86_400
 _LONGEST_DURATION = 300 * _DAY  # "dates" that all lie nearer to 1970 are durations or times of day
 
 
+def bounded(values: Floats) -> Floats:
+    return values.clip(-_LARGEST, _LARGEST)
+
+
 @dataclass(eq=False)
 class Feature:
     column: str
@@ -32,10 +36,11 @@ class Feature:
     source: Floats  # numbers, codes, seconds or lengths of text; NaN where missing
     levels: list[Any]
     texts: Texts | None = None
+    is_target: bool = False
 
     @cached_property
     def values(self) -> Floats:
-        return self.source.clip(-_LARGEST, _LARGEST)
+        return bounded(self.source)
 
     @cached_property
     def present(self) -> Floats:
@@ -48,11 +53,15 @@ class Feature:
     def title(self, say: Language) -> str:
         return say(f"title-of-{self.kind}", name=self.name) if self.kind in ("text", "seconds") else self.name
 
+    def level(self, value: Any, say: Language) -> str:
+        """The reader makes Booleans of an input's yes and no, however they were spelt."""
+        return say("yes" if value else "no") if isinstance(value, bool) and not self.is_target else name_of(value)
+
     def show(self, value: float, say: Language) -> str:
         if math.isnan(value := float(value)):
             return say("missing")
         if self.kind == "category":
-            return name_of(self.levels[int(value)])
+            return self.level(self.levels[int(value)], say)
         if self.kind == "date":
             return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").removesuffix(":00").replace("T", " ")
         if not value or not 1e-4 <= abs(value) < 1e15:
@@ -117,8 +126,8 @@ def features_of(columns: InputColumns, X: Inputs) -> list[Feature]:
 
 def target_feature(name: str, y: NDArray[Any], classes: list[Any] | None) -> Feature:
     if classes is None:
-        return Feature(name, name_of(name), "number", y, [])
-    return Feature(name, name_of(name), "category", np.where(y < 0, np.nan, y), classes)
+        return Feature(name, name_of(name), "number", y, [], is_target=True)
+    return Feature(name, name_of(name), "category", np.where(y < 0, np.nan, y), classes, is_target=True)
 
 
 class Mean(NamedTuple):

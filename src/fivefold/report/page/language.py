@@ -1,16 +1,18 @@
 """The page's words, from `words.toml`, and its numbers, in one language."""
 
 import math
+import os
 import re
 import tomllib
 from collections.abc import Iterable
 from functools import cache
 from importlib import resources
 from numbers import Integral
+from pathlib import PurePath
 from typing import Any
 
 from fivefold.base.cells import as_text
-from fivefold.report.wording import number, short_names
+from fivefold.report.wording import short_names
 
 _PLURAL = re.compile(r"(\{(\w+)\}[ a-z]*)\(s\)")
 _LONGEST_NAME = 60
@@ -63,6 +65,13 @@ def name_of(value: Any) -> str:
     return names_of([value])[0]
 
 
+def file_name(data: Any, say: Language) -> str:
+    """Empty for a table that is in no file."""
+    if not isinstance(data, str | os.PathLike):
+        return ""
+    return say("standard-input") if data == "-" else name_of(PurePath(data).name or data)
+
+
 def percent(share: float) -> str:
     """Never 0% or 100% unless it is."""
     if 0 < share < 0.0005:
@@ -75,5 +84,10 @@ def count(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 99.95 else f"{rows:.3g}"
 
 
-def signed(value: float) -> str:
-    return "+" * (value > 0) + number(value)
+def signed(values: Iterable[float]) -> list[str]:
+    """With the same decimals, which give the largest three digits."""
+    values = list(values)
+    if not 1e-4 <= (largest := max(map(abs, values))) < 1e12:
+        return [f"{value:+.2g}" if value else "0" for value in values]
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    return [f"{value:+,.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}" for value in values]

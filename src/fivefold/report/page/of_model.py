@@ -9,8 +9,8 @@ from fivefold.report.page.case import Case
 from fivefold.report.page.classes import class_figures
 from fivefold.report.page.contest import contest_section
 from fivefold.report.page.data import data_section
-from fivefold.report.page.language import Language
-from fivefold.report.page.reasons import reasons_section
+from fivefold.report.page.language import Language, file_name
+from fivefold.report.page.reasons import reasons_of
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.repeating import repeat_model
 from fivefold.report.page.residuals import number_figures
@@ -35,12 +35,12 @@ def model_page(case: Case, lang: str) -> str:
         _scores(case, say),
         slider_section(case, say),
         weak_spots_section(case, say),
-        reasons_section(case, say),  # last of the slow ones, since it takes what time is left
-        _the_rest(say) if case.test is None else None,
-        repeat_model(case, say),
     ]
-    kind = say("kind-model" if case.given is None else "kind-evaluation")
-    return render_page(kind, say("title-model", target=case.target), model_verdict(case, say), sections, say)
+    reasons = reasons_of(case, say)  # last, since it takes what time is left
+    sections += [reasons.section, Section("rest", say("rest-lead"), []) if case.test is None else None]
+    kind = [say("kind-model" if case.given is None else "kind-evaluation"), file_name(case.source, say)]
+    title, verdict = say("title-model", target=case.target), model_verdict(case, say, reasons.main_columns)
+    return render_page(" · ".join(filter(None, kind)), title, verdict, [*sections, repeat_model(case, say)], say)
 
 
 def _scores(case: Case, say: Language) -> Section | None:
@@ -54,7 +54,3 @@ def _scores(case: Case, say: Language) -> Section | None:
         say("scores-sampled", n=n_drawn) * (n_drawn not in (0, case.n_scored)),
     )
     return Section("scores", lead, [table, *(class_figures if case.labels else number_figures)(case, say)])
-
-
-def _the_rest(say: Language) -> Section:
-    return Section("rest", say("rest-lead"), [])

@@ -18,7 +18,7 @@ from fivefold.report.page.blocks import Figure, Section, Spark, Table, Tile, Ver
 from fivefold.report.page.cautions import cautions_of
 from fivefold.report.page.data import data_section
 from fivefold.report.page.features import features_of, target_feature
-from fivefold.report.page.language import Language, count, name_of, names_of, percent
+from fivefold.report.page.language import Language, count, file_name, name_of, names_of, percent
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.repeating import repeat_profile
 from fivefold.report.page.sheet import Sheet
@@ -36,12 +36,8 @@ def profile_page(profiled: Profiled, options: Mapping[str, Any], lang: str) -> s
         Section("columns", "", [columns_figure(profile, say)]),
         repeat_profile(options, say),
     ]
-    source = (
-        say("standard-input") if options["data"] == "-" else name_of(options["data"].rstrip("/\\").rpartition("/")[2])
-    )
-    return render_page(
-        say("kind-profile"), say("title-profile", name=source), profile_verdict(profile, say), sections, say
-    )
+    title = say("title-profile", name=file_name(options["data"], say))
+    return render_page(say("kind-profile"), title, profile_verdict(profile, say), sections, say)
 
 
 def profile_verdict(profile: Profile, say: Language) -> Verdict:

@@ -44,8 +44,10 @@ def axis_for(values: Any, title: str, say: Language, scale: Scale = "number", *,
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     margin = 0.03 * (high - low) if high - low > max(1e-12 * abs(high), 1e-200) else 0.05 * abs(high) or 0.5
     low, high = low - margin, high + margin
+    ticks: list[tuple[float, str]] = []
     for most in (6, 5, 4, 3, 2):
-        ticks = _dates(low, high, most) if scale == "date" else _numbers(low, high, most, scale, say)
+        fewer = _dates(low, high, most) if scale == "date" else _numbers(low, high, most, scale, say)
+        ticks = [ticks[0], ticks[-1]] if len(fewer) < 2 <= len(ticks) else fewer  # one tick would give no scale
         if upright or len(ticks) * (1 + max((columns(label) for _, label in ticks), default=0)) <= _ROOM:
             break
     return Axis(low, high, title, [(round(100 * (at - low) / (high - low), 2), label) for at, label in ticks])
@@ -96,9 +98,11 @@ class Plot:
         return self
 
     def cloud(self, x: Floats, y: Floats, styles: Any) -> "Plot":
-        """Translucent dots. The styles take turns, so that none buries another."""
-        n_layers = math.ceil(len(x) / _DOTS_A_LAYER / len(np.unique(styles)))
+        """Translucent dots. The colours take turns, so that none buries another; grey lies under them all."""
         styles = np.broadcast_to(styles, x.shape)
+        if 0 < (grey := styles == "rest").sum() < len(x):
+            return self.cloud(x[grey], y[grey], "rest").cloud(x[~grey], y[~grey], styles[~grey])
+        n_layers = math.ceil(len(x) / _DOTS_A_LAYER / len(np.unique(styles)))
         for layer in range(n_layers):
             for style in np.unique(styles[layer::n_layers]).tolist():
                 rows = layer + n_layers * np.flatnonzero(styles[layer::n_layers] == style)

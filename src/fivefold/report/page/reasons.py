@@ -1,167 +1,193 @@
-"""The section on why a model predicts what it does: importance, partial dependence, and the reasons for some rows."""
+"""The section on why a model predicts what it does: importance, partial dependence, and the reasons for some rows.
 
-from dataclasses import dataclass
+How much is sampled follows from the model's size and not from a clock, so the page repeats unless time is short.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fivefold.core import deadline
-from fivefold.core.step import Predictor
+from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
-from fivefold.data.features.inputs import InputColumns
 from fivefold.data.sampling import some_rows
-from fivefold.model.evidence import Sample
-from fivefold.model.explanation.attribution import attribute
+from fivefold.metrics._inputs import Floats
+from fivefold.model.explanation.attribution import explainer_of_model, gathered
 from fivefold.model.explanation.dependence import Dependence, partial_dependence
-from fivefold.model.explanation.importance import permutation_importance
+from fivefold.model.explanation.importance import FEWEST_ROWS, Importance, permutation_importance
+from fivefold.model.explanation.parts import TYPICAL_ROWS
 from fivefold.report.page.blocks import COLOURS, Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
 from fivefold.report.page.case import Case
-from fivefold.report.page.features import Feature, features_of
-from fivefold.report.page.language import Language, names_of, percent, signed
+from fivefold.report.page.features import Feature, bounded, features_of
+from fivefold.report.page.language import Language, percent, signed
 from fivefold.report.page.plots import Plot, axis_for
-from fivefold.report.wording import number
 
-_SECONDS, _LEAST_SECONDS = 3.5, 0.15
-_IMPORTANCE_ROWS, _DEPENDENCE_ROWS, _BACKGROUND_ROWS = 2048, 256, 32
-_FEWEST_ROWS = 32
+# Each part's work is reckoned as a share of these seconds. One that takes far longer is stopped by the clock.
+_SECONDS, _LEAST_SECONDS = 4.0, 0.3
+_IMPORTANCE_SHARE, _DEPENDENCE_SHARE = 0.45, 0.25
+_CANDIDATES = 256  # rows, among which the examples are chosen
 _MOST_BARS, _MOST_CURVES, _MOST_LEVELS, _MOST_REASONS = 12, 6, 8, 5
-_SHUFFLES, _GRID = 3, 20  # about how many predictions a row costs, for each column
 
 
-def reasons_section(case: Case, say: Language) -> Section | None:
+class Reasons(NamedTuple):
+    section: Section | None
+    main_columns: tuple[str, ...] = ()  # those whose importance is surely above 0, the greatest first
+
+
+def reasons_of(case: Case, say: Language) -> Reasons:
     if case.evidence is None:
-        return None
-    if case.computed:
-        return Section("reasons", say("reasons-computed"), [])
-    if deadline.remaining() < 2 * _LEAST_SECONDS:
-        return Section("reasons", say("reasons-late"), [])
-    sample, predictor = (case.test, case.evidence.tested) if case.test else (case.evidence.data, case.model._predictor)
-    with deadline.within(min(_SECONDS, deadline.remaining() - _LEAST_SECONDS)):
-        explainer = _Explainer(case, predictor, case.model._columns, sample, say)
-        importance, ranked = explainer.importance()
-        figures = [importance, explainer.dependence(ranked), explainer.examples()]
+        return Reasons(None)
+    if case.computed or case.is_constant:
+        return Reasons(Section("reasons", say("reasons-computed" if case.computed else "reasons-constant"), []))
+    if (seconds := min(_SECONDS, deadline.remaining())) < _LEAST_SECONDS:
+        return Reasons(Section("reasons", say("reasons-late"), []))
+    with deadline.within(1.5 * seconds):
+        explainer = _Explainer(case, say, seconds)
+        try:
+            figures, main_columns = list(explainer.figures()), explainer.main_columns()
+        except InputError as reason:  # as of numbers too large to explain; the rest of the page still stands
+            return Reasons(Section("reasons", say("reasons-refused", reason=reason), []))
     lead = say.sentences(say("reasons-lead"), say("reasons-untested") * (case.test is None))
-    return Section("reasons", lead, list(filter(None, figures)))
+    return Reasons(Section("reasons", lead, figures), main_columns)
 
 
-@dataclass
 class _Explainer:
-    case: Case
-    predictor: Predictor
-    columns: InputColumns
-    sample: Sample
-    say: Language
+    def __init__(self, case: Case, say: Language, seconds: float) -> None:
+        assert case.evidence is not None
+        self._case, self._say, self._seconds, self._columns = case, say, seconds, case.model._columns
+        self._predictor = case.model._predictor if case.test is None else case.evidence.tested
+        self._sample, self._background = case.test or case.evidence.data, case.evidence.data.X
+        self._features = features_of(self._columns, self._sample.X)
 
-    def __post_init__(self) -> None:
-        probe = self._some(_DEPENDENCE_ROWS).X
-        self.predictor.predict(probe[:1])  # its kernels are loaded before the clock starts
-        started = deadline.now()
-        self._probe_outputs = self.predictor.predict(probe, usable_cores())
-        self._pace = (deadline.now() - started) / len(probe)
-        self._features = features_of(self.columns, self.sample.X)
+    def figures(self) -> Iterator[Figure]:
+        yield self._importance_figure()
+        if curves := self._curves():
+            yield self._dependence_figure(curves)
+        yield self._examples_figure()
 
-    def _some(self, most: int) -> Sample:
-        return self.sample.of_rows(some_rows(len(self.sample.X), most))
+    def main_columns(self) -> tuple[str, ...]:
+        if (found := self._importance) is None:
+            return ()
+        return tuple(self._features[at].name for at in np.argsort(-found.value, kind="stable") if found.low[at] > 0)
 
-    def _affordable(self, most: int, predictions_a_row: int) -> Sample:
-        """Halving, so that a little more or less speed seldom changes the page."""
-        while most > _FEWEST_ROWS and most * predictions_a_row * self._pace > deadline.remaining():
-            most //= 2
-        return self._some(most)
+    @cached_property
+    def _importance(self) -> Importance | None:
+        truth, seconds = self._sample.truth, _IMPORTANCE_SHARE * self._seconds
+        if (np.count_nonzero(truth.y >= 0) if self._case.labels else len(truth.y)) < FEWEST_ROWS:
+            return None
+        with deadline.within(deadline.remaining() * _IMPORTANCE_SHARE):
+            return permutation_importance(self._predictor, self._columns, self._sample.X, truth, seconds)
 
-    def importance(self) -> tuple[Figure, list[Feature]]:
-        say = self.say
-        with deadline.within(deadline.remaining() / 2):
-            rows = self._affordable(_IMPORTANCE_ROWS, _SHUFFLES * len(self._features))
-            found = permutation_importance(self.predictor, self.columns, rows.X, rows.truth)
-        order = [at for at in np.argsort(-found.value, kind="stable") if np.isfinite(found.value[at])]
-        bars = []
-        for at in order[:_MOST_BARS]:
-            value, ends = float(found.value[at]), (float(found.low[at]), float(found.high[at]))
-            bars.append(Bar(self._features[at].name, value, signed(value), ends if np.isfinite(ends).all() else None))
+    def _importance_figure(self) -> Figure:
+        say = self._say
+        if (found := self._importance) is None:
+            return Figure(say("importance-title"), say("importance-none", n=FEWEST_ROWS), None)
+        order = np.argsort(-found.value, kind="stable")[:_MOST_BARS]
+        bars = [
+            Bar(self._features[at].name, found.value[at], text, (found.low[at], found.high[at]))
+            for at, text in zip(order, signed(found.value[order]), strict=True)
+        ]
         note = say.sentences(
-            say("importance-note", n=len(rows.X)),
+            say("importance-note", n=found.rows),
             say("importance-part", n=len(bars), all=len(self._features)) * (len(bars) < len(self._features)),
         )
         guide = say("importance-guide", metric=say.term("metric", found.metric))
-        figure = Figure(say("importance-title"), guide, Bars(bars) if bars else None, note=note, wide=True)
-        return figure, [self._features[at] for at in order if found.value[at] > 0]
+        return Figure(say("importance-title"), guide, Bars(bars), note=note, wide=True)
 
-    def dependence(self, ranked: list[Feature]) -> Figure | None:
-        case, say, found = self.case, self.say, list[tuple[Feature, Dependence]]()
+    def _curves(self) -> dict[Feature, Dependence]:
+        values = np.ones(len(self._features)) if self._importance is None else self._importance.value
+        ranked = [self._features[at] for at in np.argsort(-values, kind="stable") if values[at] > 0]
         features = [feature for feature in ranked if feature.kind != "text" and len(feature.present)][:_MOST_CURVES]
-        with deadline.within(deadline.remaining() / 2):
-            rows = self._affordable(_DEPENDENCE_ROWS, _GRID * len(features))
-            for feature in features:
-                if not (found and deadline.expired()):
-                    found.append((feature, partial_dependence(self.predictor, self.columns, rows.X, feature.column)))
-        if not found:
-            return None
-        if case.rule.positive is not None:
-            styles, guide = (
-                {case.rule.positive: "c1"},
-                say("dependence-binary-guide", label=case.labels[case.rule.positive]),
-            )
+        curves, seconds = {}, _DEPENDENCE_SHARE * self._seconds / _MOST_CURVES
+        for feature in features:
+            with deadline.within(deadline.remaining() / _MOST_CURVES):
+                rows = self._sample.X
+                curves[feature] = partial_dependence(self._predictor, self._columns, rows, feature.column, seconds)
+            if deadline.expired():
+                break
+        return curves
+
+    def _dependence_figure(self, curves: dict[Feature, Dependence]) -> Figure:
+        case, say, positive = self._case, self._say, self._case.rule.positive
+        if positive is not None:
+            styles, guide = {positive: "c1"}, say("dependence-binary-guide", label=case.labels[positive])
         elif case.labels:
-            swings = sum(np.ptp(one.outputs, axis=0) for _, one in found)
+            swings = sum(np.ptp(curve.outputs, axis=0) for curve in curves.values())
             styles = dict(zip(np.argsort(np.negative(swings), kind="stable").tolist(), COLOURS, strict=False))
             guide = say("dependence-classes-guide")
         else:
             styles, guide = {0: "c0"}, say("dependence-numbers-guide")
         legend = [Key(style, case.labels[code]) for code, style in styles.items() if len(styles) > 1]
         note = say("dependence-part", n=len(styles), all=len(case.labels)) * (1 < len(styles) < len(case.labels))
-        panels = [Panel(feature.title(say), self._curve(feature, one, styles)) for feature, one in found]
+        on_scale = [one for feature, one in curves.items() if feature.kind != "category" or len(styles) == 1]
+        reach = [value for curve in on_scale for value in curve.outputs[:, list(styles)].ravel().tolist()]
+        panels = [Panel(one.title(say), self._curve(one, curve, styles, reach)) for one, curve in curves.items()]
         return Figure(say("dependence-title"), guide, Gallery(panels), legend, note, wide=True)
 
-    def _curve(self, feature: Feature, found: Dependence, styles: dict[int, str]) -> Plot | Bars | Stacks:
-        say, outputs = self.say, found.outputs[:, list(styles)]
+    def _curve(
+        self, feature: Feature, curve: Dependence, styles: dict[int, str], reach: list[float]
+    ) -> Plot | Bars | Stacks:
+        """All share one scale, or a column that hardly matters would look like the others."""
+        say, outputs, are_shares = self._say, curve.outputs[:, list(styles)], bool(self._case.labels)
         if feature.kind != "category":
-            x, scale = np.asarray(found.values, np.float64).clip(-1e150, 1e150), bool(self.case.labels)
-            heights = axis_for(outputs, "", say, "share" if scale else "number", upright=True)
+            x = bounded(curve.values)
+            heights = axis_for(reach, "", say, "share" if are_shares else "number", upright=True)
             plot = Plot(axis_for(x, "", say, feature.scale), heights)
             for y, style in zip(outputs.T, styles.values(), strict=True):
                 plot.line(x, y, style)
                 if len(x) <= _MOST_LEVELS:
                     plot.dots(x, y, style)
             return plot
-        rows = list(zip(names_of(found.values), outputs.tolist(), strict=True))[:_MOST_LEVELS]
+        rows = [(feature.level(value, say), row) for value, row in zip(curve.values, outputs.tolist(), strict=True)]
         if len(styles) > 1:
             return Stacks(
                 [
-                    (name, [*zip(styles.values(), shares, strict=True), ("rest", 1 - sum(shares))])
-                    for name, shares in rows
+                    (name, [*zip(styles.values(), shares, strict=True), ("rest", max(0, 1 - sum(shares)))])
+                    for name, shares in rows[:_MOST_LEVELS]
                 ]
             )
-        shown, (style,) = percent if self.case.labels else number, styles.values()
-        return Bars([Bar(name, value, shown(value), style=style) for name, (value,) in rows])
+        (style,) = styles.values()
+        bars = [Bar(name, value, self._shown(value), style=style) for name, (value,) in rows[:_MOST_LEVELS]]
+        return Bars(bars, reach=reach, dots=not are_shares)
 
-    def examples(self) -> Figure | None:
+    def _shown(self, output: float) -> str:
+        assert self._case.sheet and self._case.sheet.target
+        return percent(output) if self._case.labels else self._case.sheet.target.show(output, self._say)
+
+    def _examples_figure(self) -> Figure:
         """The rows with the highest, the middle and the lowest prediction; of many classes, by their confidence."""
-        case, say, positive = self.case, self.say, self.case.rule.positive
-        outputs, probed = self._probe_outputs, some_rows(len(self.sample.X), _DEPENDENCE_ROWS)
+        case, say, positive = self._case, self._say, self._case.rule.positive
+        explainer = explainer_of_model(self._predictor, self._columns, self._background)
+        if explainer.seconds * TYPICAL_ROWS > min(self._seconds, deadline.remaining()):  # it explains so many at least
+            return Figure(say("examples-title"), say("examples-none"), None)
+        rows = some_rows(len(self._sample.X), _CANDIDATES)
+        outputs = case.outputs[rows] if case.test else self._predictor.predict(self._sample.X[rows], usable_cores())
         codes = outputs.argmax(axis=1) if positive is None else np.full(len(outputs), positive)
         order = np.argsort(-outputs[np.arange(len(outputs)), codes], kind="stable")
-        chosen = np.array(list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist())))
-        found = attribute(self.predictor, self.columns, self.sample.X[probed[chosen]], self._some(_BACKGROUND_ROWS).X)
+        chosen = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist()))
+        baseline, contributions = gathered(explainer, self._sample.X[rows[chosen]])
         panels = []
-        for at, contributions in zip(chosen, found.contributions, strict=True):
-            row, code = int(probed[at]), int(codes[at])
-            name, value = case.row_name(int(self.sample.places[row]), say), float(outputs[at, code])
+        for at, own in zip(chosen, contributions, strict=True):
+            row, code = rows[at], codes[at]
+            name, value = case.row_name(self._sample.places[row], say), self._shown(outputs[at, code])
             if case.labels:
-                title = say("example-class", row=name, label=case.labels[code], probability=percent(value))
+                title = say("example-class", row=name, label=case.labels[code], probability=value)
             else:
-                title = say("example-number", row=name, value=number(value))
-            pushes, start = contributions[:, code], float(found.baseline[code])
-            note = say("example-note", start=number(start), end=number(start + float(pushes.sum())))
-            panels.append(Panel(title, self._pushes(row, pushes), note))
-        note = say("examples-note", scale=say.term("scale", found.scale))
+                title = say("example-number", row=name, value=value)
+            note = say("example-note", start=self._shown(baseline[code]), end=value)
+            panels.append(Panel(title, self._pushes(row, own[:, code] * (100 if case.labels else 1)), note))
+        note = say("examples-classes-note" if case.labels else "examples-numbers-note")
         return Figure(say("examples-title"), say("examples-guide"), Gallery(panels), note=note, wide=True)
 
-    def _pushes(self, row: int, pushes: np.ndarray) -> Bars:
-        order, say = np.argsort(-np.abs(pushes), kind="stable"), self.say
-        parts = [
-            (f"{self._features[at].name} = {self._features[at].cell(row, say)}", float(pushes[at]))
-            for at in order[:_MOST_REASONS]
-        ]
-        if len(rest := order[_MOST_REASONS:]):
-            parts.append((say("other-columns", n=len(rest)), float(pushes[rest].sum())))
-        return Bars([Bar(label, push, signed(push), style="c1" if push > 0 else "c0") for label, push in parts])
+    def _pushes(self, row: int, pushes: Floats) -> Bars:
+        say, order = self._say, np.argsort(-np.abs(pushes), kind="stable")
+        main, rest = order[:_MOST_REASONS], order[_MOST_REASONS:]
+        labels = [f"{self._features[at].name} = {self._features[at].cell(row, say)}" for at in main]
+        values = pushes[main].tolist()
+        if len(rest):
+            labels.append(say("other-columns", n=len(rest)))
+            values.append(float(pushes[rest].sum()))
+        parts = zip(labels, values, signed(values), strict=True)
+        return Bars([Bar(label, push, text, style="c1" if push > 0 else "c0") for label, push, text in parts])

@@ -1,14 +1,16 @@
 """Filling the templates. Everything that goes in is escaped."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fivefold.report.page.blocks import Section, Spark, Verdict
+from fivefold.report.page.blocks import Figure, Section, Spark, Verdict
 from fivefold.report.page.language import Language, count, percent
-from fivefold.report.wording import columns, number
+from fivefold.report.wording import columns
 
 
 @cache
@@ -20,7 +22,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rows": count, "percent": percent, "number": number, "columns": columns}
+    environment.filters |= {"rows": count, "percent": percent, "columns": columns}
     environment.tests["spark"] = lambda cell: isinstance(cell, Spark)
     return environment
 
@@ -30,4 +32,15 @@ def render(template: str, say: Language, **values: Any) -> str:
 
 
 def render_page(kind: str, title: str, verdict: Verdict, sections: Iterable[Section | None], say: Language) -> str:
-    return render("page.html", say, kind=kind, title=title, verdict=verdict, sections=list(filter(None, sections)))
+    laid_out = [section._replace(figures=_in_rows(section.figures)) for section in sections if section]
+    return render("page.html", say, kind=kind, title=title, verdict=verdict, sections=laid_out)
+
+
+def _in_rows(figures: list[Figure]) -> list[Figure]:
+    """Narrow figures go in pairs. One that is left over, or has nothing to draw, gets a row to itself."""
+    placed = []
+    for is_narrow, run in groupby(figures, lambda figure: not figure.wide and figure.body is not None):
+        own = list(run)
+        n_paired = len(own) // 2 * 2 if is_narrow else 0
+        placed += own[:n_paired] + [replace(figure, wide=True) for figure in own[n_paired:]]
+    return placed

@@ -63,4 +63,4 @@ def _coverage(case: Case, intervals: Intervals, say: Language) -> Figure:
         bars.append(Bar(label, one.value, percent(one.value), one.ends))
     note = say("coverage-note", width=number(float(np.median(high - low))))
     guide = say("coverage-guide", share=f"{COVERAGE:.0%}")
-    return Figure(say("coverage-title"), guide, Bars(bars, mark=COVERAGE, most=1), note=note)
+    return Figure(say("coverage-title"), guide, Bars(bars, mark=COVERAGE, reach=[1]), note=note)

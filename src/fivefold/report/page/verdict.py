@@ -1,12 +1,12 @@
 """What a model's page opens with: what is predicted, how well, how surely, and what to beware of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from fivefold.report.page.blocks import Tile, Verdict
 from fivefold.report.page.case import Case
 from fivefold.report.page.cautions import cautions_of, topic_of
-from fivefold.report.page.language import Language
+from fivefold.report.page.language import Language, percent
 from fivefold.report.page.scores import higher_is_better, interval_text, score_text, with_interval
 
 Standing = Literal["clear", "unclear", "behind", "untested"]
@@ -16,7 +16,9 @@ _HEADLINE_METRICS = {
     "multiclass": ("accuracy", "balanced_accuracy", "roc_auc"),
     "regression": ("mae", "r2", "rmse"),
 }
+_AT_A_THRESHOLD = ("recall", "precision", "roc_auc")  # which was not set for accuracy
 _FEW_ROWS = 100
+_MOST_NAMED = 3
 _TONES: dict[Standing, Any] = {"clear": "good", "unclear": "doubtful", "behind": "bad", "untested": "doubtful"}
 
 
@@ -33,7 +35,7 @@ def standing(metric: str, score: dict[str, Any] | None) -> Standing:
     return "clear" if sign * (score[ours] - score[theirs]) > 0 else "unclear"
 
 
-def model_verdict(case: Case, say: Language) -> Verdict:
+def model_verdict(case: Case, say: Language, main_columns: Sequence[str] = ()) -> Verdict:
     model, scores = case.model, case.scores
     # The chosen metric may be undefined on these rows, as AUC is on one class; the default one never is.
     judged = (metric for metric in (model.metric, *scores) if standing(metric, scores.get(metric)) != "untested")
@@ -42,11 +44,15 @@ def model_verdict(case: Case, say: Language) -> Verdict:
     warnings = [*(case.given.warnings if case.given else ()), *model.warnings]
     doubted = stands == "clear" and any(topic_of(warning) in ("leak", "entity") for warning in model.warnings)
     ours = list(_doubts(case, stands, say))
-    paragraphs = [_task(case, say), say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
+    if case.given is None and any(topic_of(warning) == "baseline" for warning in warnings):
+        ours = [(topic, line) for topic, line in ours if topic != "baseline"]
+    named = say("between-items").join(say("quoted", name=name) for name in main_columns[:_MOST_NAMED])
+    task = say.sentences(_task(case, say), say("relies-on", names=named) * bool(named))
+    paragraphs = [task, say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
     tiles = [_tile(name, scores[name], say) for name in _tile_metrics(case) if name in scores]
     tone, headline = ("doubtful", say("headline-doubted")) if doubted else (_TONES[stands], say(f"headline-{stands}"))
     cautions = cautions_of(warnings, say, ours, n_new=len(case.given.warnings) if case.given else None)
-    return Verdict(tone, headline, list(filter(None, paragraphs)), tiles, cautions)
+    return Verdict(tone, headline, list(filter(None, paragraphs)), tiles, cautions, say("tiles-note") * bool(tiles))
 
 
 def _task(case: Case, say: Language) -> str:
@@ -69,24 +75,34 @@ def _results(case: Case, say: Language) -> Iterator[str]:
         yield say("scored-on", n=case.n_scored)
     else:
         yield say("scored-on-part", n=case.n_scored, all=case.given.n_usable)
-    metric = "accuracy" if case.labels else "mae"
-    ours, baseline = with_interval(metric, scores[metric], say), score_text(metric, scores[metric]["baseline"], say)
-    yield say(f"result-{metric}", value=ours, baseline=baseline)
+    if case.rule.costs is not None:
+        prices = {name: f"{price:,.10g}" for name, price in case.rule.costs._asdict().items()}
+        yield say("result-cost", **prices, **_beside_baseline("cost", scores["cost"], say))
+    elif scores.confusion is None:
+        yield say("result-mae", **_beside_baseline("mae", scores["mae"], say))
+    else:
+        # A baseline that is tuned for recall or a cost may always give the rare answer, and would flatter the model.
+        sizes = scores.confusion.counts.sum(axis=1)
+        commonest = int(sizes[: len(case.labels)].argmax())
+        about = {"label": case.labels[commonest], "share": percent(sizes[commonest] / sizes.sum())}
+        yield say("result-accuracy", value=with_interval("accuracy", scores["accuracy"], say), **about)
     if case.rule.positive is not None and None not in (scores["recall"]["value"], scores["precision"]["value"]):
         shares = {name: score_text(name, scores[name]["value"], say) for name in ("recall", "precision")}
         yield say("result-binary", label=case.labels[case.rule.positive], **shares)
 
 
+def _beside_baseline(metric: str, score: dict[str, Any], say: Language) -> dict[str, str]:
+    return {"value": with_interval(metric, score, say), "baseline": score_text(metric, score["baseline"], say)}
+
+
 def _comparison(case: Case, metric: str, stands: Standing, say: Language) -> str:
     if stands == "untested":
         return say("standing-untested")
-    score = case.scores[metric]
     figures = say(
         "compared",
         metric=say.term("metric", metric),
         direction=say("higher" if higher_is_better(metric) else "lower"),
-        value=with_interval(metric, score, say),
-        baseline=score_text(metric, score["baseline"], say),
+        **_beside_baseline(metric, case.scores[metric], say),
     )
     return say.sentences(figures, say(f"standing-{stands}"))
 
@@ -103,8 +119,9 @@ def _doubts(case: Case, stands: Standing, say: Language) -> Iterator[tuple[str, 
 
 def _tile_metrics(case: Case) -> list[str]:
     chosen = ["cost"] * ("cost" in case.scores) + [case.model.metric]
-    usual = [name for name in _HEADLINE_METRICS[case.model.task] if name not in chosen]
-    return list(dict.fromkeys([*usual[: 4 - len(set(chosen))], *chosen]))
+    usual = _HEADLINE_METRICS[case.model.task] if case.rule.threshold is None else _AT_A_THRESHOLD
+    others = [name for name in usual if name not in chosen]
+    return list(dict.fromkeys([*others[: 4 - len(set(chosen))], *chosen]))
 
 
 def _tile(metric: str, score: dict[str, Any], say: Language) -> Tile:

@@ -58,7 +58,7 @@ def _segments(case: Case, errors: NDArray[Any], say: Language) -> Figure:
     assert case.test is not None
     truth, shown = case.test.truth, percent if case.labels else number
     if not (segments := worst_segments(case.test_features, errors, truth)):
-        return Figure(say("segments-title"), say("segments-none"), None, wide=True)
+        return Figure(say("segments-title"), say("segments-none"), None)
     overall = mean_within(np.ones(len(errors), bool), errors, truth)
     bars = []
     for feature, rows in segments:
@@ -74,7 +74,7 @@ def _rows(case: Case, errors: NDArray[Any], say: Language) -> Figure:
     assert case.test is not None
     y, outputs, features = case.test.truth.y, case.outputs, case.test_features[:_MOST_COLUMNS]
     if not errors.any():
-        return Figure(say("worst-rows-title"), say("worst-rows-none"), None, wide=True)
+        return Figure(say("worst-rows-title"), say("worst-rows-none"), None)
     if case.labels:
         p_true, decisions = np.where(y < 0, 0, outputs[np.arange(len(y)), y]), case.rule.decide(outputs)
         worst = np.flatnonzero(errors)[np.argsort(p_true[errors], kind="stable")[:_MOST_ROWS]]
@@ -83,8 +83,8 @@ def _rows(case: Case, errors: NDArray[Any], say: Language) -> Figure:
         ]
     else:
         worst, target = np.argsort(-errors, kind="stable")[:_MOST_ROWS], target_feature("", y, None)
-        told = [[target.show(it, say) for it in (y[at], outputs[at, 0], outputs[at, 0] - y[at])] for at in worst]
-    header = [say("which-row"), say("true"), say("predicted"), say("probability" if case.labels else "off-by")]
+        told = [[target.show(it, say) for it in (y[at], outputs[at, 0], y[at] - outputs[at, 0])] for at in worst]
+    header = [say("which-row"), say("true"), say("predicted"), say("probability" if case.labels else "residual")]
     rows = [
         [case.row_name(int(case.test.places[at]), say), *cells, *(feature.cell(at, say) for feature in features)]
         for at, cells in zip(worst, told, strict=True)
