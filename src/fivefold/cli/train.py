@@ -15,8 +15,10 @@ from fivefold.data.options import DETECT
 if TYPE_CHECKING:
     from fivefold.model.trained import Model
 
-# Of --time, the report gets a share, up to some seconds; and a little even if the search has overrun.
-_REPORT_SHARE, _MOST_REPORT_SECONDS, _LEAST_REPORT_SECONDS = 0.15, 5.0, 1.0
+# Of --time the report gets a share, within these bounds, and never more than the larger share.
+_REPORT_SHARE, _MOST_REPORT_SHARE = 0.15, 0.3
+_LEAST_REPORT_SECONDS, _MOST_REPORT_SECONDS = 1.5, 5.0
+_CLOSING_SECONDS = 0.4  # to fill the templates, write the page and exit
 
 
 def train(
@@ -127,9 +129,8 @@ def train(
         resume=resume,
         reading=vars(reading),
     )
-    share = 0.0 if report is None else min(_REPORT_SHARE, _MOST_REPORT_SECONDS / request.seconds)
     with live_leaderboard():
-        model, was_interrupted = run(request, started, share)
+        model, was_interrupted = run(request, started, 0.0 if report is None else _share_of_report(request.seconds))
     save(model, out)
     if checkpoint and not was_interrupted:
         remove_checkpoint(checkpoint)
@@ -146,9 +147,14 @@ def train(
         raise KeyboardInterrupt
 
 
+def _share_of_report(seconds: float) -> float:
+    reserved = min(max(_REPORT_SHARE * seconds, _LEAST_REPORT_SECONDS), _MOST_REPORT_SECONDS)
+    return min(reserved / seconds, _MOST_REPORT_SHARE)
+
+
 def _write_report(model: "Model", path: str, lang: str, end: float, out: str) -> None:
     try:
-        with deadline.within(max(end - deadline.now(), _LEAST_REPORT_SECONDS)):
+        with deadline.within(end - deadline.now() - _CLOSING_SECONDS):
             model.report(path, lang=lang)
     except InputError as error:
         raise InputError(f"{error}; the model is saved as {out}, and evaluate --report can report on it") from None

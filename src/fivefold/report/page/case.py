@@ -18,6 +18,7 @@ from fivefold.model.evaluation import Evaluation
 from fivefold.model.evidence import MOST_ROWS, Evidence, Sample
 from fivefold.model.predictors import Constant
 from fivefold.model.trained import Model
+from fivefold.report.page.blocks import COLOURS
 from fivefold.report.page.features import Feature, features_of, target_feature
 from fivefold.report.page.language import Language, name_of, names_of
 from fivefold.report.page.sheet import Sheet
@@ -105,10 +106,19 @@ class Case:
         return isinstance(self.model._predictor, Constant)
 
     @property
-    def source(self) -> Any:
-        """The data as the user gave it, where that is known."""
-        options = self.given.options if self.given else self.model._evidence.options if self.model._evidence else {}
-        return options.get("data")
+    def options(self) -> dict[str, Any]:
+        """Of `evaluate` or else of `train`, as the user gave them. A loaded model knows none."""
+        return self.given.options if self.given else self.model._evidence.options if self.model._evidence else {}
+
+    @property
+    def was_refitted(self) -> bool:
+        return self.test is not None and self.evidence is not None and self.evidence.tested is not self.model._predictor
+
+    def styles_of(self, codes: list[int]) -> dict[int, str]:
+        """Colours for the first few of these classes. One that has a colour in the data's charts keeps it."""
+        known, codes = self.sheet.class_styles if self.sheet else {}, codes[: len(COLOURS)]
+        free = (style for style in COLOURS if style not in map(known.get, codes))
+        return {code: known.get(code) or next(free) for code in codes}
 
     @cached_property
     def sheet(self) -> Sheet | None:
@@ -117,10 +127,8 @@ class Case:
         data, classes = self.evidence.data, None if self.model._classes is None else self.model._classes.tolist()
         if classes is not None and data.truth.y.min() < 0:
             data = data.of_rows(np.flatnonzero(data.truth.y >= 0))
-        features, target = (
-            features_of(self.model._columns, data.X),
-            target_feature(self.model.target, data.truth.y, classes),
-        )
+        features = features_of(self.model._columns, data.X)
+        target = target_feature(self.model.target, data.truth.y, classes)
         n_all = self.model.rows if self.given is None else self.given.n_usable
         n_all -= len(self.evidence.data.X) - len(data.X)
         return Sheet(features, len(data.X), n_all, target, data.truth, self.rule.positive, self.computed)

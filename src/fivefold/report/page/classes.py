@@ -7,7 +7,7 @@ import numpy as np
 from fivefold import metrics
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._probabilities import calibration_bins
-from fivefold.report.page.blocks import COLOURS, Bar, Bars, Figure, Key, Matrix, Table
+from fivefold.report.page.blocks import Bar, Bars, Figure, Key, Matrix, Table
 from fivefold.report.page.case import Case
 from fivefold.report.page.features import ends_of, means_by
 from fivefold.report.page.language import Language, count, percent
@@ -92,7 +92,7 @@ def _curves(case: Case, say: Language) -> Iterator[Figure]:
         return
     areas = {code: metrics.roc_auc_score(y == code, case.outputs[:, code], sample_weight=weights) for code in codes}
     drawn = sorted(codes, key=areas.__getitem__)[:_MOST_CURVES]
-    styles = dict(zip(drawn, COLOURS if positive is None else ["c1"], strict=False))
+    styles = case.styles_of(drawn)
     roc = unit_square(say("false-positive-rate"), say("true-positive-rate"), say).line([0, 1], [0, 1], "guide")
     trade = unit_square(say("metric-recall"), say("metric-precision"), say)
     for code in reversed(drawn):

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fivefold.metrics._labels import Flags
 from fivefold.report.page.blocks import Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
 from fivefold.report.page.features import Feature, Mean, ends_of, means_by
 from fivefold.report.page.language import Language, count, names_of, percent
 from fivefold.report.page.maps import projection, scatter_matrix
+from fivefold.report.page.phrases import words_figure
 from fivefold.report.page.plots import Plot, axis_for, histogram
 from fivefold.report.page.sheet import Sheet
 
@@ -25,7 +27,7 @@ def data_section(
     if sheet.features and not sheet.computed:
         shares = {feature.column: 1 - len(feature.present) / sheet.n_rows for feature in sheet.features}
         figures += [_missing(missing or shares, say), _distributions(sheet, say), *_relations(sheet, say)]
-        figures.append(scatter_matrix(sheet, say))
+        figures += [words_figure(sheet, say), scatter_matrix(sheet, say)]
     figures.append(projection(sheet, say))
     lead = say("data-sampled", n=sheet.n_rows, all=sheet.n_all) if sheet.n_rows < sheet.n_all else ""
     return Section("data", say.sentences(lead, say("data-computed") * sheet.computed), list(filter(None, figures)))
@@ -64,8 +66,7 @@ def _distributions(sheet: Sheet, say: Language) -> Figure | None:
     for feature in sorted(shown, key=lambda feature: feature.kind == "category"):
         if feature.kind == "category":
             codes = feature.bands(_MOST_LEVELS)
-            shares = (np.bincount(codes) / len(codes)).tolist()
-            bars = [Bar(feature.band_label(codes == at, say), it, percent(it)) for at, it in enumerate(shares)]
+            bars = [_level(feature, codes == code, say) for code in range(codes.max() + 1)]
             panels.append(Panel(feature.name, Bars(bars)))
         else:
             plot = histogram(feature.present, "", say, feature.scale)
@@ -74,6 +75,11 @@ def _distributions(sheet: Sheet, say: Language) -> Figure | None:
     note = say(which, n=len(shown), all=len(sheet.features)) * (len(shown) < len(sheet.features))
     figure = Figure(say("distributions-title"), say("distributions-guide"), Gallery(panels), note=note, wide=True)
     return figure if panels else None
+
+
+def _level(feature: Feature, rows: Flags, say: Language) -> Bar:
+    share, style = float(rows.mean()), "c0" if feature.is_one_value(rows) else "rest"
+    return Bar(feature.band_label(rows, say), share, percent(share), style=style)
 
 
 def _range(feature: Feature, say: Language) -> str:

@@ -20,6 +20,8 @@ from fivefold.report.page.plots import Scale
 from fivefold.report.wording import short_names
 
 _LARGEST = 1e150  # so that squares are finite
+_LONGEST_TEXT = 100  # characters of a cell that are shown
+_FEWEST_IN_A_BAND = 50
 _DAY = 86_400
 _LONGEST_DURATION = 300 * _DAY  # "dates" that all lie nearer to 1970 are durations or times of day
 
@@ -74,8 +76,14 @@ class Feature:
     def cell(self, row: int, say: Language) -> str:
         if self.texts is None or math.isnan(self.values[row]):
             return self.show(self.source[row], say)
-        points = self.texts.characters[self.texts.starts[row] : self.texts.stops[row]]
-        return short_names([points.tobytes().decode("utf-32-le", "surrogatepass")], 140)[0]
+        shown = self.text(row, _LONGEST_TEXT)
+        return short_names([shown + "…" * (len(shown) < self.values[row])], 2 * _LONGEST_TEXT + 1)[0]
+
+    def text(self, row: int, most: int) -> str:
+        """Its first characters."""
+        assert self.texts is not None
+        points = self.texts.characters[self.texts.starts[row] : self.texts.stops[row]][:most]
+        return points.tobytes().decode("utf-32-le", "surrogatepass")
 
     def bands(self, most: int) -> Codes:
         """Rising ranges of about as many rows each, or the commonest categories and then the rest. Missing is last."""
@@ -89,11 +97,14 @@ class Feature:
             ordered = np.sort(present)
             cuts = ordered[np.append(ordered[1:] != ordered[:-1], True)]
             if len(cuts) > most:
-                cuts, repeats = np.unique(ordered[np.arange(1, most) * len(ordered) // most], return_counts=True)
-                cuts = np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf))  # a very common value stands alone
+                cuts = _cuts(ordered, most)
             codes = np.searchsorted(cuts, self.values)
         codes[missing] = codes.max() + 1
         return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+    def is_one_value(self, rows: Flags) -> bool:
+        """False for rows where it is missing."""
+        return bool(np.ptp(self.values[rows]) == 0)
 
     def band_label(self, rows: Flags, say: Language) -> str:
         values = self.values[rows]
@@ -107,6 +118,21 @@ class Feature:
     @cached_property
     def _spread(self) -> float:
         return (float(np.ptp(self.present)) if len(self.present) else 0.0) or math.inf
+
+
+def _cuts(ordered: Floats, most: int) -> Floats:
+    """The upper ends of all bands but the last. A very common value stands alone; the rest share the other bands."""
+
+    def quantiles(values: Floats, n_bands: int) -> Floats:
+        return values[np.arange(1, n_bands) * len(values) // max(n_bands, 1)]
+
+    cuts, repeats = np.unique(quantiles(ordered, most), return_counts=True)
+    common = cuts[repeats > 1]
+    if not len(common):
+        return cuts
+    rest = ordered[~np.isin(ordered, common)]
+    n_bands = min(most - 2 * len(common), max(len(cuts) - len(common) + 1, len(rest) // _FEWEST_IN_A_BAND))
+    return np.unique([*common, *np.nextafter(common, -np.inf), *quantiles(rest, n_bands)])
 
 
 def features_of(columns: InputColumns, X: Inputs) -> list[Feature]:

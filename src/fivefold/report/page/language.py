@@ -40,6 +40,10 @@ class Language:
     def sentences(self, *sentences: str) -> str:
         return self("between-sentences").join(filter(None, sentences))
 
+    def listed(self, items: list[str]) -> str:
+        """As A, B and C."""
+        return self("before-last-item").join(filter(None, [self("between-items").join(items[:-1]), *items[-1:]]))
+
     def span(self, low: str, high: str) -> str:
         return low if low == high else self("span", low=low, high=high)
 
@@ -53,7 +57,7 @@ class Language:
         size, unit = next(((size, unit) for size, unit in units if abs(value) >= size <= 10 * step), (1, ""))
         if step < 1000:
             size, unit = 1, ""
-        return f"{round(value / size, 6):.15g}{unit}" if step >= 1e-4 else f"{value:.5f}"
+        return f"{value / size:.{max(0, -math.floor(math.log10(step / size) + 1e-9))}f}{unit}"
 
 
 def names_of(values: Iterable[Any]) -> list[str]:

@@ -38,9 +38,9 @@ def model_page(case: Case, lang: str) -> str:
     ]
     reasons = reasons_of(case, say)  # last, since it takes what time is left
     sections += [reasons.section, Section("rest", say("rest-lead"), []) if case.test is None else None]
-    kind = [say("kind-model" if case.given is None else "kind-evaluation"), file_name(case.source, say)]
+    about = [say("kind-model" if case.given is None else "kind-evaluation"), file_name(case.options.get("data"), say)]
     title, verdict = say("title-model", target=case.target), model_verdict(case, say, reasons.main_columns)
-    return render_page(" · ".join(filter(None, kind)), title, verdict, [*sections, repeat_model(case, say)], say)
+    return render_page(about, title, verdict, [*sections, repeat_model(case, say)], say)
 
 
 def _scores(case: Case, say: Language) -> Section | None:
@@ -51,6 +51,7 @@ def _scores(case: Case, say: Language) -> Section | None:
     n_drawn = 0 if case.test is None else len(case.test.X)
     lead = say.sentences(
         say("scores-of-test" if case.given is None else "scores-of-given"),
+        say("scores-refitted") * case.was_refitted,
         say("scores-sampled", n=n_drawn) * (n_drawn not in (0, case.n_scored)),
     )
     return Section("scores", lead, [table, *(class_figures if case.labels else number_figures)(case, say)])

@@ -37,7 +37,7 @@ def profile_page(profiled: Profiled, options: Mapping[str, Any], lang: str) -> s
         repeat_profile(options, say),
     ]
     title = say("title-profile", name=file_name(options["data"], say))
-    return render_page(say("kind-profile"), title, profile_verdict(profile, say), sections, say)
+    return render_page([say("kind-profile")], title, profile_verdict(profile, say), sections, say)
 
 
 def profile_verdict(profile: Profile, say: Language) -> Verdict:

@@ -18,7 +18,7 @@ from fivefold.model.explanation.attribution import explainer_of_model, gathered
 from fivefold.model.explanation.dependence import Dependence, partial_dependence
 from fivefold.model.explanation.importance import FEWEST_ROWS, Importance, permutation_importance
 from fivefold.model.explanation.parts import TYPICAL_ROWS
-from fivefold.report.page.blocks import COLOURS, Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
+from fivefold.report.page.blocks import Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
 from fivefold.report.page.case import Case
 from fivefold.report.page.features import Feature, bounded, features_of
 from fivefold.report.page.language import Language, percent, signed
@@ -115,7 +115,7 @@ class _Explainer:
             styles, guide = {positive: "c1"}, say("dependence-binary-guide", label=case.labels[positive])
         elif case.labels:
             swings = sum(np.ptp(curve.outputs, axis=0) for curve in curves.values())
-            styles = dict(zip(np.argsort(np.negative(swings), kind="stable").tolist(), COLOURS, strict=False))
+            styles = case.styles_of(np.argsort(np.negative(swings), kind="stable").tolist())
             guide = say("dependence-classes-guide")
         else:
             styles, guide = {0: "c0"}, say("dependence-numbers-guide")

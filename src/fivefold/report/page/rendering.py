@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -31,7 +32,10 @@ def render(template: str, say: Language, **values: Any) -> str:
     return _environment().get_template(template).render(say=say, **values)
 
 
-def render_page(kind: str, title: str, verdict: Verdict, sections: Iterable[Section | None], say: Language) -> str:
+def render_page(
+    about: list[str], title: str, verdict: Verdict, sections: Iterable[Section | None], say: Language
+) -> str:
+    kind = " · ".join(filter(None, [*about, date.today().isoformat()]))
     laid_out = [section._replace(figures=_in_rows(section.figures)) for section in sections if section]
     return render("page.html", say, kind=kind, title=title, verdict=verdict, sections=laid_out)
 

@@ -45,6 +45,15 @@ class Sheet:
     def ranked(self) -> list[Feature]:
         return list(self.strengths) or self.features
 
+    @cached_property
+    def class_styles(self) -> dict[int, str]:
+        """Of the commonest classes; of two, the positive one is always orange."""
+        assert self.target is not None
+        if self.positive is not None:
+            return {1 - self.positive: "c0", self.positive: "c1"}
+        sizes = np.bincount(self.target.values.astype(np.intp))
+        return dict(zip(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist(), COLOURS, strict=False))
+
     def colours(self, say: Language) -> tuple[NDArray[np.str_], list[Key]]:
         """Each row's style, by its class or by its quarter of the target; and what the styles mean."""
         if self.target is None:
@@ -54,13 +63,9 @@ class Sheet:
             styles = np.array(["q0", "q1", "q2", "q3"])[np.linspace(0, 3, codes.max() + 1).round().astype(int)]
             labels = [self.target.band_label(codes == code, say) for code in range(len(styles))]
             return styles[codes], list(map(Key, styles.tolist(), labels))
-        y = self.target.values.astype(np.intp)
-        sizes = np.bincount(y, minlength=len(self.target.levels))
-        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        named = order[: len(COLOURS)] if self.positive is None else np.array([1 - self.positive, self.positive])
-        styles = np.full(len(sizes), "rest")
+        y, named = self.target.values.astype(np.intp), list(self.class_styles)
+        styles = np.full(len(self.target.levels), "rest")
         styles[named] = COLOURS[: len(named)]
         keys = list(map(Key, COLOURS, names_of(self.target.levels[code] for code in named)))
-        return styles[y], keys + [Key("rest", say("other-classes", n=len(order) - len(named)))] * (
-            len(order) > len(named)
-        )
+        n_others = len(np.setdiff1d(y, named))
+        return styles[y], keys + [Key("rest", say("other-classes", n=n_others))] * bool(n_others)

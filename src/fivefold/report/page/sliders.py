@@ -81,7 +81,8 @@ def _confidence(case: Case, say: Language) -> Slider:
         _outcome("passed-on", "c4", weights.sum() - right - wrong, _REVIEW_PRICE, say),
     ]
     ratios = [Ratio(say("share-answered"), [0, 1], [0, 1, 2]), Ratio(say("accuracy-of-answers"), [0], [0, 1])]
-    return Slider(say("least-confidence"), [f"{step:.0%}" for step in _HUNDREDTHS], 50, outcomes, ratios)
+    start = min(50, int(100 * np.median(p)))  # of hundreds of classes, none may ever be likelier than not
+    return Slider(say("least-confidence"), [f"{step:.0%}" for step in _HUNDREDTHS], start, outcomes, ratios)
 
 
 def _tolerance(case: Case, say: Language) -> Slider:

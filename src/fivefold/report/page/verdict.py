@@ -1,15 +1,16 @@
 """What a model's page opens with: what is predicted, how well, how surely, and what to beware of."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
+
+import numpy as np
 
 from fivefold.report.page.blocks import Tile, Verdict
 from fivefold.report.page.case import Case
 from fivefold.report.page.cautions import cautions_of, topic_of
-from fivefold.report.page.language import Language, percent
+from fivefold.report.page.language import Language, name_of, percent
 from fivefold.report.page.scores import higher_is_better, interval_text, score_text, with_interval
-
-Standing = Literal["clear", "unclear", "behind", "untested"]
+from fivefold.report.page.standing import Standing, standing
 
 _HEADLINE_METRICS = {
     "binary": ("accuracy", "roc_auc", "recall"),
@@ -22,31 +23,18 @@ _MOST_NAMED = 3
 _TONES: dict[Standing, Any] = {"clear": "good", "unclear": "doubtful", "behind": "bad", "untested": "doubtful"}
 
 
-def standing(metric: str, score: dict[str, Any] | None) -> Standing:
-    """The lead is clear if the two 95% intervals do not meet, which asks more than a paired test would."""
-    if score is None or score["value"] is None or score["baseline"] is None:
-        return "untested"
-    sign = 1 if higher_is_better(metric) else -1
-    if sign * (score["value"] - score["baseline"]) <= 1e-12 * abs(score["baseline"]):
-        return "behind"
-    ours, theirs = ("low", "baseline_high") if sign == 1 else ("high", "baseline_low")
-    if score[ours] is None or score.get(theirs) is None:
-        return "unclear"
-    return "clear" if sign * (score[ours] - score[theirs]) > 0 else "unclear"
-
-
 def model_verdict(case: Case, say: Language, main_columns: Sequence[str] = ()) -> Verdict:
     model, scores = case.model, case.scores
-    # The chosen metric may be undefined on these rows, as AUC is on one class; the default one never is.
-    judged = (metric for metric in (model.metric, *scores) if standing(metric, scores.get(metric)) != "untested")
-    metric = next(judged, model.metric)
-    stands = standing(metric, scores.get(metric))
+    # Prices, if given, say what matters. The chosen metric may be undefined, as AUC is on one class.
+    judged = ((metric, standing(case, metric)) for metric in ("cost", model.metric, *scores))
+    untested: tuple[str, Standing] = (model.metric, "untested")
+    metric, stands = next((pair for pair in judged if pair[1] != "untested"), untested)
     warnings = [*(case.given.warnings if case.given else ()), *model.warnings]
     doubted = stands == "clear" and any(topic_of(warning) in ("leak", "entity") for warning in model.warnings)
     ours = list(_doubts(case, stands, say))
     if case.given is None and any(topic_of(warning) == "baseline" for warning in warnings):
         ours = [(topic, line) for topic, line in ours if topic != "baseline"]
-    named = say("between-items").join(say("quoted", name=name) for name in main_columns[:_MOST_NAMED])
+    named = say.listed([say("quoted", name=name) for name in main_columns[:_MOST_NAMED]])
     task = say.sentences(_task(case, say), say("relies-on", names=named) * bool(named))
     paragraphs = [task, say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
     tiles = [_tile(name, scores[name], say) for name in _tile_metrics(case) if name in scores]
@@ -71,6 +59,7 @@ def _results(case: Case, say: Language) -> Iterator[str]:
         return
     if case.given is None:
         yield say("tested-on", n=case.n_scored) if case.n_scored else say("tested-on-some")
+        yield _split(case, say)
     elif case.n_scored == case.given.n_usable:
         yield say("scored-on", n=case.n_scored)
     else:
@@ -81,14 +70,25 @@ def _results(case: Case, say: Language) -> Iterator[str]:
     elif scores.confusion is None:
         yield say("result-mae", **_beside_baseline("mae", scores["mae"], say))
     else:
-        # A baseline that is tuned for recall or a cost may always give the rare answer, and would flatter the model.
-        sizes = scores.confusion.counts.sum(axis=1)
-        commonest = int(sizes[: len(case.labels)].argmax())
-        about = {"label": case.labels[commonest], "share": percent(sizes[commonest] / sizes.sum())}
+        shares = (scores.confusion.counts.sum(axis=1) / scores.confusion.counts.sum())[: len(case.labels)]
+        # A baseline that is tuned for recall may always give the rare answer, and would flatter the model.
+        rival = shares.max() if case.rule.threshold is not None else scores["accuracy"]["baseline"]
+        answer = int(np.abs(shares - rival).argmin())
+        about = {"label": case.labels[answer], "share": percent(shares[answer])}
         yield say("result-accuracy", value=with_interval("accuracy", scores["accuracy"], say), **about)
     if case.rule.positive is not None and None not in (scores["recall"]["value"], scores["precision"]["value"]):
-        shares = {name: score_text(name, scores[name]["value"], say) for name in ("recall", "precision")}
-        yield say("result-binary", label=case.labels[case.rule.positive], **shares)
+        rates = {name: score_text(name, scores[name]["value"], say) for name in ("recall", "precision")}
+        yield say("result-binary", label=case.labels[case.rule.positive], **rates)
+
+
+def _split(case: Case, say: Language) -> str:
+    """How the test rows were chosen, unless at random."""
+    if "test" in case.options:
+        return say("tested-apart")
+    for option in ("group", "order_by"):
+        if option in case.options:
+            return say(f"tested-by-{option}", name=name_of(case.options[option]))
+    return ""
 
 
 def _beside_baseline(metric: str, score: dict[str, Any], say: Language) -> dict[str, str]:

@@ -33,7 +33,7 @@ def weak_spots_section(case: Case, say: Language) -> Section | None:
 def worst_segments(features: list[Feature], errors: NDArray[Any], truth: Truth) -> list[tuple[Feature, Flags]]:
     """Each column's worst band, if its errors are higher than chance would make any of so many (Bonferroni).
 
-    They are ranked by the lower bound of their mean error, so that a few unlucky rows do not come first.
+    They are chosen by the lower bound of their mean error, so that a few unlucky rows do not push out the rest.
     """
     weights = truth.weights
     overall = np.average(errors, weights=weights)
@@ -57,17 +57,20 @@ def worst_segments(features: list[Feature], errors: NDArray[Any], truth: Truth) 
 def _segments(case: Case, errors: NDArray[Any], say: Language) -> Figure:
     assert case.test is not None
     truth, shown = case.test.truth, percent if case.labels else number
+    n_columns = len(case.test_features)
+    note = say("segments-part", n=_MOST_SEARCHED, all=n_columns) * (n_columns > _MOST_SEARCHED)
     if not (segments := worst_segments(case.test_features, errors, truth)):
-        return Figure(say("segments-title"), say("segments-none"), None)
+        return Figure(say("segments-title"), say("segments-none"), None, note=note)
     overall = mean_within(np.ones(len(errors), bool), errors, truth)
     bars = []
     for feature, rows in segments:
         label = say("segment", name=feature.title(say), band=feature.band_label(rows, say), n=rows.sum())
         mean = mean_within(rows, errors, truth)
         bars.append(Bar(label, mean.value, shown(mean.value), mean.ends, "c1"))
+    bars.sort(key=lambda bar: -bar.value)
     bars.append(Bar(say("all-rows"), overall.value, shown(overall.value), overall.ends, "rest"))
     guide = say("segments-classes-guide" if case.labels else "segments-numbers-guide")
-    return Figure(say("segments-title"), guide, Bars(bars, mark=overall.value), wide=True)
+    return Figure(say("segments-title"), guide, Bars(bars, mark=overall.value), note=note, wide=True)
 
 
 def _rows(case: Case, errors: NDArray[Any], say: Language) -> Figure:
@@ -76,11 +79,10 @@ def _rows(case: Case, errors: NDArray[Any], say: Language) -> Figure:
     if not errors.any():
         return Figure(say("worst-rows-title"), say("worst-rows-none"), None)
     if case.labels:
-        p_true, decisions = np.where(y < 0, 0, outputs[np.arange(len(y)), y]), case.rule.decide(outputs)
-        worst = np.flatnonzero(errors)[np.argsort(p_true[errors], kind="stable")[:_MOST_ROWS]]
-        told = [
-            [case.label(y[at], say), case.labels[decisions[at]], percent(outputs[at, decisions[at]])] for at in worst
-        ]
+        decisions = case.rule.decide(outputs)
+        confidence = outputs[np.arange(len(y)), decisions]
+        worst = np.flatnonzero(errors)[np.argsort(-confidence[errors], kind="stable")[:_MOST_ROWS]]
+        told = [[case.label(y[at], say), case.labels[decisions[at]], percent(confidence[at])] for at in worst]
     else:
         worst, target = np.argsort(-errors, kind="stable")[:_MOST_ROWS], target_feature("", y, None)
         told = [[target.show(it, say) for it in (y[at], outputs[at, 0], y[at] - outputs[at, 0])] for at in worst]
@@ -91,7 +93,8 @@ def _rows(case: Case, errors: NDArray[Any], say: Language) -> Figure:
     ]
     table = Table(header + [feature.name for feature in features], rows, [3] if case.labels else [1, 2, 3], True)
     guide = say("worst-rows-classes-guide" if case.labels else "worst-rows-numbers-guide")
-    note = (
-        say("worst-rows-note") if case.model._reader.media is None else say("worst-files-note") * (case.given is None)
-    )
+    if case.model._reader.media is None:
+        note = say("worst-test-rows-note" if "test" in case.options else "worst-rows-note")
+    else:
+        note = say("worst-files-note") * (case.given is None)
     return Figure(say("worst-rows-title"), guide, table, note=note, wide=True)
