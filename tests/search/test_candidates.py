@@ -47,11 +47,16 @@ def test_draws_fill_their_space_and_favour_the_ensembles_members():
     assert names.count("b") > 2 * names.count("a") > names.count("failed") == 0
 
 
-@pytest.mark.parametrize(("key", "task"), [("classes", "binary"), ("regression", "regression")])
-def test_the_portfolio_comes_first_and_lies_within_the_declared_spaces(key, task):
+@pytest.mark.parametrize(
+    ("key", "task", "openers"),
+    [("classes", "binary", ["boosting", "logistic"]), ("regression", "regression", ["boosting"])],
+)
+def test_the_portfolio_follows_the_openers_and_lies_within_the_declared_spaces(key, task, openers):
     learners = {one.name: one for one in catalog.learners() if task in one.tasks}
     entries = PORTFOLIO[key]
-    found = proposed(list(learners.values()), len(entries), regression=task == "regression", skewed=True)
+    found = proposed(list(learners.values()), len(openers + entries), regression=task == "regression", skewed=True)
+    assert found[: len(openers)] == [Candidate.of(learners[name], {}) for name in openers]
+    found = found[len(openers) :]
     assert len(entries) >= 20 and [candidate.name for candidate in found] == [name for name, _ in entries]
     for candidate in found:
         for name, values in candidate.learner.space.items():
