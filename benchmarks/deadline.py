@@ -54,10 +54,10 @@ def holds(name: str, path: Path, seconds: float) -> bool:
         result, usage = json.load(run.stdout), os.wait4(run.pid, 0)[2]
     took, peak = time.monotonic() - started, usage.ru_maxrss / 1e6
     most_seconds, most_memory = 1.1 * seconds + 2, 4 * 8 * shape.rows * shape.columns / 1e9 + 1
-    score = result["test"][result["metric"]]
+    score, n_trials = result["test"][result["metric"]], len(result["leaderboard"]) - 1
     print(
         f"{name}: {took:.1f} s of {most_seconds:.1f}; {peak:.2f} GB of {most_memory:.2f}; "
-        f"{len(result['leaderboard']) - 1} trials; {result['metric']} {score['value']:.3f} against {score['baseline']:.3f}",
+        f"{n_trials} trials; {result['metric']} {score['value']:.3f} against {score['baseline']:.3f}",
         flush=True,
     )
     return took <= most_seconds and peak <= most_memory

@@ -51,7 +51,9 @@ def test_two_schools_together_beat_either_on_new_rows():
 
 
 def test_a_poor_trial_is_dropped_after_its_first_folds():
-    rows = ff.train(halves(1500, 0), "y", trials=3, models="ridge,tree").leaderboard
+    a, b, c, noise = np.random.default_rng(0).normal(size=(4, 1500))
+    plane = {"a": a, "b": b, "c": c, "y": a + b + c + noise / 10}
+    rows = ff.train(plane, "y", trials=3, models="ridge,tree").leaderboard
     poor = next(row for row in rows if row["name"] == "tree")
     assert poor["dropped"] and poor["folds"] < rows[0]["folds"] and poor["score"] > rows[0]["score"]
 

@@ -104,6 +104,8 @@ def r2_score(
             raise UndefinedError("the target is the same in every row")
         deviations -= np.average(deviations, weights=weights)
         unit = _unit_of(deviations, weights)
+        if np.abs(errors[weights > 0]).max() * 1e-150 > unit:
+            raise UndefinedError("the errors are over 1e150 times the spread of the target")
         unexplained, total = (weights * np.where(weights > 0, part / unit, 0) ** 2 for part in (errors, deviations))
         ratio = float(unexplained.sum() / total.sum())
         return Figure(ratio, lambda: (unexplained - ratio * total) / total.sum(), "size").then(lambda ratio: 1 - ratio)

@@ -179,7 +179,7 @@ def _draw(
     subject, n_classes = subject_of(estimator), len(judge.classes)
     if hasattr(estimator, "predict_proba") and n_classes > 1:
         points = (part.ravel() for part in plane.grid(size))
-        highest = plane.ask(lambda X: np.max(estimator.predict_proba(X), axis=1), *points, n_outputs=n_classes)  # type: ignore[misc]
+        highest = plane.ask(lambda X: np.max(estimator.predict_proba(X), axis=1), *points, n_outputs=n_classes)
         sureness = np.nan_to_num((highest.reshape(size, size) * n_classes - 1) / (n_classes - 1)).clip(0, 1)
         depth = 0.06 + 0.26 * ndimage.zoom(sureness, len(codes) / size, order=1, mode="nearest")
         guide(key_ax, [], [], "a deeper shade is a higher probability", linestyle="none")

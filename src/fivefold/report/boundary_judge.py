@@ -53,10 +53,10 @@ class Judge(NamedTuple):
 def _reading(estimator: Any, rows: Rows) -> tuple[list[int], list[int]]:
     """The places in the table of an estimator's columns, and of its categories."""
     is_trained = is_trained_model(estimator)
-    names = estimator._columns.names if is_trained else getattr(estimator, "feature_names_in_", None)
+    names: Any = estimator._columns.names if is_trained else getattr(estimator, "feature_names_in_", None)
     by_name = {name.strip(): place for place, name in enumerate(rows.table.names)}
     is_named = names is not None and rows.table.named and all(name.strip() in by_name for name in names)
-    used = [by_name[name.strip()] for name in list(names)] if is_named else list(range(len(rows.table.columns)))
+    used = [by_name[name.strip()] for name in names] if is_named else list(range(len(rows.table.columns)))
     schema = estimator._columns.schema if is_trained else getattr(estimator, "_schema", None)
     flags = np.full(len(used), type(estimator).__name__ == "CategoricalNB")
     if type(estimator).__module__.startswith("fivefold."):

@@ -35,7 +35,7 @@ def draw_margin(ax: Axes, key_ax: Axes, subject: Subject, plane: Plane, size: in
     if n_classes > len(key.named):
         return
     x, y = plane.grid(size)
-    scores = plane.ask(lambda rows: _scores(subject, rows), x.ravel(), y.ravel(), n_classes**2)
+    scores = plane.ask(lambda rows: _scores(subject, rows), x.ravel(), y.ravel(), n_outputs=n_classes**2)
     edges = [(1, "--", "edge of the margin")]
     if n_classes > 2 and not _has_kernel(subject.learner):
         edges = [(1, "--", "a class's edge of its margin against the rest"), (-1, ":", "the far edge of that margin")]

@@ -84,7 +84,7 @@ class Rows:
                 example = np.argmax(codes == np.bincount(codes[codes >= 0]).argmax())
             else:
                 values = column.seconds() if column.kind == "date" else column.numbers()
-                middle = max(np.count_nonzero(~np.isnan(values)) - 1, 0) // 2
+                middle = max(int(np.count_nonzero(~np.isnan(values))) - 1, 0) // 2
                 example = np.argpartition(values, middle)[middle]
             self.put(row, place, self.cells([int(example)], place))
         return row
@@ -123,7 +123,7 @@ class Plane(NamedTuple):
     typical: Any
     axes: tuple[Axis, Axis]
 
-    def ask(self, function: Callable[[Any], Any], x: Floats, y: Floats, n_outputs: int = 1) -> NDArray[Any]:
+    def ask(self, function: Callable[[Any], Any], x: Floats, y: Floats, *, n_outputs: int = 1) -> NDArray[Any]:
         """What `function` says of the rows at these points."""
         answers = []
         for block in blocks(len(x), 1 + _CELLS_A_CALL // max(len(self.rows.table.columns), n_outputs)):

@@ -162,7 +162,7 @@ def _draw(sheet: Sheet, edges: list[Edge], has_class: bool) -> Floats:
     if is_framed:
         low, high = points.min(axis=0) - 8, points.max(axis=0) + 8
         middle, top = (low[0] + high[0]) / 2, low[1] - 24
-        sheet.outline(low, *(high - low), "none", "solid", zorder=1)
+        sheet.outline(low, high[0] - low[0], high[1] - low[1], "none", "solid", zorder=1)
         _arrows(sheet, [np.linspace((middle, top), (middle, low[1]), 4)], slice(None), _ARROW)
         centres = np.vstack([centres, (middle, top - sheet.sizes[-1, 1] / 2)])
         points = np.vstack([low, high, corners(centres, sheet.sizes)])

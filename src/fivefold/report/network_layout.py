@@ -59,8 +59,9 @@ def lay_out(sizes: Floats, edges: Sequence[Edge]) -> Layout:
         return float(x[stop] + (rank - (len(others) - 1) / 2) * min(9.0, 0.8 * width[stop] / len(others)))
 
     routes = []
-    for first, *lanes, last in chains:
-        start, end = port(first, [*lanes, last][0], below[first]), port(last, [first, *lanes][-1], above[last])
+    for chain in chains:
+        first, lanes, last = chain[0], chain[1:-1], chain[-1]
+        start, end = port(first, chain[1], below[first]), port(last, chain[-2], above[last])
         passing = [(x[lane], y[lane] + side * room[lane] / 2) for lane in lanes for side in (-1, 1)]
         leaving = [(start, y[first] + part[first] / 2) for part in (height, room)]
         routes.append(np.array([*leaving, *passing, *((end, y[last] - part[last] / 2) for part in (room, height))]))

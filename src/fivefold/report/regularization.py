@@ -186,7 +186,7 @@ def _curves(coefficients: Floats, classes: list[Any], pos_label: Any) -> tuple[F
 def _draw(ax: Axes, path: _Path, curves: Floats, effects: Floats, names: list[Any], at_own: Any) -> None:
     """Columns are ranked by their mean effect along the path, which does not depend on their units."""
     order = np.argsort(-effects, kind="stable")
-    used = order[curves.any(axis=0)[order]]
+    used = order[curves[:, order].any(axis=0)]
     named, rest = used[:MOST_NAMED], used[MOST_NAMED:]
     for column, name in zip(named, short_names(names[column] for column in named), strict=True):
         curve = curves[:, column]

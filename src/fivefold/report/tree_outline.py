@@ -153,7 +153,7 @@ class _Multiway(Outline):
 
     def _counts(self, node: int) -> Floats:
         cells = slice(*self._nodes.count_starts[node : node + 2])
-        return np.bincount(self._nodes.count_labels[cells], self._nodes.counts[cells], len(self.classes)) * 1.0
+        return np.bincount(self._nodes.count_labels[cells], self._nodes.counts[cells], len(self.classes)).astype(float)
 
     def value(self, node: int) -> Floats:
         counts = self._counts(node)

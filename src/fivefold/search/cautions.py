@@ -107,6 +107,6 @@ def _rows_are_alike(problem: Problem, name: str, rows: Rows, codes: Rows) -> boo
 
     is_shared = (agreement(second) > 0.95) & (agreement(stranger) < 0.1)
     is_shared &= np.array(problem.columns.schema.names) != name
-    return len(pairs) >= _FEWEST_ENTITIES and (
+    return len(pairs) >= _FEWEST_ENTITIES and bool(
         is_shared.any() or unlikeness(second) < _LEAST_LIKENESS * unlikeness(stranger)
     )

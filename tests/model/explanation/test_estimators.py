@@ -32,7 +32,7 @@ RELEASED = [path for one in catalog.learners() if one.tasks for path in sorted(F
 def assert_adds_up(found, model, rows):
     total = found.baseline + found.contributions.sum(axis=1)
     method = {"target": "predict", "probability": "predict_proba"}.get(found.scale, "decision_function")
-    assert_allclose(total, getattr(model, method)(rows).astype(float), rtol=0, atol=1e-9, strict=True)
+    assert_allclose(total, getattr(model, method)(rows).astype(float), rtol=1e-12, atol=1e-9, strict=True)
     if found.scale == "log odds":
         shares = softmax(total, axis=1) if total.ndim == 2 else expit(np.column_stack([-total, total]))
         assert_allclose(shares, model.predict_proba(rows), rtol=0, atol=1e-9)

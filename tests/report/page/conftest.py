@@ -75,7 +75,7 @@ def train():
 
 @pytest.fixture(scope="session")
 def customers():
-    """`spend` follows from `age` and `plan`, and is far noisier in one `city`; `churn` follows from `age` and `note`."""
+    """`spend` follows from `age` and `plan`, and is noisier in one `city`; `churn` follows from `age` and `note`."""
 
     def make(n_rows=600, seed=0):
         random = np.random.default_rng(seed)

@@ -25,7 +25,7 @@ def test_both_languages_have_the_same_holes():
     entries = [entry for key, entry in words.items() if key != "units"] + SENTENCES
     assert [entry for entry in entries if holes(entry["en"]) != holes(entry["zh"])] == []
     names = [f"{group}-{metric.name}" for metric in METRICS for group in ("metric", "meaning")]
-    assert {*names, *(f"learner-{learner.name}" for learner in catalog.learners())} <= words.keys()
+    assert {*names, *(f"learner-{learner.name}" for learner in catalog.learners() if learner.tasks)} <= words.keys()
 
 
 def phrases(node, is_warning):

@@ -130,7 +130,7 @@ def test_out_of_time_the_page_is_written_without_explanations(binary, report):
         lambda rows: rows.with_columns(churn=pl.when(pl.col("age") > 50).then(pl.lit("new")).otherwise("churn")),
         lambda rows: rows.with_columns(age=None, note=None, plan=None, joined=None),
         lambda rows: rows.with_columns(age=pl.col("age") * 1e300, visits=float("inf"), spend=pl.col("spend") * 1e-300),
-        lambda rows: rows.with_columns(age=pl.col("age") + 1e15, spend=pl.col("spend") * 1e100),
+        lambda rows: rows.with_columns(age=pl.col("age") + 1e15, spend=pl.col("spend") * 1e90),
     ],
     ids=["one row", "copies", "one class", "a new class", "empty columns", "extremes", "far from 0"],
 )

@@ -97,7 +97,8 @@ def _curves(case: Case, say: Language) -> Iterator[Figure]:
     trade = unit_square(say("metric-recall"), say("metric-precision"), say)
     for code in reversed(drawn):
         arguments, style = (y == code, case.outputs[:, code]), styles.get(code, "thin rest")
-        roc.line(*thinned(*metrics.roc_curve(*arguments, sample_weight=weights)[:2], _STRIPS), style)
+        false_alarms, hits, _ = metrics.roc_curve(*arguments, sample_weight=weights)
+        roc.line(*thinned(false_alarms, hits, _STRIPS), style)
         precision, recall, _ = metrics.precision_recall_curve(*arguments, sample_weight=weights)
         x, heights = thinned(recall[-2::-1], precision[-2::-1], _STRIPS)
         trade.line(np.append(0, np.repeat(x, 2)[:-1]), np.repeat(heights, 2), style)  # in steps, as its area is summed

@@ -70,14 +70,14 @@ class Feature:
             return f"{value:.4g}"
         # Four digits, and more where the values lie close together far from 0, as latitudes do.
         decimals = max(0, 3 - math.floor(math.log10(min(abs(value), self._spread))))
-        text = f"{value:{',' * (abs(value) >= 1e4)}.{min(decimals, 12)}f}"
+        text = f"{value:{',' if abs(value) >= 1e4 else ''}.{min(decimals, 12)}f}"
         return text.rstrip("0").rstrip(".") if "." in text else text
 
     def cell(self, row: int, say: Language) -> str:
         if self.texts is None or math.isnan(self.values[row]):
             return self.show(self.source[row], say)
         shown = self.text(row, _LONGEST_TEXT)
-        return short_names([shown + "…" * (len(shown) < self.values[row])], 2 * _LONGEST_TEXT + 1)[0]
+        return short_names([f"{shown}…" if len(shown) < self.values[row] else shown], 2 * _LONGEST_TEXT + 1)[0]
 
     def text(self, row: int, most: int) -> str:
         """Its first characters."""

@@ -30,7 +30,7 @@ class Language:
     def __call__(self, key: str, /, **values: Any) -> str:
         """Whole numbers get their commas, and `{n} row(s)` its plural."""
         template = read_toml("words.toml")[key][self.code]
-        template = _PLURAL.sub(lambda found: found[1] + "s" * (values[found[2]] != 1), template)
+        template = _PLURAL.sub(lambda found: found[1] if values[found[2]] == 1 else f"{found[1]}s", template)
         return template.format(**{name: f"{it:,}" if isinstance(it, Integral) else it for name, it in values.items()})
 
     def term(self, group: str, name: str) -> str:

@@ -98,7 +98,7 @@ def _values(column: dict[str, Any], n_rows: int, say: Language) -> Spark | str:
 def _statistic(value: float | str) -> str:
     if isinstance(value, str):
         return value.replace("T", " ")
-    return f"{value:{',' * (abs(value) >= 1e4)}.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:{',' if abs(value) >= 1e4 else ''}.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _sheet(profiled: Profiled) -> Sheet:

@@ -24,7 +24,12 @@ def repeat_model(case: Case, say: Language) -> Section:
         python += f"model.report({_REPORT!r}, {_literal(options['data'], 'DATA')}{_lang(say)})"
         figures += _both("evaluate", options, python, say)
     known = {} if model._evidence is None else model._evidence.options
-    stored = {"target": model.target, "metric": model.metric, "weight": model._weight, "group": model._group}
+    stored: dict[str, Any] = {
+        "target": model.target,
+        "metric": model.metric,
+        "weight": model._weight,
+        "group": model._group,
+    }
     stored |= {"positive": model.positive, "cost": model.cost}
     options = _plain({"data": None, "target": model.target} | (known or stored))
     if "test" in known:
@@ -58,7 +63,7 @@ def _both(command: str, options: dict[str, Any], python: str, say: Language) -> 
 
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that were given, as values that Python can read back. A table that is in no file stands as None."""
-    plain = {}
+    plain: dict[str, Any] = {}
     for name, value in options.items():
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
         if name in _POSITIONAL:

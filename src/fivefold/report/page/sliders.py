@@ -36,7 +36,7 @@ def slider_section(case: Case, say: Language) -> Section | None:
 def _from_each(steps: Floats, values: Floats, rows: Flags, weights: Floats) -> Floats:
     """For each of the rising steps, the weight of those rows whose value is no less."""
     passed = np.bincount(np.searchsorted(steps, values[rows], "right"), weights[rows], len(steps) + 1)
-    return np.cumsum(passed[::-1])[::-1][1:]
+    return np.cumsum(passed[::-1], dtype=np.float64)[::-1][1:]
 
 
 def _outcome(key: str, style: str, counts: Floats, price: float | None, say: Language, label: str = "") -> Outcome:
@@ -49,7 +49,7 @@ def _threshold(case: Case, say: Language) -> Slider:
     p, true = case.outputs[:, positive], case.test.truth.y == positive
     own = 0.5 if rule.threshold is None else rule.threshold if rule.flagged in (None, positive) else 1 - rule.threshold
     fine = np.arange(1, 10) / 1000  # a rare class is decided near 0, and a very common one near 1
-    extra = fine if true.mean() < 0.1 else 1 - fine if true.mean() > 0.9 else []
+    extra = fine if true.mean() < 0.1 else 1 - fine if true.mean() > 0.9 else fine[:0]
     steps = np.unique([*_HUNDREDTHS, *extra, own])
     hits, alarms = _from_each(steps, p, true, weights), _from_each(steps, p, ~true, weights)
     # At the model's own threshold, ties fall as they do in its predictions.

@@ -38,7 +38,7 @@ def model_verdict(case: Case, say: Language, main_columns: Sequence[str] = ()) -
     task = say.sentences(_task(case, say), say("relies-on", names=named) * bool(named))
     paragraphs = [task, say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
     tiles = [_tile(name, scores[name], say) for name in _tile_metrics(case) if name in scores]
-    tone, headline = ("doubtful", say("headline-doubted")) if doubted else (_TONES[stands], say(f"headline-{stands}"))
+    tone, headline = _TONES["unclear" if doubted else stands], say(f"headline-{'doubted' if doubted else stands}")
     cautions = cautions_of(warnings, say, ours, n_new=len(case.given.warnings) if case.given else None)
     return Verdict(tone, headline, list(filter(None, paragraphs)), tiles, cautions, say("tiles-note") * bool(tiles))
 
