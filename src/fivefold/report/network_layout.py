@@ -60,9 +60,9 @@ def lay_out(sizes: Floats, edges: Sequence[Edge]) -> Layout:
 
     routes = []
     for chain in chains:
-        first, lanes, last = chain[0], chain[1:-1], chain[-1]
+        first, between, last = chain[0], chain[1:-1], chain[-1]
         start, end = port(first, chain[1], below[first]), port(last, chain[-2], above[last])
-        passing = [(x[lane], y[lane] + side * room[lane] / 2) for lane in lanes for side in (-1, 1)]
+        passing = [(x[lane], y[lane] + side * room[lane] / 2) for lane in between for side in (-1, 1)]
         leaving = [(start, y[first] + part[first] / 2) for part in (height, room)]
         routes.append(np.array([*leaving, *passing, *((end, y[last] - part[last] / 2) for part in (room, height))]))
     centres, alone = np.column_stack([x, y])[: len(sizes)], [box for box in range(len(sizes)) if box not in depth]
