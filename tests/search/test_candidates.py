@@ -48,15 +48,14 @@ def test_draws_fill_their_space_and_favour_the_ensembles_members():
 
 
 @pytest.mark.parametrize(
-    ("key", "task", "openers"),
-    [("classes", "binary", ["boosting", "logistic"]), ("regression", "regression", ["boosting"])],
+    ("key", "task", "safe"),
+    [("classes", "binary", {4: "logistic", 0: "boosting"}), ("regression", "regression", {0: "boosting"})],
 )
-def test_the_portfolio_follows_the_openers_and_lies_within_the_declared_spaces(key, task, openers):
+def test_the_portfolio_comes_first_but_for_safe_choices_and_lies_within_the_declared_spaces(key, task, safe):
     learners = {one.name: one for one in catalog.learners() if task in one.tasks}
     entries = PORTFOLIO[key]
-    found = proposed(list(learners.values()), len(openers + entries), regression=task == "regression", skewed=True)
-    assert found[: len(openers)] == [Candidate.of(learners[name], {}) for name in openers]
-    found = found[len(openers) :]
+    found = proposed(list(learners.values()), len(safe) + len(entries), regression=task == "regression", skewed=True)
+    assert [found.pop(place) for place in safe] == [Candidate.of(learners[name], {}) for name in safe.values()]
     assert len(entries) >= 20 and [candidate.name for candidate in found] == [name for name, _ in entries]
     for candidate in found:
         for name, values in candidate.learner.space.items():

@@ -8,6 +8,7 @@ from fivefold.base.catalog import Task
 from fivefold.cli import output, scores
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
 from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report
+from fivefold.cli.startup import import_the_search
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
@@ -90,6 +91,7 @@ def train(
         Go on from the finished trials of a search that was killed or interrupted; give the same data and options.
     """
     started, began = deadline.now(), monotonic()
+    import_the_search()
     from fivefold.data.files import require_writable
     from fivefold.data.writing import names_a_table
     from fivefold.model.file import save

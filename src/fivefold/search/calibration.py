@@ -1,14 +1,16 @@
 """One number that corrects a model's outputs, fitted on held-out rows: a power for classes, a factor for a target."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 
 from fivefold.metrics._inputs import Floats
 from fivefold.search.objective import Objective
 
 _MOST_CELLS = 100_000
 _WIDEST_LOG_POWER = 7.0
+_HALVINGS = 6  # which find the power to within 1%
 
 
 class PoweredLoss:
@@ -34,13 +36,16 @@ def best_power(probabilities: Floats, y: NDArray[np.integer], weights: Floats, n
     """
     powered = PoweredLoss(probabilities, y, weights, n_rows)
 
+    @cache
     def loss(log_power: float) -> float:
         return powered(np.exp(log_power)) + (log_power / doubt) ** 2 / 2
 
-    # The loss is flat far from its minimum, where a search by brackets would lose its way.
+    # The loss is flat far from its minimum, so a coarse grid comes first.
     widest = min(_WIDEST_LOG_POWER, np.ceil(3 * doubt))
-    start = min(np.arange(-widest, widest + 1), key=loss)
-    return float(np.exp(minimize_scalar(loss, bounds=(start - 1, start + 1), options={"xatol": 0.01}).x))
+    best = min(np.arange(-widest, widest + 1), key=loss)
+    for step in 0.5 ** np.arange(1, _HALVINGS + 1):
+        best = min(best, best - step, best + step, key=loss)
+    return float(np.exp(best))
 
 
 def best_factor(predictions: Floats, objective: Objective) -> float:

@@ -12,7 +12,6 @@ from fivefold.base.catalog import Learner, Range
 
 TRANSFORMS = ("log", "sqrt")
 
-_OPENERS = ("boosting", "logistic")
 _MOST_MISSES = 200  # this many draws that were seen before or unwanted: nothing is left to try
 _REDRAWN = 0.35  # the chance that each setting of a learner's best trial is drawn again
 
@@ -65,7 +64,8 @@ class Proposer:
         chosen = [Candidate.of(learner, settings) for learner, settings in _portfolio(learners, regression)]
         chosen = chosen if skewed else [candidate._replace(transform=None) for candidate in chosen]
         names = {candidate.name for candidate in chosen}
-        queue = _openers(learners) + chosen + _catalogued([one for one in learners if one.name not in names])
+        queue = _with_safe_choices(chosen, learners)
+        queue += _catalogued([learner for learner in learners if learner.name not in names])
         if has_text:  # the portfolio was chosen on tables without it
             readers = _catalogued([learner for learner in learners if learner.reads_text])
             pairs = [candidate for pair in zip(queue, readers, strict=False) for candidate in pair]
@@ -95,11 +95,12 @@ class Proposer:
             yield Candidate.of(best.learner, drawn)
 
 
-def _openers(learners: Sequence[Learner]) -> list[Candidate]:
+def _with_safe_choices(chosen: list[Candidate], learners: Sequence[Learner]) -> list[Candidate]:
     """The portfolio was chosen on small, narrow tables. A long one may have time for one trial only, which must then
-    be a safe one, and on a wide one a linear model is often the best.
+    be standard boosting; and on a wide one a linear model is often the best.
     """
-    return [Candidate.of(learner, {}) for name in _OPENERS for learner in learners if learner.name == name]
+    standard = {learner.name: [Candidate.of(learner, {})] for learner in learners}
+    return [*standard.get("boosting", ()), *chosen[:3], *standard.get("logistic", ()), *chosen[3:]]
 
 
 def _portfolio(learners: Sequence[Learner], regression: bool) -> Iterator[tuple[Learner, dict[str, Any]]]:

@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -155,6 +154,8 @@ class _AdaBoost(Estimator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
+        from sklearn.metrics import accuracy_score, r2_score  # slow to import, and a search never asks for this
+
         metric = accuracy_score if isinstance(self, Classifier) else r2_score
         return (float(metric(y, stage, sample_weight=sample_weight)) for stage in self.staged_predict(X))
 
