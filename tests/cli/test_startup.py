@@ -5,7 +5,7 @@ SCRIPT = """
 import sys
 from fivefold.cli import main, startup
 
-assert main(["train", "iris", "--trials", "3", "--out", sys.argv[1]]) == 0
+assert main(["train", sys.argv[1], "--target", "y", "--trials", "3"]) == 0
 assert not {"scipy.stats", "scipy.optimize", "pandas"} & sys.modules.keys()
 
 import pandas as pd
@@ -21,5 +21,6 @@ assert rgb_to_hsv(0, 0, 1) == (2 / 3, 1, 1) and sys.modules["colorsys"].__file__
 
 
 def test_train_skips_slow_imports_which_still_work_afterwards(tmp_path):
-    result = subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / "a.ffm"], capture_output=True, text=True)
+    (data := tmp_path / "a.csv").write_text("x,y\n" + "".join(f"{n / 7},{n > 20}\n" for n in range(50)))
+    result = subprocess.run([sys.executable, "-c", SCRIPT, data], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
