@@ -54,11 +54,12 @@ class Column(ABC):
         if self.stored_as == "other":
             for value in values:
                 self._require_scalar(value)
-        present = np.array([not cells.is_missing(value) for value in values] + [False])
-        if present[:-1].all():
+        present = [not cells.is_missing(value) for value in values]
+        if all(present):
             return Distinct(values, codes)
-        renumbered = np.where(present, np.cumsum(present) - 1, -1)
-        return Distinct([value for value, keep in zip(values, present, strict=False) if keep], renumbered[codes])
+        flags = np.array([*present, False])
+        renumbered = np.where(flags, np.cumsum(flags) - 1, -1)
+        return Distinct([value for value, keep in zip(values, present, strict=True) if keep], renumbered[codes])
 
     @cached_property
     def kind(self) -> Kind:
@@ -231,15 +232,7 @@ class Table:
             return table
         pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
         if pandas and isinstance(table, pandas.DataFrame):
-            columns = [
-                (
-                    _NumpyColumn(str(name), series.to_numpy())
-                    if isinstance(series.dtype, np.dtype)
-                    else _PandasColumn(str(name), series.dt.start_time if _holds_periods(series) else series)
-                )
-                for name, series in table.items()
-            ]
-            return cls(columns, len(table))
+            return cls(_columns_of_pandas(table), len(table))
         if polars and isinstance(table, polars.DataFrame):
             # The series go nameless, because polars takes a name such as `^a.*$` for a pattern.
             return cls([_PolarsColumn(series.name, series.alias("")) for series in table.get_columns()], table.height)
@@ -316,8 +309,24 @@ class Table:
         return [by_name[name] for name in names]
 
 
-def _holds_periods(series: Any) -> bool:
-    return isinstance(series.dtype, sys.modules["pandas"].PeriodDtype)
+def _columns_of_pandas(frame: Any) -> list[Column]:
+    pandas = sys.modules["pandas"]
+
+    def is_plain(dtype: Any) -> bool:
+        return isinstance(dtype, pandas.StringDtype) or (isinstance(dtype, np.dtype) and dtype.kind in "biufO")
+
+    def column(name: str, series: Any) -> Column:
+        if isinstance(series.dtype, np.dtype):
+            return _NumpyColumn(name, series.to_numpy())
+        return _PandasColumn(name, series.dt.start_time if isinstance(series.dtype, pandas.PeriodDtype) else series)
+
+    # For one row, making a Series of each column would take longer than predicting.
+    if len(frame) == 1 and all(map(is_plain, dtypes := frame.dtypes.tolist())):
+        return [
+            _NumpyColumn(str(name), cell.astype(dtype if isinstance(dtype, np.dtype) else object))
+            for name, cell, dtype in zip(frame.columns.tolist(), frame.to_numpy(object).T, dtypes, strict=True)
+        ]
+    return [column(str(name), series) for name, series in frame.items()]
 
 
 def _as_vector(data: Any) -> NDArray[Any]:

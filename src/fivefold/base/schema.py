@@ -86,9 +86,10 @@ class Schema(Step):
         if kind == "empty":
             return np.full(len(column), np.nan)
         values, codes = column.distinct
-        known = np.array([*map(self._matchers[index].code, values), None], dtype=np.float64)
-        unseen = np.append(np.isnan(known[:-1]), False)
-        if unseen.any():
+        found = list(map(self._matchers[index].code, values))
+        known = np.array([*found, None], dtype=np.float64)
+        if None in found:
+            unseen = np.append(np.isnan(known[:-1]), False)
             examples = sorted(cells.as_text(values[code]) for code in np.flatnonzero(unseen))
             warn(
                 f"column {column.name!r}: {int(unseen[codes].sum()):,} of {len(column):,} rows hold values not seen "

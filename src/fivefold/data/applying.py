@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fivefold.base import cells
-from fivefold.base.columns import CellValueError, Column, Table, list_some, quote
+from fivefold.base.columns import CellValueError, Column, Distinct, Table, list_some, quote
 from fivefold.data.ambiguity import Judge
 from fivefold.data.column_types import (
     distinct_text,
@@ -67,11 +67,13 @@ class _SpeltColumn(Column):
     def _floats(self) -> NDArray[np.float64]:
         return self._column._floats()
 
+    @cached_property
+    def distinct(self) -> Distinct:
+        return super().distinct if self._stored.get("type") == "truth" else self._column.distinct
+
     def _factorize(self) -> tuple[list[Any], NDArray[np.intp]]:
+        """As in training: any spelling of yes or no is a truth, and a mark such as `?` is missing."""
         values, codes = self._column.distinct
-        if self._stored.get("type") != "truth":
-            return values, codes
-        # As in training: any spelling of yes or no is a truth, and a mark such as `?` is missing.
         answers = (_ANSWERS.code(value) for value in values)
         return [
             bool(answer) if answer is not None else None if cells.is_void(value) else value

@@ -21,7 +21,7 @@ from fivefold.search.trial import Trial, Validation
 _log = logging.getLogger(__name__)
 
 _MOST_FOLDS_IN_A_BAG = 5
-_MOST_FITS, _MOST_SEEDS = 16, 4
+_MOST_FITS, _MOST_SEEDS = 10, 4  # each fit adds about 0.1 ms to the prediction of one row
 _WORTH_A_FIT = 1.1  # times the rows that a member has learnt from
 _OUTCLASSED = 3  # a member that learnt from this many times fewer rows than another is left out
 _OVERRUN = 1.3  # times its estimate, that a fit which must stop may count on

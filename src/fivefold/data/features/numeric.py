@@ -56,7 +56,7 @@ class Numeric(Step):
 
     def apply(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
         encoded = np.empty((len(X), self.n_outputs))
-        levels = np.nan_to_num(self.levels, nan=np.inf)
+        levels = np.where(np.isnan(self.levels), np.inf, self.levels)
         for rows in blocks(len(X), 1 + 2**16 // self.n_outputs):  # temporaries that fit the cache
             scaled = (_numbers_of(X[rows], self.numbers) - self.means) / self.scales
             scaled[np.isnan(scaled)] = 0
