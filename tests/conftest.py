@@ -14,6 +14,13 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _store_of_the_tests(tmp_path_factory):
+    """So that no test's model lands in the checkout, or in the developer's own store."""
+    os.environ["FIVEFOLD_STORE"] = str(tmp_path_factory.mktemp("store"))
+    os.environ.pop("FIVEFOLD_TOKEN", None)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Packed bytes hold the time, and the workers must agree on the tests' names."""
     return argname if isinstance(val, bytes) else None

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -11,8 +11,11 @@ from fivefold.cli import output
 from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
 from fivefold.cli.explain import explain
+from fivefold.cli.models import models_app
+from fivefold.cli.monitor import monitor
 from fivefold.cli.predict import predict
 from fivefold.cli.profile import profile
+from fivefold.cli.serve import serve
 from fivefold.cli.train import train
 from fivefold.cli.warmup import warmup
 from fivefold.core.errors import InputError
@@ -35,7 +38,7 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, explain, algorithms, warmup]
+    commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, algorithms, warmup]
     for position, command in enumerate(commands):
         app.command(command, sort_key=position)
     return app
@@ -45,7 +48,7 @@ def main(arguments: list[str] | None = None) -> int:
     """Run a command and give its exit status. A bug of ours is left to raise, which exits with 1."""
     try:
         with output.messages_on_stderr():
-            _app()(arguments)
+            status = _app()(arguments)
         sys.stdout.flush()
     except UnusedCliTokensError as error:
         stray = " ".join(error.unused_tokens or ())
@@ -63,7 +66,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
         return _PIPE_CLOSED
-    return 0
+    return status or 0
 
 
 def _refuse(message: str) -> int:

@@ -1,8 +1,7 @@
 """`fivefold evaluate`."""
 
 from fivefold.cli import output, scores
-from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Cost, Data, Json, Lang, ModelFile, Positive, Reading, Report
+from fivefold.cli.parameters import Cost, Data, Json, Lang, ModelFile, Positive, Reading, Report, StoreFolder
 from fivefold.data.options import DETECT
 
 
@@ -15,15 +14,17 @@ def evaluate(
     cost: Cost = None,
     report: Report = None,
     lang: Lang = "en",
+    store: StoreFolder = None,
     reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
     """Score a model on rows that hold the target, beside the baseline."""
     from fivefold.core.threads import usable_cores
+    from fivefold.deploy.locating import locate
     from fivefold.report.writing import check_report, write_page
 
     check_report(report, lang, [model, data])
-    trained = open_model(model)
+    trained = (found := locate(model, store)).load()
     rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
     label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
     prices = None if rule.costs is None else rule.costs._asdict()
@@ -35,7 +36,7 @@ def evaluate(
         from fivefold.report.page.case import Case, Given
         from fivefold.report.page.of_model import model_page
 
-        options = {"model": model, "data": data, "positive": positive, "cost": cost, **vars(reading)}
+        options = {"model": found.path, "data": data, "positive": positive, "cost": cost, **vars(reading)}
         given = Given(table, len(outputs), list(output.warnings_said), options)
         write_page(report, model_page(Case.of_outputs(trained, rule, sample, outputs, evaluation, given), lang))
     if json:

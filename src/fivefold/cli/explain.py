@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from fivefold.cli import output
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Json, ModelFile, Reading
+from fivefold.cli.parameters import Json, ModelFile, Reading, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
 
@@ -31,6 +31,7 @@ def explain(
     *,
     out: str | None = None,
     keep: list[str] | None = None,
+    store: StoreFolder = None,
     reading: Reading = DETECT,
     json: Json = False,
 ) -> None:
@@ -53,7 +54,7 @@ def explain(
     if out is not None:
         require_writable(out, [model] if data is None else [model, data])
         writing.format_for(out)
-    trained = open_model(model)
+    trained = open_model(model, store)
     table = None if data is None else trained._reader.read(data, reading)
     if table is not None and not table.n_rows:
         raise InputError("the data has no rows to explain")

@@ -2,19 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from fivefold.core.errors import InputError
-
 if TYPE_CHECKING:
     from fivefold.model.trained import Model
 
 
-def open_model(path: str) -> "Model":
-    from fivefold.model.file import load
-    from fivefold.model.trained import Model
+def open_model(model: str, store: str | None) -> "Model":
+    from fivefold.deploy.locating import locate
 
-    model = load(path)
-    if not isinstance(model, Model):
-        raise InputError(
-            f"{path!r} holds a {type(model).__name__}, not a model from train; use fivefold.load in Python"
-        )
-    return model
+    return locate(model, store).load()

@@ -5,7 +5,7 @@ from functools import partial
 
 from fivefold.cli import output
 from fivefold.cli.opening import open_model
-from fivefold.cli.parameters import Data, ModelFile, Reading
+from fivefold.cli.parameters import Data, ModelFile, Reading, StoreFolder
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
@@ -20,6 +20,7 @@ def predict(
     out: str | None = None,
     keep: list[str] | None = None,
     explain: int | None = None,
+    store: StoreFolder = None,
     reading: Reading = DETECT,
 ) -> None:
     """Write a prediction for each row, with the probability of each class.
@@ -48,7 +49,7 @@ def predict(
     if out is not None:
         require_writable(out, [model, data])
         writing.format_for(out)
-    trained = open_model(model)
+    trained = open_model(model, store)
     kept = [FILE] * trained._reader.takes_as_files(data) + (keep or [])
     table = prediction_table(trained, trained._reader.read(data, reading), kept, reasons)
     if out is None:

@@ -1,19 +1,19 @@
 """`fivefold train`."""
 
-from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from fivefold.base.catalog import Task
 from fivefold.cli import output, scores
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
-from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report
+from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report, StoreFolder
 from fivefold.cli.startup import import_the_search
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
+    from fivefold.deploy.store.store import Version
     from fivefold.model.trained import Model
 
 # Of --time the report gets a share, within these bounds, and never more than the larger share.
@@ -44,6 +44,8 @@ def train(
     cost: Cost = None,
     seed: int = 0,
     out: str | None = None,
+    name: str | None = None,
+    store: StoreFolder = None,
     report: Report = None,
     lang: Lang = "en",
     resume: bool = False,
@@ -86,28 +88,23 @@ def train(
     seed
         For the splits, the search and the learners.
     out
-        The model file; by default beside the data, ending in .ffm.
+        The model file. Without this, --name or --store, the model goes both beside the data and to the store.
+    name
+        Save it in the store as the next version of this name; by default the data's name.
     resume
         Go on from the finished trials of a search that was killed or interrupted; give the same data and options.
     """
     started, began = deadline.now(), monotonic()
     import_the_search()
-    from fivefold.data.files import require_writable
-    from fivefold.data.writing import names_a_table
-    from fivefold.model.file import save
+    from fivefold.cli.destination import Destination
     from fivefold.report.writing import check_report
     from fivefold.search.checkpoint import remove_checkpoint
     from fivefold.search.request import Request
     from fivefold.search.training import run
 
-    if out is None:
-        out = _beside(data)
-    if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
-        require_writable(out, [path for path in (data, test, grid) if path is not None])
-    if names_a_table(out):
-        raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
-    checkpoint = _checkpoint_for(out)
-    check_report(report, lang, [data, test, grid, out, checkpoint])
+    destination = Destination.of(data, [path for path in (data, test, grid) if path is not None], out, name, store)
+    checkpoint = destination.checkpoint
+    check_report(report, lang, [data, test, grid, destination.file, checkpoint])
     request = Request(
         data,
         target,
@@ -133,15 +130,16 @@ def train(
     )
     with live_leaderboard():
         model, was_interrupted = run(request, started, 0.0 if report is None else _share_of_report(request.seconds))
-    save(model, out)
+    version = destination.save(model)
+    places = [str(place) for place in (destination.file, version) if place]
     if checkpoint and not was_interrupted:
         remove_checkpoint(checkpoint)
     if report is not None:
-        _write_report(model, report, lang, started + request.seconds, out)
+        _write_report(model, report, lang, started + request.seconds, places[0])
     if json:
-        output.print_json(_summary(model, out, monotonic() - began))
+        output.print_json(_summary(model, places[0], version, monotonic() - began))
     else:
-        output.print_lines(*_results(model), "", f"Saved the model as {out}")
+        output.print_lines(*_results(model), "", f"Saved the model as {', and in the store as '.join(places)}")
     if report is not None:
         output.say(f"Saved the report as {report}")
     if was_interrupted:
@@ -162,22 +160,7 @@ def _write_report(model: "Model", path: str, lang: str, end: float, out: str) ->
         raise InputError(f"{error}; the model is saved as {out}, and evaluate --report can report on it") from None
 
 
-def _checkpoint_for(out: str) -> Path | None:
-    """Hidden beside the model, unless that goes to a device or a pipe."""
-    from fivefold.data.files import is_stream
-
-    path = Path(out).expanduser()
-    return None if is_stream(path) else path.with_name(f".{path.name[:60]}.search")
-
-
-def _beside(data: str) -> str:
-    path = Path("model" if data == "-" else data)
-    if path.name in ("", "..") and (path := path.resolve()).name == "":
-        path = Path("model")
-    return str(path.parent / f"{Path(path.name.removesuffix('.gz')).stem}.ffm")
-
-
-def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
+def _summary(model: "Model", out: str, version: "Version | None", seconds: float) -> dict[str, Any]:
     return {
         "task": model.task,
         "target": model.target,
@@ -188,6 +171,8 @@ def _summary(model: "Model", out: str, seconds: float) -> dict[str, Any]:
         "rows": model.rows,
         "seconds": round(seconds, 3),
         "model": out,
+        "name": version and version.name,
+        "version": version and version.version,
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
         "ensemble": model.ensemble,

@@ -22,7 +22,7 @@ from fivefold.data.column_types import (
 )
 from fivefold.data.date_formats import first_non_date, read_dates, read_iso
 from fivefold.data.formats.source import Source
-from fivefold.data.number_formats import PLAIN, first_misfit, read_numbers, read_plain, shows_a_point
+from fivefold.data.number_formats import first_misfit, is_beyond_doubt, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, tidied
 from fivefold.data.strays import about_strays, misfits
@@ -99,7 +99,7 @@ class _SpeltColumn(Column):
     def _numbers(self) -> NDArray[np.float64]:
         if self._stored.get("type") == "truth":
             return self._answers()
-        if not isinstance(self.data, pl.Series) and all(map(_is_beyond_doubt, self.distinct.values)):
+        if not isinstance(self.data, pl.Series) and all(map(is_beyond_doubt, self.distinct.values)):
             return self._column.numbers()
         text = self._text
         readings = read_plain(text, first_cells(text)) or on_distinct(text, partial(read_numbers, wanted=True))
@@ -150,9 +150,3 @@ class _SpeltColumn(Column):
         if (read_numbers if wanted == "a number" else read_dates)(alone, wanted=True):
             fault += " in the format of the other rows"
         return CellValueError(fault, "correct the cell or leave it empty")
-
-
-def _is_beyond_doubt(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(PLAIN.fullmatch(value)) and ("." not in value or shows_a_point(value))
-    return cells.is_number(value)

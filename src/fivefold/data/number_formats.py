@@ -1,9 +1,11 @@
 """Reading a column of text as numbers: decimal and thousands marks, currencies, percent signs, 万 and 亿."""
 
 import re
+from typing import Any
 
 import polars as pl
 
+from fivefold.base.cells import is_number
 from fivefold.data.spelling import Reading, Spelling
 
 # Digits that a number would not keep: a postcode's leading zero, or more than the 15 that a float holds.
@@ -36,6 +38,13 @@ def number_spelling(decimal: str | None, marks: str, *, whole: bool, percent: bo
 def shows_a_point(cell: str) -> bool:
     """Whether a plain number's point cannot be a thousands mark."""
     return "." in cell and not re.match(MAYBE_GROUPED, cell)
+
+
+def is_beyond_doubt(value: Any) -> bool:
+    """Whether a cell is the same number in every format."""
+    if isinstance(value, str):
+        return bool(PLAIN.fullmatch(value)) and ("." not in value or shows_a_point(value))
+    return is_number(value)
 
 
 def read_plain(cells: pl.Series, first: list[str]) -> list[Reading]:

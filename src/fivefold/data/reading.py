@@ -74,6 +74,13 @@ def table_to_apply(
     return _read(source, request, lambda cells, _: spelt_table(cells, spellings, options, warn))
 
 
+def text_to_apply(text: bytes, spellings: Spellings, options: ReadOptions, warn: Callable[[str], None]) -> Table:
+    """As `table_to_apply`, for a request's body. It is never unpacked, since a small one could fill the memory."""
+    from fivefold.data.formats.opening import open_text
+
+    return spelt_table(open_text(text, "", Request(options, warn, spellings)), spellings, options, warn)
+
+
 def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str], None]], _Result]) -> _Result:
     """`finish` takes the cells, and where to put notes. A file's are held back, so that a refusal stands alone."""
     if examples.is_example(given):

@@ -37,6 +37,7 @@ _WORKFLOW_STEPS = {
     "reader": "fivefold.data.sources:Reader",
     "schema": "fivefold.base.schema:Schema",
     "smoothed": "fivefold.model.predictors:Smoothed",
+    "summary": "fivefold.model.summary:Summary",
     "texts": "fivefold.data.media.texts:Texts",
     "unskewed": "fivefold.model.predictors:Unskewed",
 }

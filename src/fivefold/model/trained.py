@@ -22,6 +22,7 @@ from fivefold.model.evidence import Evidence, Sample
 from fivefold.model.intervals import Intervals
 from fivefold.model.leaderboard import Leaderboard
 from fivefold.model.predictors import Constant
+from fivefold.model.summary import Summary
 from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 
 
@@ -55,6 +56,7 @@ class Model(Step):
     _baseline: Constant
     ensemble: dict[str, Any] | None = None  # its `score` in cross-validation, and how many `members`; None for one
     _intervals: Intervals | None = None
+    _summary: Summary | None = None
     _evidence: Evidence | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -179,6 +181,9 @@ class Model(Step):
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape
             self._require(fits, "a predictor that does not fit its columns or classes")
+        if (summary := self._summary) is not None:
+            fits = isinstance(summary, Summary) and (len(summary.marks), len(summary.output_means)) == shape
+            self._require(fits, "a summary that does not fit its columns or classes")
         if self._intervals is not None:
             fits = isinstance(self._intervals, Intervals) and self._intervals.encoding.takes(self._columns)
             self._require(fits and self.task == "regression", "intervals that do not fit its columns or task")

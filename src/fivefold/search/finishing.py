@@ -12,6 +12,7 @@ from fivefold.data.sampling import some_rows
 from fivefold.model.decisions import Rule
 from fivefold.model.evaluation import Evaluation, evaluate
 from fivefold.model.evidence import Evidence, Sample
+from fivefold.model.summary import Summary
 from fivefold.model.trained import Model
 from fivefold.search import cautions
 from fivefold.search.candidates import BASELINE
@@ -94,6 +95,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
         _predictor=kept.predictor,
         _baseline=fit_baseline(problem, problem.rows),
         _intervals=intervals,
+        _summary=Summary.learn(problem.columns, problem.X, problem.y, problem.rows, problem.constants, kept.predictor),
     )
     most = min(_MOST_EVIDENCE_ROWS, _MOST_EVIDENCE_CELLS // max(problem.X.width, problem.n_outputs) + 1)
     rows, some = problem.rows[some_rows(len(problem.rows), most)], some_rows(len(test.X), most)

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
-from fivefold.base.columns import Table, advising
+from fivefold.base.columns import Column, Table, advising
 from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.profiling.target import is_regression
+from fivefold.data.roles import role_of
+from fivefold.data.sampling import part_of
 from fivefold.metrics._registry import Costs, Metric, metrics_for
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.truth import Warn, read_truth, read_weights
@@ -39,6 +41,7 @@ class Problem:
     weights: NDArray[np.float64]
     weighted: bool
     rows: Rows
+    constants: Sequence[Column] = ()  # unused, but the monitor tells if they change
 
     @property
     def n_outputs(self) -> int:
@@ -93,4 +96,11 @@ def pose_problem(
     offered = table.select([name for name in table.names if name not in set_aside])
     columns = choose_inputs(offered, column, classes is None, derived, warn)
     X = columns.read(Table(table.columns, table.n_rows))
-    return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weight is not None, rows)
+    used, weighted = set(columns.names), weight is not None
+    constants = [one for one in offered if one.name not in used and _is_constant(one)]
+    return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weighted, rows, constants)
+
+
+def _is_constant(column: Column) -> bool:
+    """A few rows rule an id out quickly."""
+    return all(role_of(one) == "constant" for one in (part_of(column, np.arange(_FEWEST_ROWS)), column))

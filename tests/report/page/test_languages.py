@@ -21,7 +21,8 @@ def holes(template):
 
 
 def test_both_languages_have_the_same_holes():
-    words = read_toml("words.toml")
+    words = read_toml("words.toml") | read_toml("monitor.toml")
+    assert not read_toml("words.toml").keys() & read_toml("monitor.toml").keys()
     entries = [entry for key, entry in words.items() if key != "units"] + SENTENCES
     assert [entry for entry in entries if holes(entry["en"]) != holes(entry["zh"])] == []
     names = [f"{group}-{metric.name}" for metric in METRICS for group in ("metric", "meaning")]

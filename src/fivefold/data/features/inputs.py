@@ -64,7 +64,7 @@ class InputColumns(Step):
             table = table.named_as(self.names)
         table.select(self.names)  # so that one error names all that are absent
         X = self.schema.encode(table, inf_as_missing=True, warn=warn)
-        return Inputs(X, [_texts_of(column) for column in table.select(self.text_names)])
+        return Inputs(X, [texts_of(column) for column in table.select(self.text_names)])
 
     def _check(self) -> None:
         self._require(isinstance(self.schema, Schema), "no schema")
@@ -77,7 +77,7 @@ class InputColumns(Step):
             self._require(not np.isinf(self.typical).any(), "a typical value that is infinite")
 
 
-def _texts_of(column: Column) -> Texts:
+def texts_of(column: Column) -> Texts:
     """Without case, full-width forms or outer spaces. A missing text is an empty one."""
     values, codes = column.distinct
     texts = [unicodedata.normalize("NFKC", cells.as_text(value).strip()[:LONGEST_TEXT]).casefold() for value in values]

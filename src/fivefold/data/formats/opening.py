@@ -30,15 +30,21 @@ def open_table(raw: bytes, name: str, request: Request) -> Source:
     elif form == "parquet" or (form is None and raw.startswith(b"PAR1") and (raw.endswith(b"PAR1") or b"\0" in raw)):
         source = Source(_read_parquet(raw), ["Parquet"])
     else:
-        raw, encoding = _as_utf8(raw, request.options.encoding)
-        if not raw or raw.isspace():
-            raise InputError("it is empty")
-        kind = form or _text_format(raw[:100_000].decode(errors="ignore"), name, request)
-        try:
-            source = _TEXT_READERS[kind](raw, request)
-        except UnicodeEncodeError:
-            raise InputError("it holds half of a \\u escape pair; correct or remove it") from None
-        source.details[:0] = [_TITLES[kind], encoding]
+        return open_text(raw, name, request)
+    _require_short_cells(source.table)
+    return source
+
+
+def open_text(raw: bytes, name: str, request: Request) -> Source:
+    raw, encoding = _as_utf8(raw, request.options.encoding)
+    if not raw or raw.isspace():
+        raise InputError("it is empty")
+    kind = request.options.format or _text_format(raw[:100_000].decode(errors="ignore"), name, request)
+    try:
+        source = _TEXT_READERS[kind](raw, request)
+    except UnicodeEncodeError:
+        raise InputError("it holds half of a \\u escape pair; correct or remove it") from None
+    source.details[:0] = [_TITLES[kind], encoding]
     _require_short_cells(source.table)
     return source
 

@@ -109,6 +109,27 @@ class Code:
     text: str
 
 
+class Field(NamedTuple):
+    name: str
+    label: str
+    value: str
+    choices: Sequence[str] = ()
+
+
+@dataclass
+class Form:
+    kind: ClassVar[str] = "form"
+    action: str
+    fields: list[Field]
+    button: str
+
+
+class Link(NamedTuple):
+    label: str
+    address: str
+    is_here: bool = False
+
+
 class Outcome(NamedTuple):
     label: str
     style: str

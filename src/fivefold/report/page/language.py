@@ -1,4 +1,4 @@
-"""The page's words, from `words.toml`, and its numbers, in one language."""
+"""The page's words, from `words.toml` and `monitor.toml`, and its numbers, in one language."""
 
 import math
 import os
@@ -23,19 +23,24 @@ def read_toml(name: str) -> dict[str, Any]:
     return tomllib.loads((resources.files(__package__) / name).read_text("utf-8"))
 
 
+@cache
+def words() -> dict[str, Any]:
+    return read_toml("words.toml") | read_toml("monitor.toml")
+
+
 class Language:
     def __init__(self, code: str) -> None:
         self.code = code
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """Whole numbers get their commas, and `{n} row(s)` its plural."""
-        template = read_toml("words.toml")[key][self.code]
+        template = words()[key][self.code]
         template = _PLURAL.sub(lambda found: found[1] if values[found[2]] == 1 else f"{found[1]}s", template)
         return template.format(**{name: f"{it:,}" if isinstance(it, Integral) else it for name, it in values.items()})
 
     def term(self, group: str, name: str) -> str:
         """A metric or a learner. One that has no entry keeps its own name."""
-        return self(key) if (key := f"{group}-{name}") in read_toml("words.toml") else name
+        return self(key) if (key := f"{group}-{name}") in words() else name
 
     def sentences(self, *sentences: str) -> str:
         return self("between-sentences").join(filter(None, sentences))
@@ -53,7 +58,7 @@ class Language:
             return "0"
         if abs(value) >= 1e13 or step < 1e-5:
             return f"{value:.{max(2, math.ceil(math.log10(abs(value) / step)) + 1)}g}"
-        units = read_toml("words.toml")["units"][self.code]
+        units = words()["units"][self.code]
         size, unit = next(((size, unit) for size, unit in units if abs(value) >= size <= 10 * step), (1, ""))
         if step < 1000:
             size, unit = 1, ""

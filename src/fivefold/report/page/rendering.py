@@ -1,6 +1,6 @@
 """Filling the templates. Everything that goes in is escaped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fivefold.report.page.blocks import Figure, Section, Spark, Verdict
+from fivefold.report.page.blocks import Figure, Link, Section, Spark, Verdict
 from fivefold.report.page.language import Language, count, percent
 from fivefold.report.wording import columns
 
@@ -33,11 +33,16 @@ def render(template: str, say: Language, **values: Any) -> str:
 
 
 def render_page(
-    about: list[str], title: str, verdict: Verdict, sections: Iterable[Section | None], say: Language
+    about: list[str],
+    title: str,
+    verdict: Verdict,
+    sections: Iterable[Section | None],
+    say: Language,
+    links: Sequence[Link] = (),
 ) -> str:
     kind = " · ".join(filter(None, [*about, date.today().isoformat()]))
     laid_out = [section._replace(figures=_in_rows(section.figures)) for section in sections if section]
-    return render("page.html", say, kind=kind, title=title, verdict=verdict, sections=laid_out)
+    return render("page.html", say, kind=kind, title=title, verdict=verdict, sections=laid_out, links=links)
 
 
 def _in_rows(figures: list[Figure]) -> list[Figure]:

@@ -1,0 +1,65 @@
+"""Where `train` saves: to a file, to the store, or to both."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from fivefold.core.errors import InputError, warn_user
+from fivefold.data.files import is_stream, require_writable
+from fivefold.data.writing import names_a_table
+from fivefold.deploy.store.names import checked_name, name_for
+from fivefold.deploy.store.store import Store, Version
+from fivefold.model.file import save
+
+if TYPE_CHECKING:
+    from fivefold.model.trained import Model
+
+
+class Destination(NamedTuple):
+    file: str | None
+    store: Store | None
+    name: str
+    checkpoint: Path | None
+    needs_store: bool  # if not, the file will do should the store fail
+
+    @classmethod
+    def of(cls, data: str, inputs: list[str], out: str | None, name: str | None, store: str | None) -> "Destination":
+        """Checked before the work starts. With none of the options, the model goes both beside the data and to the store."""
+        needs_store, beside = name is not None or store is not None, _beside(data)
+        name = name_for(data) if name is None else checked_name(name)
+        opened = Store(store) if needs_store or out is None else None
+        is_barred = Path(beside).parent.is_dir() and not os.access(Path(beside).parent, os.W_OK)
+        if opened and (needs_store or is_barred):
+            opened._require_writable()
+        if out is None and (needs_store or is_barred):
+            return cls(None, opened, name, _checkpoint_for(f"{name}.ffm" if is_barred else beside), True)
+        file = beside if out is None else out
+        if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
+            require_writable(file, inputs)
+        if names_a_table(file):
+            raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
+        return cls(file, opened, name, _checkpoint_for(file), needs_store)
+
+    def save(self, model: "Model") -> Version | None:
+        if self.file is not None:
+            save(model, self.file)
+        try:
+            return self.store.add(model, self.name) if self.store else None
+        except InputError as error:
+            if self.needs_store:
+                raise InputError(f"{error}{f'; the model is saved as {self.file}' if self.file else ''}") from None
+            warn_user(f"the model is not in the store: {error}")
+            return None
+
+
+def _checkpoint_for(out: str) -> Path | None:
+    """Hidden beside the model, unless that goes to a device or a pipe."""
+    path = Path(out).expanduser()
+    return None if is_stream(path) else path.with_name(f".{path.name[:60]}.search")
+
+
+def _beside(data: str) -> str:
+    path = Path("model" if data == "-" else data)
+    if path.name in ("", "..") and (path := path.resolve()).name == "":
+        path = Path("model")
+    return str(path.parent / f"{Path(path.name.removesuffix('.gz')).stem}.ffm")

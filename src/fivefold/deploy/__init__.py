@@ -1,0 +1,1 @@
+"""After training: the store of versions, the server and the monitor."""

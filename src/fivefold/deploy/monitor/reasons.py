@@ -1,0 +1,52 @@
+"""The monitor's findings in words."""
+
+from typing import Any
+
+import numpy as np
+
+from fivefold.deploy.monitor.drift import Change, ColumnDrift, OutputDrift
+from fivefold.model.trained import Model
+from fivefold.report.page.language import Language, name_of, percent
+from fivefold.report.wording import number
+
+
+def of_column(model: Model, found: ColumnDrift, say: Language) -> str | None:
+    return say("between-clauses").join(_of_change(model, found, change, say) for change in found.changes) or None
+
+
+def of_outputs(model: Model, moved: OutputDrift, say: Language) -> str | None:
+    return mean_prediction(model, moved, say) if moved.drifted else None
+
+
+def mean_prediction(model: Model, moved: OutputDrift, say: Language) -> str:
+    if model._classes is None:
+        return say("drift-mean", now=number(moved.now), then=number(moved.then))
+    label = name_of(model._classes.tolist()[moved.place])
+    return say("drift-probability", label=label, now=percent(moved.now), then=percent(moved.then))
+
+
+def value_text(kind: str, value: Any) -> str:
+    if kind == "date":
+        return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def level_text(model: Model, place: int, code: float) -> str:
+    return name_of(model._columns.schema.categories[place][int(code)])
+
+
+def _of_change(model: Model, found: ColumnDrift, change: Change, say: Language) -> str:
+    kind, then, now = found.column.kind, change.then, change.now
+    if change.what == "category" and change.mark is not None:
+        key, value = "category", level_text(model, found.place, change.mark)
+    elif change.what == "category":
+        key, value = "rare", ""
+    elif change.what == "numbers":
+        way = "down" if now > then else "up"
+        then, now = (then, now) if way == "down" else (1 - then, 1 - now)
+        bound = ("under", "at-most", "at-least", "over")[2 * (way == "up") + change.inclusive]
+        key = f"{kind}-{way}" if kind in ("date", "text") else "number"
+        value = say(f"{'date' if kind == 'date' else 'number'}-{bound}", value=value_text(kind, change.mark))
+    else:
+        key, value = change.what, ""
+    return say(f"drift-{key}", value=value, now=percent(now), then=percent(then))

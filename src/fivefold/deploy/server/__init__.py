@@ -1,0 +1,1 @@
+"""The HTTP server. Only `running` may be imported without the `serve` extra."""

@@ -1,0 +1,129 @@
+"""Bodies in JSON and CSV, to and from rows. No text in a request is ever taken for the name of a file."""
+
+import itertools
+import json
+import sys
+from collections.abc import Collection, Iterator
+from email.message import Message
+from typing import Any
+
+import polars as pl
+
+from fivefold.base.columns import Table
+from fivefold.core import limits
+from fivefold.core.errors import InputError
+from fivefold.data import writing
+from fivefold.data.options import ReadOptions
+from fivefold.data.reading import text_to_apply
+from fivefold.data.spelling import Spellings
+from fivefold.deploy.server.refusals import Refusal, require_rows
+from fivefold.deploy.server.served import Answers, Batch, Served
+from fivefold.deploy.server.settings import LARGEST_SMALL_BODY
+
+Rows = list[dict[str, Any]]
+
+_ROWS_A_PIECE = 200
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str)
+
+
+def as_json(value: Any) -> bytes:
+    return _ENCODER.encode(value).encode(errors="backslashreplace")
+
+
+def is_json(content_type: str, body: bytes) -> bool:
+    """curl calls anything a form unless it is told, so other types go by the first character."""
+    return "json" in content_type or ("csv" not in content_type and body[:100].lstrip()[:1] in (b"{", b"[", b""))
+
+
+def parsed(body: bytes) -> Any:
+    try:
+        # A hook in Python lets other threads run between the objects of a large body.
+        return json.loads(body, object_hook=(lambda row: row) if len(body) > LARGEST_SMALL_BODY else None)
+    except RecursionError:
+        raise Refusal(400, "the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise Refusal(400, f"the body is not JSON in UTF-8: {error}; for CSV, send Content-Type: text/csv") from None
+
+
+def rows_in(content: Any, key: str = "rows") -> Rows:
+    rows = content.get(key) if type(content) is dict else None
+    if type(rows) is not list:
+        raise InputError(f'the JSON must hold a list of objects, like {{"{key}": [{{"column": "value"}}]}}')
+    require_rows(len(rows))
+    for number, row in enumerate(rows, 1):
+        if type(row) is not dict:
+            raise InputError(f'row {number} must be an object, like {{"column": "value"}}')
+    return rows
+
+
+def columns_of(rows: Rows, wanted: Collection[str]) -> dict[str, list[Any]]:
+    """If one of those wanted is absent, the others' names stay too, so that the error can suggest one."""
+    names, stripped = dict.fromkeys(name for row in rows for name in row), set(map(str.strip, wanted))
+    others = itertools.islice((name for name in names if name.strip() not in stripped), 100)
+    columns = {name: [row.get(name) for row in rows] for name in names if name.strip() in stripped}
+    for name, values in columns.items():
+        require_plain_cells(name, values)
+    return columns | ({name: [None] * len(rows) for name in others} if len(columns) < len(wanted) else {})
+
+
+def require_plain_cells(name: str, values: list[Any]) -> None:
+    for number, value in enumerate(values, 1):
+        kind, fault = type(value), None
+        if kind is str and len(value) > limits.LONGEST_CELL:
+            raise limits.cell_too_long(f"column {name!r}, row {number},")
+        if kind is str and not value.isascii() and value.encode(errors="ignore").decode() != value:
+            fault = "the text is not valid Unicode"
+        elif kind is int and abs(value) > sys.float_info.max:
+            fault = "the number is too large"
+        elif kind in (list, dict):
+            fault = "a list or an object is no value"
+        if fault:
+            raise InputError(f"column {name!r}, row {number}: {fault}; send a number, a text, true, false or null")
+
+
+def batch_of_rows(served: Served, rows: Rows) -> Batch:
+    served.require_rows(len(rows))
+    names, warnings = [column.name for column in served.columns], list[str]()
+    columns = columns_of(rows, names) if rows else {name: [] for name in names}
+    batch = served.read(served.table_of(columns, warnings.append), warnings)
+    needed = columns.keys() & set(served.model._columns.names)
+    for place, row in enumerate(rows):
+        if not row.keys() >= needed:
+            lines = [
+                f"column {name!r} is not in this row, and counts as missing" for name in sorted(needed - row.keys())
+            ]
+            batch.row_warnings.setdefault(place, []).extend(lines[:10])
+    return batch
+
+
+def table_of_csv(body: bytes, content_type: str, spellings: Spellings, warnings: list[str]) -> Table:
+    header = Message()
+    header["Content-Type"] = content_type
+    options = ReadOptions(format="csv", encoding=header.get_content_charset())
+    try:
+        return text_to_apply(body, spellings, options, warnings.append)
+    except InputError as error:
+        raise InputError(f"cannot read the CSV: {error}") from None
+
+
+def answers_as_json(served: Served, answers: Answers) -> bytes:
+    whole = {"model": served.name, "version": served.number, "warnings": answers.warnings}
+    if len(answers.outputs) <= _ROWS_A_PIECE:
+        return as_json(whole | {"predictions": list(served.predictions(answers))})
+    pieces = (as_json(piece)[1:-1] for piece in _in_pieces(served.predictions(answers)))
+    return b"".join([as_json(whole)[:-1], b',"predictions":[', b",".join(pieces), b"]}"])
+
+
+def _in_pieces(items: Iterator[Any]) -> Iterator[list[Any]]:
+    """The encoder holds the interpreter until it is done, which would stall small requests."""
+    while piece := list(itertools.islice(items, _ROWS_A_PIECE)):
+        yield piece
+
+
+def answers_as_csv(served: Served, answers: Answers) -> bytes:
+    if served.labels is None:
+        columns = list(map(pl.Series, ("prediction", "lower", "upper"), answers.outputs.T))
+    else:
+        columns = [pl.Series("prediction", served.labels).gather(served.rule.decide(answers.outputs))]
+        columns += map(pl.Series, (f"p_{text}" for text in served.label_texts), answers.outputs.T)
+    return writing.as_csv(pl.DataFrame([pl.Series("id", served.ids(answers), pl.String), *columns]))

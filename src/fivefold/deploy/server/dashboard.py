@@ -1,0 +1,103 @@
+"""The page at `/`: one model's drift, traffic and versions, and a form to try a row. It needs no script."""
+
+import math
+from urllib.parse import urlencode
+
+from fivefold.base.cells import as_text
+from fivefold.core.errors import InputError
+from fivefold.deploy.monitor.page import sections_of, verdict_of
+from fivefold.deploy.server import bodies
+from fivefold.deploy.server.counters import traffic_by_version
+from fivefold.deploy.server.examples import example_row
+from fivefold.deploy.server.served import Answers, Served
+from fivefold.deploy.server.worker import Worker
+from fivefold.report.page.blocks import Bar, Bars, Caution, Field, Figure, Form, Link, Section, Table
+from fivefold.report.page.language import Language, count, name_of, percent
+from fivefold.report.page.rendering import render_page
+from fivefold.report.page.scores import with_interval
+from fivefold.report.wording import number
+
+_MOST_VERSIONS, _MOST_FIELDS, _MOST_CHOICES, _MOST_CLASSES = 20, 200, 100, 10
+
+
+def dashboard_page(worker: Worker, served: Served, lang: str, tried: dict[str, str] | None) -> str:
+    say, findings = Language(lang), worker.findings(served)
+    verdict = verdict_of(findings, say)
+    if failure := worker.roster.failures.get(served.name):
+        verdict.cautions.insert(0, Caution(say("version-failed"), True, [failure]))
+    links = [Link(name_of(name), _address(name, lang), name == served.name) for name in worker.roster.served]
+    links.append(Link(say("other-language"), _address(served.name, "en" if lang == "zh" else "zh")))
+    sections = [_traffic(served, say), _versions(worker, served, say), *sections_of(findings, say)]
+    title = name_of(served.name) + (f":{served.number}" if served.number else "")
+    return render_page([say("kind-dashboard")], title, verdict, [*sections, _trial(served, tried, say)], say, links)
+
+
+def _address(name: str, lang: str) -> str:
+    return f"?{urlencode({'model': name, 'lang': lang})}"
+
+
+def _traffic(served: Served, say: Language) -> Section:
+    by_version = sorted(traffic_by_version(served.name).items(), key=lambda pair: -int(pair[0] or 0))
+    rows = [
+        [version or "-", *map(count, traffic[:3]), *map(_milliseconds, traffic[3:])]
+        for version, traffic in by_version[:_MOST_VERSIONS]
+    ]
+    header = [say(key) for key in ("version", "requests", "refused", "rows", "latency-median", "latency-tail")]
+    table = Table(header, rows, range(1, 6), True) if rows else None
+    return Section("traffic", "", [Figure(say("traffic-title"), say(f"traffic-{'guide' if rows else 'none'}"), table)])
+
+
+def _milliseconds(bound: float) -> str:
+    return f"{1000 * bound:,g} ms" if math.isfinite(bound) else "> 50 s"
+
+
+def _versions(worker: Worker, served: Served, say: Language) -> Section:
+    if served.number is None:
+        return Section("versions", say("versions-file"), [])
+    versions, rows = [one for one in worker.roster.store.versions() if one.name == served.name][::-1], []
+    for place, version in enumerate(versions):
+        states = [say("state-live")] * version.live + [say("state-served")] * (version.version == served.number)
+        score, metric = version.test.get(version.metric), version.metric
+        tested = f"{say.term('metric', metric)} {with_interval(metric, score, say)}" if score else ""
+        if states or place < _MOST_VERSIONS:
+            created = version.created.replace("T", " ").rstrip("Z")
+            rows.append([str(version.version), say("between-items").join(states), created, count(version.rows), tested])
+    table = Table([say(key) for key in ("version", "state", "created", "rows", "test-score")], rows, [3], True)
+    return Section("versions", "", [Figure(say("versions-title"), say("versions-guide"), table, wide=True)])
+
+
+def _trial(served: Served, tried: dict[str, str] | None, say: Language) -> Section:
+    """The form's fields go by number, since a browser may alter the line ends in a name."""
+    schema, names = served.model._columns.schema, served.model._columns.names
+    if len(names) > _MOST_FIELDS:
+        return Section("try", say("try-wide"), [])
+    levels, example = dict(zip(schema.names, schema.categories, strict=True)), example_row(served.model)
+    row = {
+        name: ("" if example[name] is None else as_text(example[name])) if tried is None else tried.get(f"c{place}", "")
+        for place, name in enumerate(names)
+    }
+    fields = [
+        Field(f"c{place}", name_of(name), row[name], [as_text(level) for level in levels.get(name, [])[:_MOST_CHOICES]])
+        for place, name in enumerate(names)
+    ]
+    form = Form(f"{_address(served.name, say.code)}#try", fields, say("try-button"))
+    figures = [Figure(say("try-title"), say("try-guide"), form, wide=True)]
+    return Section("try", "", figures if tried is None else [_answer(served, row, say), *figures])
+
+
+def _answer(served: Served, row: dict[str, str], say: Language) -> Figure:
+    try:
+        batch = bodies.batch_of_rows(served, [dict(row)])
+        served.require_finite(outputs := served.predict(batch.inputs), batch.cells)
+    except InputError as error:
+        return Figure(say("refused"), str(error), None)
+    (answer,) = served.predictions(Answers(outputs, 0, (), batch.row_warnings))
+    note = say("between-clauses").join(answer["warnings"] or batch.warnings)
+    if served.labels is None:
+        ends = say("try-interval", ends=say.span(*map(number, outputs[0, 1:]))) if "lower" in answer else ""
+        return Figure(say("try-answer", value=number(answer["prediction"])), ends, None, note=note)
+    likeliest = sorted(zip(served.labels, outputs[0], strict=True), key=lambda pair: -pair[1])[:_MOST_CLASSES]
+    bars = Bars([Bar(name_of(label), share, percent(share)) for label, share in likeliest], reach=[1])
+    return Figure(
+        say("try-answer", value=name_of(answer["prediction"])), say("try-chances"), bars, note=note, wide=True
+    )

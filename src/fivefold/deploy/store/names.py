@@ -1,0 +1,42 @@
+"""Where the store is, and what its models are called."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from fivefold.core.errors import InputError
+
+_LONGEST_NAME = 100
+_NAME = re.compile(rf"\w[\w.-]{{0,{_LONGEST_NAME - 1}}}")
+_REFERENCE = re.compile(rf"({_NAME.pattern})(?:[:：]v?([0-9]{{1,9}}))?")
+
+
+def folder_of_store(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.environ.get("FIVEFOLD_STORE") or ".fivefold").expanduser()
+
+
+def checked_name(name: Any) -> str:
+    """A name stands in addresses, so it has no slash, space or colon."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InputError(
+            f"a model cannot be called {name!r:.120}; use up to {_LONGEST_NAME} letters, digits, _, - and ., "
+            "and start with neither of the last two"
+        )
+    return name
+
+
+def name_for(path: str) -> str:
+    """The stem of a file or a folder, made fit to be a name."""
+    stem = Path(Path(os.path.abspath(path)).name.removesuffix(".gz")).stem if path != "-" else ""  # noqa: PTH100
+    return re.sub(r"[^\w.-]+", "-", stem).strip("-.")[:_LONGEST_NAME] or "model"
+
+
+def is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text))
+
+
+def split_reference(reference: Any) -> tuple[str, int | None]:
+    if not (found := _REFERENCE.fullmatch(str(reference))):
+        raise InputError(f"{str(reference)!r:.120} names no stored model; write it like churn, or churn:3")
+    return found[1], None if found[2] is None else int(found[2])
