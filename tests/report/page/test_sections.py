@@ -7,12 +7,14 @@ import polars as pl
 import pytest
 
 import fivefold as ff
+from fivefold.cli import main
 from fivefold.core import deadline
 from fivefold.model.evaluation import Truth
 from fivefold.report.page.features import strength, target_feature
 from fivefold.report.page.language import Language
 from fivefold.report.page.phrases import telling_words
-from fivefold.report.page.plots import axis_for
+from fivefold.report.page.plots import axis_for, histogram
+from fivefold.report.page.scores import score_text
 from fivefold.report.page.weak_spots import worst_segments
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning", "error::RuntimeWarning")
@@ -171,6 +173,39 @@ def test_bands_rise_and_a_common_value_stands_alone(most):
 )
 def test_ticks(ends, lang, labels):
     assert " ".join(label for _, label in axis_for(ends, "", Language(lang)).ticks) == labels
+
+
+@pytest.mark.parametrize("values", [[0, 1], [7], [-1, 0, 1, 2, 3, 4], [2019, 2020, 2021]])
+def test_each_of_a_few_whole_bars_is_named(values):
+    ticks = histogram(np.repeat(values, 9).astype(float), "", Language("en")).x.ticks
+    assert [label for _, label in ticks] == list(map(str, values))
+
+
+def test_a_large_squared_error_is_written_out():
+    assert score_text("mse", 5.69e9, Language("en")) == "5,690,000,000"
+
+
+def test_a_grey_track_means_the_whole(binary, report):
+    figures = report(binary).figures
+    tracked = {title for title, figure in figures.items() if "tracked" in str([it.attrib for it in figure.iter()])}
+    assert "Missing values" in tracked and "How “churn” changes with the strongest columns" not in tracked
+
+
+def test_one_column_is_not_called_the_main_one(train, customers, binary, report):
+    assert "relies most" in report(binary).sections["verdict"]
+    assert "relies most" not in report(train(customers().select("age", "churn"), "churn")).sections["verdict"]
+
+
+def test_a_profile_agrees_with_itself_and_spreads_dots_that_would_pile_up(tmp_path, parse):
+    at = np.arange(210)
+    pl.DataFrame({"a": at % 6, "b": at % 7, "paid": np.where(at % 5, "是", "否")}).write_csv(tmp_path / "a.csv")
+    assert main(["profile", str(tmp_path / "a.csv"), "--report", str(tmp_path / "a.html")]) == 0
+    page = parse((tmp_path / "a.html").read_text("utf-8"))
+    assert "2 of numbers, 1 of categories" in page.sections["verdict"]
+    assert all("0 to 5, median 2.5" in page.sections[name] for name in ("data", "columns"))
+    assert page.bars("What the columns hold")["yes"] == "80.0%" and "yes 80.0%" in page.sections["columns"]
+    paths = [path for path in page.figures["Columns in pairs"].iter("path") if "dots" in path.get("class")]
+    assert len({dot for path in paths for dot in path.get("d").split("M")}) > 200
 
 
 def test_jupyter(binary, customers, parse):

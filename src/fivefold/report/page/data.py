@@ -83,7 +83,7 @@ def _level(feature: Feature, rows: Flags, say: Language) -> Bar:
 
 
 def _range(feature: Feature, say: Language) -> str:
-    low, median, high = (feature.show(it, say) for it in np.quantile(feature.present, [0, 0.5, 1], method="lower"))
+    low, median, high = (feature.show(it, say) for it in np.quantile(feature.present, [0, 0.5, 1]))
     return say("range-note", range=say.span(low, high), median=median)
 
 

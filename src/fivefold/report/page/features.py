@@ -15,7 +15,7 @@ from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import interval
 from fivefold.metrics._labels import Codes, Flags
 from fivefold.model.evaluation import Truth
-from fivefold.report.page.language import Language, name_of, names_of
+from fivefold.report.page.language import Language, in_words, name_of, names_of
 from fivefold.report.page.plots import Scale
 from fivefold.report.wording import short_names
 
@@ -56,8 +56,7 @@ class Feature:
         return say(f"title-of-{self.kind}", name=self.name) if self.kind in ("text", "seconds") else self.name
 
     def level(self, value: Any, say: Language) -> str:
-        """The reader makes Booleans of an input's yes and no, however they were spelt."""
-        return say("yes" if value else "no") if isinstance(value, bool) and not self.is_target else name_of(value)
+        return name_of(value if self.is_target else in_words(value, say))
 
     def show(self, value: float, say: Language) -> str:
         if math.isnan(value := float(value)):

@@ -69,6 +69,11 @@ def name_of(value: Any) -> str:
     return names_of([value])[0]
 
 
+def in_words(value: Any, say: Language) -> Any:
+    """The reader makes Booleans of an input's yes and no, however they were spelt."""
+    return say("yes" if value else "no") if isinstance(value, bool) else value
+
+
 def file_name(data: Any, say: Language) -> str:
     """Empty for a table that is in no file."""
     if not isinstance(data, str | os.PathLike):

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fivefold.data.sampling import Rows, some_rows
+from fivefold.data.sampling import Rows, fixed_random, some_rows
 from fivefold.metrics._inputs import Floats
 from fivefold.report.page.blocks import Figure, Gallery, Panel
 from fivefold.report.page.features import Feature
@@ -14,6 +14,7 @@ from fivefold.report.page.sheet import Sheet
 
 _MOST_PAIRED = 4
 _FEWEST_VALUES = 5  # with fewer, the dots pile up on each other
+_MOST_SPREAD_VALUES, _SPREAD = 20, 0.3  # of the least gap between them, either way
 _PAIR_DOTS, _PROJECTED_DOTS = 700, 1500
 _MOST_DIMENSIONS = 300
 _MOST_INDICATORS = 8  # for a column of categories
@@ -28,18 +29,27 @@ def scatter_matrix(sheet: Sheet, say: Language) -> Figure | None:
         if len(paired) == _MOST_PAIRED:
             break
     (styles, legend), panels = sheet.colours(say), []
+    shifts = fixed_random().uniform(-_SPREAD, _SPREAD, (len(paired), len(rows)))
+    gaps = [_gap_to_spread_in(feature.values[rows]) for feature in paired]
+    places = {one: one.values[rows] + gap * shift for one, gap, shift in zip(paired, gaps, shifts, strict=True)}
     for across, up in combinations(paired, 2):
-        both = rows[~np.isnan(across.values[rows] + up.values[rows])]
-        if len(both):
-            x, y = across.values[both], up.values[both]
+        both = ~np.isnan(places[across] + places[up])
+        if both.any():
+            x, y = places[across][both], places[up][both]
             plot = Plot(
                 axis_for(core_of(x), across.title(say), say, across.scale),
                 axis_for(core_of(y), up.title(say), say, up.scale, upright=True),
             )
-            panels.append(Panel("", plot.cloud(x, y, styles[both])))
+            panels.append(Panel("", plot.cloud(x, y, styles[rows][both])))
     guide = say("pairs-guide" if legend else "pairs-plain-guide")
-    note = say("dots-sampled", n=len(rows)) * (len(rows) < sheet.n_all)
+    note = say.sentences(say("dots-sampled", n=len(rows)) * (len(rows) < sheet.n_all), say("pairs-spread") * any(gaps))
     return Figure(say("pairs-title"), guide, Gallery(panels), legend, note, wide=True) if panels else None
+
+
+def _gap_to_spread_in(values: Floats) -> float:
+    """0 unless the column has few values and they repeat."""
+    distinct = np.unique(values[~np.isnan(values)])
+    return float(np.diff(distinct).min()) if len(distinct) <= min(_MOST_SPREAD_VALUES, len(values) // 5) else 0.0
 
 
 def projection(sheet: Sheet, say: Language) -> Figure | None:

@@ -18,7 +18,7 @@ from fivefold.report.page.blocks import Figure, Section, Spark, Table, Tile, Ver
 from fivefold.report.page.cautions import cautions_of
 from fivefold.report.page.data import data_section
 from fivefold.report.page.features import features_of, target_feature
-from fivefold.report.page.language import Language, count, file_name, name_of, names_of, percent
+from fivefold.report.page.language import Language, count, file_name, in_words, name_of, names_of, percent
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.repeating import repeat_profile
 from fivefold.report.page.sheet import Sheet
@@ -43,7 +43,7 @@ def profile_page(profiled: Profiled, options: Mapping[str, Any], lang: str) -> s
 def profile_verdict(profile: Profile, say: Language) -> Verdict:
     cautions, columns = cautions_of(profile.warnings, say), profile.columns
     kinds = Counter(column["kind"] for column in columns).most_common()
-    told = say("between-items").join(say("kind-count", kind=say(f"kind-{kind}"), n=n) for kind, n in kinds)
+    told = say("between-items").join(say(f"count-of-{kind}", n=n) for kind, n in kinds)
     paragraph = [say("profile-size", rows=profile.rows, columns=len(columns), kinds=told)]
     if profile.target is None:
         paragraph.append(say("profile-no-target"))
@@ -73,7 +73,7 @@ def columns_figure(profile: Profile, say: Language) -> Figure:
             say(f"kind-{column['kind']}"),
             percent(column["missing"]) if column["missing"] else "",
             "" if column["distinct"] is None else count(column["distinct"]),
-            _values(column, profile.rows, say),
+            _values(column, profile, say),
         ]
         for name, column in zip(names_of(column["name"] for column in shown), shown, strict=True)
     ]
@@ -82,15 +82,18 @@ def columns_figure(profile: Profile, say: Language) -> Figure:
     return Figure(say("columns-title"), say("columns-guide"), Table(header, rows, [2, 3], True), note=note, wide=True)
 
 
-def _values(column: dict[str, Any], n_rows: int, say: Language) -> Spark | str:
+def _values(column: dict[str, Any], profile: Profile, say: Language) -> Spark | str:
     statistics, commonest = column["statistics"], column["commonest"] or []
     if column["histogram"]:
         low, median, high = (_statistic(statistics[name]) for name in ("min", "median", "max"))
         counts = column["histogram"]["counts"]
         return Spark(say("range-note", range=say.span(low, high), median=median), [n / max(counts) for n in counts])
+    values = [level["value"] for level in commonest[:3]]
+    if column["name"] != profile.target:
+        values = [in_words(value, say) for value in values]
     if column["kind"] != "category":
-        return name_of(commonest[0]["value"]) if commonest else ""
-    names, present = short_names(level["value"] for level in commonest[:3]), n_rows - column["missing_count"]
+        return name_of(values[0]) if values else ""
+    names, present = short_names(values), profile.rows - column["missing_count"]
     shares = (f"{name} {percent(level['count'] / present)}" for name, level in zip(names, commonest, strict=False))
     return say("between-items").join(shares)
 

@@ -154,6 +154,8 @@ def histogram(values: Floats, title: str, say: Language, scale: Scale = "number"
         edges = np.linspace(low - margin, high + margin, n_bins + 1)
     shares = np.bincount(np.searchsorted(edges[1:-1], values, "right"), minlength=len(edges) - 1) / len(values)
     x = axis_for(edges, title, say, scale)
-    if len(edges) <= 7 and scale == "number" and (values % 1 == 0).all():
-        x = x._replace(ticks=[tick for tick in x.ticks if "." not in tick[1]])
+    if len(edges) <= 7 and scale == "number" and (np.diff(edges) == 1).all() and (values % 1 == 0).all():
+        ticks = [(round(float(x.place(at)) / 10, 2), say.short(at, 1)) for at in (edges[1:] - 0.5).tolist()]
+        if sum(1 + columns(label) for _, label in ticks) <= _ROOM:  # so each of a few bars is named
+            x = x._replace(ticks=ticks)
     return Plot(x, axis_for([0, shares.max()], "", say, "share", upright=True)).bars(edges, shares)

@@ -21,6 +21,8 @@ def score_text(metric: str, value: float | None, say: Language) -> str:
         return say("undefined")
     if metric in _UP_TO_ONE and abs(value) <= 1:
         return f"{round(value, 3) + 0.0:.3f}"
+    if 1e9 <= abs(value) < 1e12:  # the squared error of prices, which a reader compares with smaller ones
+        return f"{value:,.0f}"
     return percent(value) if metric in _SHARES else number(value)
 
 

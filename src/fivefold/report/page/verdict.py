@@ -35,7 +35,8 @@ def model_verdict(case: Case, say: Language, main_columns: Sequence[str] = ()) -
     if case.given is None and any(topic_of(warning) == "baseline" for warning in warnings):
         ours = [(topic, line) for topic, line in ours if topic != "baseline"]
     named = say.listed([say("quoted", name=name) for name in main_columns[:_MOST_NAMED]])
-    task = say.sentences(_task(case, say), say("relies-on", names=named) * bool(named))
+    has_choice = len(model._columns.names) > 1
+    task = say.sentences(_task(case, say), say("relies-on", names=named) * (named != "" and has_choice))
     paragraphs = [task, say.sentences(*_results(case, say)), _comparison(case, metric, stands, say)]
     tiles = [_tile(name, scores[name], say) for name in _tile_metrics(case) if name in scores]
     tone, headline = _TONES["unclear" if doubted else stands], say(f"headline-{'doubted' if doubted else stands}")
