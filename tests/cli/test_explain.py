@@ -189,3 +189,10 @@ assert not {"sklearn", "matplotlib"} & sys.modules.keys()
     bare = os.environ | {"LC_ALL": "C"}
     out = subprocess.run([sys.executable, "-c", program], cwd=folder, env=bare, check=True, capture_output=True).stdout
     assert "城市 = 北京 (".encode() in out and "\n  城市  ".encode() in out
+
+
+def test_a_column_of_yes_and_no_is_not_called_true_and_false(run):
+    at = np.arange(100)
+    pl.DataFrame({"member": np.where(at % 2, "Yes", "No"), "spend": 50.5 * (at % 2) + at % 7}).write_csv("yes.csv")
+    ff.save(ff.train("yes.csv", "spend", task="regression", models="ridge", trials=1, folds=2), "yes.ffm")
+    assert run("explain yes.ffm yes.csv")[1].splitlines()[2].split()[-2:] == ["no", "yes"]

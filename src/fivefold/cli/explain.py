@@ -129,7 +129,9 @@ def _ends(curve: dict[str, Any] | None, found: dict[str, Any]) -> tuple[Any, Any
         outputs = [pair[found["classes"].index(found["positive"])] for pair in outputs]
     if curve is None or len(set(outputs)) < 2:
         return None, None
-    return curve["values"][outputs.index(min(outputs))], curve["values"][outputs.index(max(outputs))]
+    # The reader makes Booleans of yes and no, however they were spelt.
+    values = [("yes" if value else "no") if isinstance(value, bool) else value for value in curve["values"]]
+    return values[outputs.index(min(outputs))], values[outputs.index(max(outputs))]
 
 
 def _lines_of_one_row(model: "Model", table: "Table", found: dict[str, Any]) -> list[str]:
