@@ -40,7 +40,8 @@ def _app() -> App:
     )
     commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, algorithms, warmup]
     for position, command in enumerate(commands):
-        app.command(command, sort_key=position)
+        app.command(command)
+        app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = position
     return app
 
 

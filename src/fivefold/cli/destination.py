@@ -24,7 +24,7 @@ class Destination(NamedTuple):
 
     @classmethod
     def of(cls, data: str, inputs: list[str], out: str | None, name: str | None, store: str | None) -> "Destination":
-        """Checked before the work starts. With none of the options, the model goes both beside the data and to the store."""
+        """Checked before the work starts. With no option, the model goes both beside the data and to the store."""
         needs_store, beside = name is not None or store is not None, _beside(data)
         name = name_for(data) if name is None else checked_name(name)
         opened = Store(store) if needs_store or out is None else None

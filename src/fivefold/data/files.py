@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -74,7 +74,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {shown(path)}: {error.strerror or error}") from None
 
 
-def require_writable(path: FilePath, inputs: list[FilePath], flag: str = "--out") -> None:
+def require_writable(path: FilePath, inputs: Sequence[FilePath], flag: str = "--out") -> None:
     """Refuse, before the work starts, an output that could not be written or would destroy an input."""
     target = Path(path).expanduser()
     try:

@@ -103,7 +103,7 @@ def _share_of_singletons(codes: Floats) -> float:
 
 
 def _fingerprint(columns: InputColumns, X: Inputs, y: NDArray[Any]) -> str:
-    """It tells tables apart, and is no defence against a forger: SHA-256 of every cell would cost a large one seconds."""
+    """It tells tables apart, and is no defence against a forger: a hash of every cell could take seconds."""
     arrays = X.X, y, *(array for text in X.texts for array in text)
     sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     return hashlib.sha256(ascii((columns.names, columns.schema.categories, len(y), sums)).encode()).hexdigest()[:16]

@@ -112,7 +112,8 @@ class Findings:
             | {name: getattr(found, name) for name in ("distance", "missing", "unseen")}
             for found in self.columns
         ]
-        predictions = performance = None
+        predictions: dict[str, Any] | None = None
+        performance: dict[str, Any] | None = None
         if moved := self.outputs:
             predictions = {"drifted": moved.drifted, "reason": reasons.of_outputs(model, moved, say)}
             predictions |= {"mean": moved.now, "training_mean": moved.then}

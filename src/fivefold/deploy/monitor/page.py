@@ -85,12 +85,13 @@ def _drift(findings: Findings, say: Language) -> Section:
 
 def _then_and_now(findings: Findings, found: ColumnDrift, say: Language) -> Figure:
     bands = [band for band in _bands(findings, found, say) if band[1] or band[2]]
+    keys, then, now = zip(*bands, strict=True)
     rows = [
-        (say(when), [(band[0].style, band[side] / sum(other[side] for other in bands)) for band in bands])
-        for side, when in ((1, "in-training"), (2, "now"))
+        (say(when), [(key.style, n_rows / sum(counts)) for key, n_rows in zip(keys, counts, strict=True)])
+        for when, counts in (("in-training", then), ("now", now))
     ]
     guide = say("lengths-guide" if found.column.kind == "text" else "shares-guide")
-    return Figure(name_of(found.column.name), guide, Stacks(rows), [key for key, _, _ in bands])
+    return Figure(name_of(found.column.name), guide, Stacks(rows), keys)
 
 
 def _bands(findings: Findings, found: ColumnDrift, say: Language) -> Iterator[tuple[Key, float, float]]:

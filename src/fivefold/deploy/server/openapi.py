@@ -64,7 +64,11 @@ def _row_of(served: Served) -> Schema:
 
 
 def _inference_paths(name: Schema) -> Schema:
-    about = {"name": _TEXT, "datatype": {"enum": list(DATATYPES)}, "shape": _list(_COUNT, minItems=1, maxItems=2)}
+    about: dict[str, Schema] = {
+        "name": _TEXT,
+        "datatype": {"enum": list(DATATYPES)},
+        "shape": _list(_COUNT, minItems=1, maxItems=2),
+    }
     tensor = _object({"data": _list(_CELL), "parameters": {"type": "object"}}, **about)
     asked = _object({"id": _TEXT, "outputs": _list(_object(name=_TEXT))}, inputs=_list(tensor))
     answer = _content(

@@ -155,7 +155,7 @@ def write_inference(served: Served, asked: Inference, answers: Answers) -> tuple
         else:
             tensor["data"] = values.ravel().tolist()
         tensors.append(tensor)
-    about = {"model_version": served.number and str(served.number), "id": asked.id}
+    about: dict[str, Any] = {"model_version": served.number and str(served.number), "id": asked.id}
     about["parameters"] = {"warnings": "\n".join(answers.warnings)} if answers.warnings else None
     given = {key: value for key, value in about.items() if value is not None}
     header = as_json({"model_name": served.name, **given, "outputs": tensors})

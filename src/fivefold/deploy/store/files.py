@@ -17,7 +17,7 @@ _STALE_SECONDS = 24 * 3600
 
 def digest_of(path: FilePath) -> str:
     with reading(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class ModelFiles:

@@ -67,8 +67,6 @@ class Store:
     def __init__(self, path: FilePath | None = None) -> None:
         self._shown = shown(folder_of_store(path))
         self.path = folder_of_store(path).absolute()
-        if self.path.is_file():
-            raise InputError(f"the store {self._shown} is a file; name a folder")
         self._index, self._files = Database(self.path / "store.sqlite", MIGRATIONS), ModelFiles(self.path)
 
     def __repr__(self) -> str:
