@@ -20,6 +20,7 @@ from fivefold.engines.trees.bin_cache import reusing_bins
 from fivefold.metrics._inputs import Floats
 from fivefold.model.predictors import Constant, Smoothed, Unskewed
 from fivefold.search.candidates import Candidate
+from fivefold.search.fencing import fenced
 from fivefold.search.problem import Problem, Rows
 from fivefold.search.splits import Split, Splitter
 
@@ -85,8 +86,8 @@ class Target(NamedTuple):
 class Fitter:
     """Its predictors have an output for each of the problem's classes. Several threads may use it at once."""
 
-    def __init__(self, problem: Problem, splitter: Splitter, seed: int) -> None:
-        self.problem, self.splitter, self.seed = problem, splitter, seed
+    def __init__(self, problem: Problem, splitter: Splitter, seed: int, fences: bool = False) -> None:
+        self.problem, self.splitter, self.seed, self._fences = problem, splitter, seed, fences
         self._kept: dict[Hashable, Prepared] = {}
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
@@ -111,6 +112,7 @@ class Fitter:
         supervision = Supervision.of(y, problem.classes is not None, weights, splits, turns)
         inputs = problem.X if len(rows) == len(problem.X) else problem.X[rows]
         encoding, X = Encoding.learn(inputs, problem.columns.schema.kinds, form, supervision)
+        encoding = fenced(encoding, X) if self._fences else encoding
         held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else np.empty(0)
         return Prepared(split, encoding, X, held_out, deadline.now() - started, {})
 

@@ -135,4 +135,6 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
         if checkpoint:
             checkpoint.record(trial, n_searched)
 
-    return Search(Fitter(problem, setup.splitter, seed), standings, plan, source, request.trials, record)
+    # Whoever names one learner or a grid expects that learner's own behaviour, such as a line that goes on.
+    fences = problem.classes is None and setup.grid is None and len(setup.learners) > 1
+    return Search(Fitter(problem, setup.splitter, seed, fences), standings, plan, source, request.trials, record)
