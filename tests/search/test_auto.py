@@ -39,3 +39,18 @@ def test_groups_reach_the_folds():
     X, y = random.normal(size=(40, 2))[groups], random.normal(size=40)[groups]
     plain, grouped = (ff.AutoRegressor(trials=1, models="tree").fit(X, y, groups=given) for given in (None, groups))
     assert plain.model_.leaderboard[0]["score"] < 0.6 * y.std() < 0.9 * y.std() < grouped.model_.leaderboard[0]["score"]
+
+
+def test_the_model_and_its_warnings_use_the_labels_of_y():
+    X, y = np.arange(40.0)[:, None], np.repeat(["left", "stayed"], [3, 37])
+    fitted = ff.AutoClassifier(trials=1, models="tree").fit(X, y)
+    assert fitted.model_.positive == "left" and "class 'left' has too few rows" in " ".join(fitted.model_.warnings)
+    assert_array_equal(fitted.model_.predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    "labels", [["", "a"], ["10", "9"], ["1", "1.0"], ["NA", "b"], ["a", "a "], [0.0, 2.0], [3, -1], ["no", "Yes"]]
+)
+def test_labels_that_a_table_would_read_otherwise(labels):
+    X, y = np.repeat([0.0, 1.0], 10)[:, None], np.repeat(labels, 10)
+    assert_array_equal(ff.AutoClassifier(trials=1, folds=2, models="tree").fit(X, y).predict(X), y)

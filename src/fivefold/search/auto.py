@@ -13,8 +13,12 @@ from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import seed_from
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
+from fivefold.data.options import ReadOptions
+from fivefold.data.sources import open_to_learn
 from fivefold.model.trained import Model
+from fivefold.model.truth import read_truth
 from fivefold.search.request import Request
+from fivefold.search.target import learn_classes
 from fivefold.search.training import run
 
 
@@ -103,8 +107,8 @@ class AutoClassifier(ClassifierMixin, _Auto):
         self.classes_, codes = targets.as_classes(y, n_rows)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; there is nothing to learn")
-        labels = self.classes_ if self.classes_.dtype.kind in "biu" else np.arange(len(self.classes_))
-        return labels[codes], "binary" if len(self.classes_) == 2 else "multiclass"
+        labels = self.classes_[codes]
+        return labels if _are_read_as(labels, codes) else codes, "binary" if len(self.classes_) == 2 else "multiclass"
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable label for each row, unless the metric has chosen a threshold."""
@@ -132,6 +136,17 @@ class AutoRegressor(RegressorMixin, _Auto):
     def predict_interval(self, X: Any) -> NDArray[np.float64]:
         """For each row, the lower and upper end of a range that holds the true value 90% of the time."""
         return self.model_.predict_interval(self._rows(X))
+
+
+def _are_read_as(labels: NDArray[Any], codes: NDArray[Any]) -> bool:
+    """A table's reader may merge labels, order them otherwise, or take one such as "" for missing."""
+    unheard: list[str] = []
+    try:
+        (column,) = open_to_learn(Table.of({"y": labels}), "y", ReadOptions(), unheard.append, None)[0].columns
+        read, usable = read_truth(column, learn_classes(column, unheard.append), unheard.append)
+    except InputError:
+        return False
+    return bool(usable.all() and (read == codes).all())
 
 
 def _as_table(X: Any) -> Table:
