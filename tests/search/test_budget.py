@@ -160,3 +160,14 @@ def test_a_failure_is_a_row_of_the_leaderboard(offer):
     ]
     with pytest.raises(ff.InputError, match="no learner could fit this table; broken said: MemoryError"):
         ff.train(table(100), "y", models="broken")
+
+
+def test_more_folds_than_rows_leave_one_row_out():
+    model = ff.train({"x": [1.5, 2, 4, 3, 7, 9], "y": [1.5, 2, 3, 4, 5, 6]}, "y", grid={"ridge": {}}, folds=10**20)
+    assert model.leaderboard[0]["folds"] == 5
+
+
+def test_folds_that_would_fill_the_memory_are_refused():
+    x = np.random.default_rng(0).normal(size=(2, 50_000))
+    with pytest.raises(ff.InputError, match="40,000 rows leave room for at most 12,500 folds"):
+        ff.train({"x": x[0], "y": x[1]}, "y", trials=1, folds=40_000)

@@ -101,3 +101,12 @@ def test_intervals_cover_nine_new_rows_in_ten_and_widen_with_the_noise(n_rows, n
 def test_classes_have_no_intervals(customers):
     with pytest.raises(ff.InputError, match="not a number; use predict_proba"):
         ff.train(customers, "churn", trials=1, folds=2).predict_interval(customers)
+
+
+def test_a_large_holdout_is_not_blamed_on_the_time(customers):
+    assert ff.train(customers, "spend", ignore="churn", trials=1, folds=2, holdout=0.7).warnings == []
+
+
+def test_weights_that_leave_one_class_are_named_as_the_cause(customers):
+    with pytest.raises(ff.InputError, match="weight 'w' is 0 for all but one class or value of 'churn'"):
+        ff.train(customers.with_columns(w=(customers["churn"] == "left").cast(int)), "churn", weight="w", trials=1)

@@ -136,5 +136,5 @@ def _of_the_rows(search: Search, setup: Setup, tested: Fitted, kept: Fitted) -> 
     n_rows = len(setup.problem.rows)
     if kept.n_rows < n_rows and not search.stop.is_set():
         yield f"there was time to learn from only {kept.n_rows:,} of the {n_rows:,} rows; raise --time to use them all"
-    if tested.n_rows < kept.n_rows / 2:
+    if tested.n_rows < min(kept.n_rows / 2, len(setup.training)):
         yield f"to save time, the test scores are of a fit on {tested.n_rows:,} rows, and probably understate the model"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
 from fivefold.search.problem import Problem, Rows
 from fivefold.search.splits import Split, Splitter
@@ -15,6 +16,7 @@ _FEWEST_ROWS_AN_OUTPUT = 100
 _FEWEST_SAMPLED_ROWS = 2000
 _ROWS_OF_A_STEADY_SCORE = 1500
 _MOST_REPEATS = 3
+_MOST_ROWS_IN_ALL_FOLDS = 500_000_000  # 4 GB of row numbers alone
 _TRIALS_WANTED, _TRIALS_WANTED_IF_UNSTEADY = 30, 12
 _MOST_CELLS_FOR_TRIALS_AT_ONCE = 10_000_000
 _MOST_TRIALS_AT_ONCE = 8
@@ -73,6 +75,9 @@ def rows_to_search(problem: Problem, n_rows: int, seconds: float) -> int:
 
 def repeated_folds(splitter: Splitter, rows: Rows, count: int, may_repeat: bool) -> list[Split]:
     """A small table is cut into folds several times over, so that the luck of one cut decides less."""
+    count = min(count, len(rows))
+    if count > (most := max(_MOST_ROWS_IN_ALL_FOLDS // len(rows), 10)):
+        raise InputError(f"--folds: {len(rows):,} rows leave room for at most {most:,} folds; 5 or 10 is usual")
     n_repeats = min(math.ceil(_ROWS_OF_A_STEADY_SCORE / len(rows)), _MOST_REPEATS) if may_repeat else 1
     folds = (fold for repeat in range(n_repeats) for fold in splitter.folds(rows, count, repeat))
     return list({fold.held_out.tobytes(): fold for fold in folds}.values())

@@ -81,6 +81,8 @@ def pose_problem(
     rows = np.flatnonzero(weights)
     if weightless := np.count_nonzero(usable) - len(rows):
         warn(f"weight {weight!r}: {weightless:,} rows have a weight of 0, and are left out")
+        if np.ptp(y[rows]) == 0 < np.ptp(y[usable]):
+            raise InputError(f"weight {weight!r} is 0 for all but one class or value of {target!r}; correct it")
     task = task_of(target, classes, y[rows], task)
     if len(rows) < _FEWEST_ROWS:
         raise InputError(f"only {len(rows)} rows have a target; training needs at least {_FEWEST_ROWS}")
