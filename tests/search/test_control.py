@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 import fivefold as ff
 from fivefold import InputError
+from fivefold.cli import main
 from fivefold.search import training
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
@@ -101,6 +102,41 @@ def test_ctrl_c_gives_the_best_model_so_far(customers):
     assert model.test["r2"]["value"] > 0.85
 
 
+def test_ctrl_c_loses_none_of_the_commands_warnings(customers, tmp_path, capsys):
+    customers.write_csv(file := tmp_path / "customers.csv")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with after_trials(1, lambda: signal.raise_signal(signal.SIGINT)):
+            status = main(["train", str(file), "--target", "spend", "--trials", "9", "--folds", "2"])
+    finally:
+        signal.signal(signal.SIGINT, before)
+    said = capsys.readouterr().err
+    assert status == 130 and "warning: the search was interrupted after 1 trial" in said and "Fitting" not in said
+
+
+def test_a_search_in_which_every_trial_fails_leaves_no_checkpoint(customers, tmp_path):
+    with pytest.raises(InputError, match="svm said: a precomputed kernel"):
+        train(customers, grid={"svm": {"kernel": "precomputed"}}, checkpoint=tmp_path / "search")
+    assert not list(tmp_path.iterdir())
+
+
+def test_failures_before_the_first_success_are_resumed_too(customers, tmp_path):
+    options = {"grid": {"svm": {"kernel": ["precomputed", "rbf", "linear"]}}, "checkpoint": tmp_path / "search"}
+    with pytest.raises(SystemExit), after_trials(2, kill):
+        train(customers, **options)
+    with after_trials(None, None) as lines:
+        resumed = train(customers, resume=True, **options)
+    assert len(lines) == 1 and resumed.leaderboard[-1]["parameters"] == {"kernel": "precomputed"}
+
+
+def test_the_command_lists_a_failure_beside_the_same_learners_success(customers, tmp_path, capsys):
+    customers.write_csv(file := tmp_path / "customers.csv")
+    (grid := tmp_path / "grid.json").write_text('{"svm": {"kernel": ["rbf", "precomputed"]}}')
+    assert main(["train", str(file), "--target", "spend", "--grid", str(grid), "--folds", "2"]) == 0
+    shown = capsys.readouterr().out
+    assert "kernel=rbf" in shown and "failed: a precomputed kernel" in shown
+
+
 def test_a_trial_that_would_not_fit_in_memory_is_listed_and_the_rest_go_on(customers, monkeypatch):
     monkeypatch.setattr(training, "room_for_fits", lambda *_, **__: 200_000)
     rows = {row["name"]: row for row in train(customers, trials=3, models="forest,linear").leaderboard}
@@ -146,3 +182,16 @@ def test_bad_grids(customers, grid, cause):
 def test_a_grid_that_is_cut_short_says_so(customers):
     model = train(customers, grid={"alpha": [1, 2, 3]}, models="ridge", trials=2)
     assert model.warnings == ["only 2 of the grid's 3 combinations were tried; raise --trials"]
+
+
+def test_a_grid_file_may_not_repeat_a_name(customers, tmp_path):
+    (file := tmp_path / "grid.json").write_text('{"ridge": {"alpha": 1}, "ridge": {"alpha": 2}}')
+    with pytest.raises(InputError, match=r"grid.json.: 'ridge' is given 2 times"):
+        train(customers, grid=file)
+
+
+@pytest.mark.parametrize(("labels", "key"), [((1, 2), 1), ((1, 2), "1"), (("left", "stayed"), "left")])
+def test_a_grid_weights_classes_by_their_labels(labels, key):
+    x, y = [i % 7 + 4.0 * (i % 2) for i in range(80)], [labels[i % 2] for i in range(80)]
+    model = ff.train({"x": x, "y": y}, "y", grid={"logistic": {"class_weight": {key: 2}}}, folds=2, holdout=0)
+    assert model.predict_proba({"x": [5.0]})[0, 0] == pytest.approx(2 / 3, abs=0.05)

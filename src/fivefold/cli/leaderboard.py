@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_DRAWINGS = 0.25
 
 
 def leaderboard_lines(leaderboard: Sequence[Row], metric: str, ensemble: Row | None = None) -> list[str]:
-    """Each learner's best trial, with the weight of all its trials in the ensemble."""
+    """Each learner's best trial, with the weight of all its trials in the ensemble; then its failures, if any."""
     by_name: dict[str, list[Row]] = {}
     for trial in leaderboard:
         by_name.setdefault(trial["name"], []).append(trial)
@@ -29,6 +29,9 @@ def leaderboard_lines(leaderboard: Sequence[Row], metric: str, ensemble: Row | N
         best, weight = trials[0], sum(trial["weight"] for trial in trials)
         score, share = "~" * best["dropped"] + figure(best["score"]), f"{weight:.0%}" if weight else ""
         rows.append((name, score, f"{best['seconds']:.2f}", str(len(trials)), share, _settings(best)))
+    for name, trials in by_name.items():
+        if not trials[0]["error"] and (failed := [trial for trial in trials if trial["error"]]):
+            rows.append((name, figure(None), f"{failed[0]['seconds']:.2f}", str(len(failed)), "", _settings(failed[0])))
     return aligned(("model", metric, "seconds", "trials", "weight", "settings"), rows)
 
 

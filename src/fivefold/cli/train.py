@@ -1,5 +1,6 @@
 """`fivefold train`."""
 
+import logging
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -145,7 +146,8 @@ def train(
     if report is not None:
         output.say(f"Saved the report as {report}")
     if was_interrupted:
-        output.say("To go on with the search, repeat the command with --resume")
+        # A line of progress brings out the warnings that are held back, which an interruption would drop.
+        logging.getLogger(__name__).info("To go on with the search, repeat the command with --resume")
         raise KeyboardInterrupt
 
 

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base.cells import Matcher
+from fivefold.base.columns import list_some, quote
 from fivefold.base.watch import Stages, Watch
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
@@ -157,6 +159,8 @@ class Fitter:
         estimator = learner.load()(**parameters)
         if hasattr(estimator, "random_state") and "random_state" not in parameters:
             estimator.random_state = (self.seed + repeat) % 2**32
+        if problem.classes is not None and isinstance(by_label := parameters.get("class_weight"), Mapping):
+            estimator.class_weight = _by_code(by_label, problem.classes, target.y)
         if "categories" in learner.inputs and (flags := prepared.encoding.category_flags).any():
             estimator.categorical_features = flags
         weights = problem.weights[rows] if problem.weighted else None
@@ -166,6 +170,16 @@ class Fitter:
             estimator.fit(prepared.X, target.y, **({} if weights is None else {"sample_weight": weights}))
         predictor = estimator._predictor
         return lambda _step: predictor
+
+
+def _by_code(class_weight: Mapping[Any, float], classes: NDArray[Any], y: NDArray[Any]) -> dict[int, float]:
+    """A grid names classes by their labels, but a learner sees their codes, and a fold may lack some."""
+    matcher, weights = Matcher(classes.tolist()), {}
+    for label, weight in class_weight.items():
+        if (code := matcher.code(label)) is None:
+            raise InputError(f"class_weight names {quote(label)}, but the classes are {list_some(classes.tolist())}")
+        weights[code] = weight
+    return {code: weight for code, weight in weights.items() if code in y}
 
 
 def in_own_units(parameters: Mapping[str, Any], X: Any, y: NDArray[Any]) -> dict[str, Any]:

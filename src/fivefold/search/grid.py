@@ -5,6 +5,7 @@ import json
 import math
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,10 +44,22 @@ def _parse(path: Any) -> Any:
         content = file.read()
     is_toml = os.fspath(path).lower().endswith(".toml")
     try:
-        return tomllib.loads(content.decode("utf-8-sig")) if is_toml else json.loads(content)
+        if is_toml:
+            return tomllib.loads(content.decode("utf-8-sig"))
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except InputError as error:
+        raise InputError(f"--grid {shown(path)}: {error}") from None
     except (ValueError, RecursionError) as error:
         kind = "TOML" if is_toml else "JSON"
         raise InputError(f"--grid {shown(path)} is not {kind} ({error}); it takes JSON, or TOML in a .toml") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would silently keep only the last."""
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"{name!r} is given {count} times; give it once, with a list")
+    return dict(pairs)
 
 
 def combinations(grid: Grid, learners: Sequence[Learner]) -> list[Candidate]:

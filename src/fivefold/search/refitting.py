@@ -74,7 +74,7 @@ def _together(ensemble: Ensemble, members: Mapping[Trial, _Learnt]) -> Fitted:
 def refit(search: Search, ensemble: Ensemble, earlier: Fitted, rows: Rows, seconds: float) -> Fitted:
     """On as many of `rows` as the time and the memory allow. A member that misses out keeps its earlier models."""
     jobs, end = _jobs(search, ensemble, earlier, len(rows), seconds), deadline.now() + seconds
-    if not jobs:
+    if not jobs or search.stop.is_set():
         return earlier
     what = (
         f"the {len(ensemble.members)} members of the ensemble"

@@ -117,7 +117,8 @@ class Search:
             if all(other.candidate.name != candidate.name for other in self.standings.trials):
                 self._too_slow.add(candidate.name)
         except Exception as error:  # one learner's failure must not cost the user the others' work
-            reason = f"{type(error).__name__}: {' '.join(str(error).split())}"
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            reason = kind + " ".join(str(error).split())
             trial = Trial(candidate, dict(candidate.parameters), deadline.now() - started, error=reason[:300])
         with self._lock:
             self._n_running -= 1

@@ -25,6 +25,7 @@ from fivefold.search.request import Request, Setup, announce, set_up
 from fivefold.search.search import Search
 from fivefold.search.splits import sample
 from fivefold.search.standings import Standings
+from fivefold.search.trial import Trial
 
 _log = logging.getLogger(__name__)
 
@@ -131,9 +132,13 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
     traits = problem.classes is None, is_skewed(problem, searched), bool(problem.X.texts)
     source = setup.grid or Proposer(setup.learners, *traits, seed)
 
-    def record(trial: Any) -> None:
-        if checkpoint:
-            checkpoint.record(trial, n_searched)
+    unwritten: list[Trial] = []
+
+    def record(trial: Trial) -> None:
+        """Failures wait for a success, so that a search in which all fail leaves no file."""
+        unwritten.append(trial)
+        while checkpoint and unwritten and (standings.leader or not trial.error):
+            checkpoint.record(unwritten.pop(0), n_searched)
 
     # Whoever names one learner or a grid expects that learner's own behaviour, such as a line that goes on.
     fences = problem.classes is None and setup.grid is None and len(setup.learners) > 1
