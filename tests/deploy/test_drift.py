@@ -58,7 +58,7 @@ def test_an_absent_column_and_a_constant_one_that_changes_are_both_flagged(model
         (pl.col("member").replace("No", "maybe"), "member", "of rows hold values not seen in training"),
         (pl.col("plan").replace("plus", "高级"), "plan", "the shares have shifted"),
         (pl.col("joined").str.replace("^202.", "2028"), "joined", "the dates are later: 100% are after 2022-"),
-        (pl.col("share") / 1000, "share", "the values have shifted: 100% are at most 0.0"),
+        (pl.col("share") / 1000, "share", "the values have shifted: 100% are under 0.0"),
         (40 + (pl.col("age") - 40) * 3, "age", "the values have shifted"),
     ],
 )
@@ -95,8 +95,11 @@ def test_shifted_predictions_and_fallen_scores(models, customers):
 
 def test_free_text_is_watched_by_its_length():
     random = np.random.default_rng(0)
-    texts = [" ".join(f"word{n}" for n in random.integers(0, 300, random.integers(5, 20))) for _ in range(600)]
-    model = ff.train({"note": texts[:400], "y": [len(text) > 90 for text in texts[:400]]}, "y", trials=1, folds=2)
+    texts = [
+        " ".join(random.choice(["the", "parcel", "came", "late", "and", "broken"], random.integers(8, 25)))
+        for _ in range(600)
+    ]
+    model = ff.train({"note": texts[:400], "y": [len(text) > 80 for text in texts[:400]]}, "y", trials=1, folds=2)
     assert flagged(model, {"note": texts[400:]}) == {}
     assert "the texts are shorter" in flagged(model, {"note": [text[:30] for text in texts[400:]]})["note"]
 

@@ -17,7 +17,7 @@ from fivefold.model.archive import Archive, write_archive
 from fivefold.model.codec import Decoder, Encoder
 
 FIXTURES = Path(__file__).parent / "fixtures"
-MODEL = next(FIXTURES.glob("model-binary-*.ffm"))
+MODEL = FIXTURES / "model-binary-a25a98f7.ffm"
 ROWS = json.loads(MODEL.with_suffix(".json").read_text())["rows"]
 X = pd.DataFrame({"年龄": [1.0, 2, 3, 4], "b": [0.0, 1, 1, 0]})
 

@@ -107,9 +107,8 @@ def test_a_new_category_a_null_and_no_rows_get_answers(server, row):
         ("age", 10**400),
         ("joined", "soon"),
         ("plan", "\ud800"),
-        ("share", 1e308),
     ],
-    ids=["word", "list", "object", "huge", "date", "surrogate", "overflow"],
+    ids=["word", "list", "object", "huge", "date", "surrogate"],
 )
 def test_a_bad_value_is_named_by_row_and_column(server, row, name, value):
     response = server.post("/models/value/predict", content=json.dumps({"rows": [row, row | {name: value}]}))
@@ -136,6 +135,16 @@ def test_a_bad_value_is_named_by_row_and_column(server, row, name, value):
 def test_a_bad_body_gets_a_reason(server, body, headers, status, message):
     response = server.post("/models/churn/predict", content=body, headers=headers)
     assert response.status_code == status and message in response.json()["error"]
+
+
+def test_a_row_that_overflows_fails_alone(server, row):
+    def ask(share):
+        return server.post("/models/grade/predict", json={"rows": [row | {"share": share}]})
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(ask, [0.5, 1.7e308] * 20))
+    assert {answer.status_code for answer in answers[::2]} == {200}
+    assert all(answer.status_code == 422 and "column 'share', row 1" in answer.text for answer in answers[1::2])
 
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_says_its_length(server):

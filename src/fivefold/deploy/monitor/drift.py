@@ -14,6 +14,8 @@ LEAST_DISTANCE = 0.1  # a share of the rows
 LEAST_RISE = 0.05
 LEAST_MOVE = 0.2  # of the predictions' mean, in standard deviations
 
+_FEWEST_ROWS_OF_A_CATEGORY = 5  # rarer ones are pooled: those that training happened to hold are overrated
+
 
 class Change(NamedTuple):
     what: str  # absent, missing, unseen, constant, numbers or category
@@ -65,9 +67,8 @@ def column_drift(summary: Summary, column: Watched, place: int, cells: Floats, l
         if rise.now - rise.then >= LEAST_RISE and p_of_rise(then, summary.rows, now, len(given)) < level:
             found.changes.append(rise)
     if not is_constant and len(found.present) and missing < summary.rows:
-        if column.kind == "category":  # the new values that were to be expected stand for training's rarest
-            n_new = min(n_unseen, unseen / summary.rows * len(given))
-            shift, found.distance, p = _of_categories(summary, place, found.present, n_new)
+        if column.kind == "category":
+            shift, found.distance, p = _of_categories(summary, place, found.present, n_unseen)
         else:
             shift, found.distance, p = _of_numbers(summary, place, found.present)
         if found.distance >= LEAST_DISTANCE and p < level:
@@ -86,7 +87,7 @@ def _of_numbers(summary: Summary, place: int, present: Floats) -> tuple[Change, 
 
 def category_counts(summary: Summary, place: int, present: Floats) -> tuple[Floats, Floats, Floats]:
     """The codes of the commonest; and the counts of those and of the rest, in training and now."""
-    known = ~np.isnan(summary.marks[place])
+    known = summary.equal[place] >= _FEWEST_ROWS_OF_A_CATEGORY
     codes, then = summary.marks[place, known], summary.equal[place, known]
     now = np.searchsorted(present, codes, "right") - np.searchsorted(present, codes)
     n_then = summary.rows - summary.missing[place]
@@ -95,7 +96,9 @@ def category_counts(summary: Summary, place: int, present: Floats) -> tuple[Floa
 
 def _of_categories(summary: Summary, place: int, present: Floats, n_new: float) -> tuple[Change, float, float]:
     codes, then, now = category_counts(summary, place, present)
-    now[-1] += round(n_new)
+    # Like rows hold new values in place of training's rarest. Any more than that is for the test of new values.
+    usual = now[:-1].sum() * then[-1] / then[:-1].sum() if len(codes) else 0
+    now[-1] += np.clip(round(usual) - now[-1], 0, n_new)
     gaps = now / now.sum() - then / then.sum()
     at = int(np.abs(gaps).argmax())
     change = Change("category", then[at] / then.sum(), now[at] / now.sum(), int(codes[at]) if at < len(codes) else None)

@@ -7,7 +7,7 @@ from typing import Any
 
 from fivefold.base import cells
 from fivefold.data.number_formats import is_beyond_doubt
-from fivefold.deploy.monitor.observing import ABSENT, UNSEEN, Watched
+from fivefold.deploy.monitor.observing import ABSENT, Watched
 from fivefold.model.summary import Floats
 from fivefold.model.trained import Model
 
@@ -47,15 +47,8 @@ class QuickRows:
     def learn(self, row: dict[str, Any], read: Floats) -> None:
         """From a row that went the usual way. A value that draws a warning must go that way again."""
         for place, known in self._known.items():
-            (name, kind), cell = self._columns[place], float(read[place])
-            value = row.get(name)
-            is_quiet = math.isfinite(cell) or (kind == "constant" and cell == UNSEEN)
-            if (
-                is_quiet
-                and value is not None
-                and len(known) < _MOST_REMEMBERED
-                and len(str(value)) < _LONGEST_REMEMBERED
-            ):
+            value, cell = row.get(self._columns[place].name), float(read[place])
+            if math.isfinite(cell) and len(known) < _MOST_REMEMBERED and len(str(value)) < _LONGEST_REMEMBERED:
                 known[type(value), value] = cell
 
 
