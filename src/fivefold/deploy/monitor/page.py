@@ -84,10 +84,17 @@ def _drift(findings: Findings, say: Language) -> Section:
 
 
 def _then_and_now(findings: Findings, found: ColumnDrift, say: Language) -> Figure:
-    bands = [band for band in _bands(findings, found, say) if band[1] or band[2]]
-    keys, then, now = zip(*bands, strict=True)
+    summary = findings.model._summary
+    assert summary is not None and found.missing is not None and found.unseen is not None
+    n_rows = len(found.present) / (1 - found.missing - found.unseen)
+    bands = [
+        *_bands(findings, found, say),
+        (Key("bad", say("new-values")), 0, found.unseen * n_rows),
+        (Key("blank", say("missing-share")), summary.missing[found.place], found.missing * n_rows),
+    ]
+    keys, then, now = zip(*(band for band in bands if band[1] or band[2]), strict=True)
     rows = [
-        (say(when), [(key.style, n_rows / sum(counts)) for key, n_rows in zip(keys, counts, strict=True)])
+        (say(when), [(key.style, part / sum(counts)) for key, part in zip(keys, counts, strict=True)])
         for when, counts in (("in-training", then), ("now", now))
     ]
     guide = say("lengths-guide" if found.column.kind == "text" else "shares-guide")
@@ -102,7 +109,7 @@ def _bands(findings: Findings, found: ColumnDrift, say: Language) -> Iterator[tu
         codes, then, now = category_counts(summary, place, found.present)
         named = np.sort(np.argsort(-(then / then.sum() + now / now.sum())[:-1], kind="stable")[: len(COLOURS)])
         for style, at in zip(COLOURS, named, strict=False):
-            yield Key(style, reasons.level_text(model, place, codes[at])), then[at], now[at]
+            yield Key(style, reasons.level_text(model, place, codes[at], say)), then[at], now[at]
         yield Key("rest", say("other-values")), then.sum() - then[named].sum(), now.sum() - now[named].sum()
         return
     marks, at = np.unique(summary.marks[place, _QUARTILES], return_index=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fivefold.deploy.monitor.drift import Change, ColumnDrift, OutputDrift
 from fivefold.model.trained import Model
-from fivefold.report.page.language import Language, name_of, percent
+from fivefold.report.page.language import Language, in_words, name_of, percent
 from fivefold.report.wording import number
 
 
@@ -31,14 +31,14 @@ def value_text(kind: str, value: Any) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
-def level_text(model: Model, place: int, code: float) -> str:
-    return name_of(model._columns.schema.categories[place][int(code)])
+def level_text(model: Model, place: int, code: float, say: Language) -> str:
+    return name_of(in_words(model._columns.schema.categories[place][int(code)], say))
 
 
 def _of_change(model: Model, found: ColumnDrift, change: Change, say: Language) -> str:
     kind, then, now = found.column.kind, change.then, change.now
     if change.what == "category" and change.mark is not None:
-        key, value = "category", level_text(model, found.place, change.mark)
+        key, value = "category", level_text(model, found.place, change.mark, say)
     elif change.what == "category":
         key, value = "rare", ""
     elif change.what == "numbers":

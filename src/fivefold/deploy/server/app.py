@@ -41,6 +41,7 @@ def make_app() -> ASGIApp:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
     worker = Worker(Settings.inherited())
+    bodies.table_of_csv(b"a,b\n1,2\n", "", {}, [])  # so that no request waits for the reader's imports
     table: list[tuple[str, str, Callable[[Worker, Request], Awaitable[Response]]]] = [
         ("POST", "/models/{name}/predict", predict),
         ("POST", "/models/{name}/labels", _labels),

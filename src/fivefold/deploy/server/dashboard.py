@@ -12,7 +12,7 @@ from fivefold.deploy.server.examples import example_row
 from fivefold.deploy.server.served import Answers, Served
 from fivefold.deploy.server.worker import Worker
 from fivefold.report.page.blocks import Bar, Bars, Caution, Field, Figure, Form, Link, Section, Table
-from fivefold.report.page.language import Language, count, name_of, percent
+from fivefold.report.page.language import Language, count, in_words, name_of, percent
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.scores import with_interval
 from fivefold.report.wording import number
@@ -48,7 +48,7 @@ def _traffic(served: Served, say: Language) -> Section:
 
 
 def _milliseconds(bound: float) -> str:
-    return f"{1000 * bound:,g} ms" if math.isfinite(bound) else "> 50 s"
+    return f"≤ {1000 * bound:,g} ms" if math.isfinite(bound) else "> 50 s"
 
 
 def _versions(worker: Worker, served: Served, say: Language) -> Section:
@@ -71,13 +71,17 @@ def _trial(served: Served, tried: dict[str, str] | None, say: Language) -> Secti
     schema, names = served.model._columns.schema, served.model._columns.names
     if len(names) > _MOST_FIELDS:
         return Section("try", say("try-wide"), [])
+
+    def written(value: object) -> str:
+        return as_text(in_words(value, say))
+
     levels, example = dict(zip(schema.names, schema.categories, strict=True)), example_row(served.model)
     row = {
-        name: ("" if example[name] is None else as_text(example[name])) if tried is None else tried.get(f"c{place}", "")
+        name: ("" if example[name] is None else written(example[name])) if tried is None else tried.get(f"c{place}", "")
         for place, name in enumerate(names)
     }
     fields = [
-        Field(f"c{place}", name_of(name), row[name], [as_text(level) for level in levels.get(name, [])[:_MOST_CHOICES]])
+        Field(f"c{place}", name_of(name), row[name], [written(level) for level in levels.get(name, [])[:_MOST_CHOICES]])
         for place, name in enumerate(names)
     ]
     form = Form(f"{_address(served.name, say.code)}#try", fields, say("try-button"))
