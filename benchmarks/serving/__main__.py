@@ -1,4 +1,4 @@
-"""python -m benchmarks.serving CSV TARGET: one worker under wrk, beside FastAPI and LightGBM. It needs wrk, and Linux."""
+"""python -m benchmarks.serving CSV TARGET: one worker beside FastAPI and LightGBM. It needs wrk, and Linux."""
 
 import argparse
 import json

@@ -110,7 +110,7 @@ def _bands(findings: Findings, found: ColumnDrift, say: Language) -> Iterator[tu
         named = np.sort(np.argsort(-(then / then.sum() + now / now.sum())[:-1], kind="stable")[: len(COLOURS)])
         for style, at in zip(COLOURS, named, strict=False):
             yield Key(style, reasons.level_text(model, place, codes[at], say)), then[at], now[at]
-        yield Key("rest", say("other-values")), then.sum() - then[named].sum(), now.sum() - now[named].sum()
+        yield Key("rest", say("the-others")), then.sum() - then[named].sum(), now.sum() - now[named].sum()
         return
     marks, at = np.unique(summary.marks[place, _QUARTILES], return_index=True)
     up_to = (summary.below + summary.equal)[place, _QUARTILES[at]]
