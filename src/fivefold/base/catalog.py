@@ -49,6 +49,7 @@ class Learner:
     steps: str | None = None  # the parameter that counts its rounds or epochs, if a `base.watch.Watch` can settle it
     steps_growth: float = 0.0  # the best number of those goes as the rows to this power
     reads_text: bool = False  # it does well on n-grams, so it is tried early on a table with free text
+    exports: bool = False  # to ONNX, so that `train --exportable` may use it
     memory: Callable[[Mapping[str, Any], int], float] | None = None  # bytes a row, for settings and outputs, if many
     # Later settings are changes to the first of these. The search starts with `search/portfolio.json`, where it can.
     portfolio: tuple[Mapping[str, Any], ...] = ({},)

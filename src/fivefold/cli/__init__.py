@@ -11,6 +11,7 @@ from fivefold.cli import output
 from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
 from fivefold.cli.explain import explain
+from fivefold.cli.export import export
 from fivefold.cli.predict import predict
 from fivefold.cli.profile import profile
 from fivefold.cli.train import train
@@ -35,7 +36,7 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, explain, algorithms, warmup]
+    commands: list[Callable[..., None]] = [profile, train, predict, evaluate, explain, export, algorithms, warmup]
     for position, command in enumerate(commands):
         app.command(command, sort_key=position)
     return app

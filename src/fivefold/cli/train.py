@@ -43,6 +43,7 @@ def train(
     positive: Positive = None,
     cost: Cost = None,
     seed: int = 0,
+    exportable: bool = False,
     out: str | None = None,
     report: Report = None,
     lang: Lang = "en",
@@ -85,6 +86,8 @@ def train(
         A column that says how much each row counts.
     seed
         For the splits, the search and the learners.
+    exportable
+        Keep to what export can write as ONNX: trees, linear models and MLPs, and no free text.
     out
         The model file; by default beside the data, ending in .ffm.
     resume
@@ -127,6 +130,7 @@ def train(
         positive=positive,
         cost=cost,
         seed=seed,
+        exportable=exportable,
         checkpoint=checkpoint,
         resume=resume,
         reading=vars(reading),

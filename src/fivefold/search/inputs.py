@@ -8,10 +8,16 @@ from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.profiling.examination import USABLE, examine
 from fivefold.model.truth import Warn
+from fivefold.search.exportable import without_free_text
 
 
 def choose_inputs(
-    columns: Sequence[Column], target: Column, regression: bool, derived: Mapping[str, Any], warn: Warn
+    columns: Sequence[Column],
+    target: Column,
+    regression: bool,
+    derived: Mapping[str, Any],
+    warn: Warn,
+    exportable: bool,
 ) -> InputColumns:
     """`derived` has the roles of the columns that we computed, as from pictures; the user can mend none of those."""
     found = examine([column for column in columns if column.name not in derived], target, regression=regression)
@@ -21,4 +27,4 @@ def choose_inputs(
         raise InputError(f"no column to learn from: {reasons}")
     for finding in found.findings:
         warn(finding)
-    return InputColumns.learn(columns, roles)
+    return InputColumns.learn(columns, without_free_text(roles, warn) if exportable else roles)

@@ -69,6 +69,7 @@ def pose_problem(
     ignore: Sequence[str],
     derived: Mapping[str, Any],
     warn: Warn,
+    exportable: bool = False,
 ) -> Problem:
     (column,) = table.select([target], "target")
     if not table.n_rows:
@@ -91,6 +92,6 @@ def pose_problem(
     others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
     set_aside = {other.name for other in (column, *others)}
     offered = table.select([name for name in table.names if name not in set_aside])
-    columns = choose_inputs(offered, column, classes is None, derived, warn)
+    columns = choose_inputs(offered, column, classes is None, derived, warn, exportable)
     X = columns.read(Table(table.columns, table.n_rows))
     return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weight is not None, rows)

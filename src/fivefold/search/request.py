@@ -18,6 +18,7 @@ from fivefold.model.evidence import Sample
 from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 from fivefold.search import cautions, options
 from fivefold.search.candidates import Candidate
+from fivefold.search.exportable import require_exportable
 from fivefold.search.grid import combinations, read_grid
 from fivefold.search.problem import Problem, Rows, pose_problem
 from fivefold.search.splits import Grouped, Ordered, Splitter, Stratified
@@ -50,6 +51,7 @@ class Request:
     positive: Any = None
     cost: Any = None
     seed: int = 0
+    exportable: bool = False
     checkpoint: FilePath | None = None
     resume: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
@@ -109,6 +111,8 @@ def set_up(request: Request, warn: Warn) -> Setup:
     """Read the data, pose the problem and set the test part aside."""
     weight, group, order_by = request.weight, request.group, request.order_by
     grid = None if request.grid is None else read_grid(request.grid, request.models)
+    if request.exportable:
+        require_exportable(request.data, request.models, grid)
     read_options = ReadOptions.of(request.reading)
     table, target, reader, derived = open_to_learn(request.data, request.target, read_options, warn, group)
     for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
@@ -125,10 +129,12 @@ def set_up(request: Request, warn: Warn) -> Setup:
         weight=weight,
         ignore=[*request.ignore, *([] if group is None else [group])],
         derived=derived,
+        exportable=request.exportable,
         warn=warn,
     )
     size = options.Size(len(problem.rows), problem.X.width, problem.n_outputs)
     learners = options.choose_learners(list(grid) if grid else request.models, problem.task, size, problem.weighted)
+    learners = [learner for learner in learners if learner.exports or not request.exportable]
     candidates = combinations(grid, learners) if grid else None
     splitter = _splitter(table, problem, request)
     holdout = 0 if request.test is not None else DEFAULT_HOLDOUT if request.holdout is None else request.holdout

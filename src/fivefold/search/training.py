@@ -56,6 +56,7 @@ def train(
     positive: Any = None,
     cost: str | Mapping[str, float] | None = None,
     seed: int = 0,
+    exportable: bool = False,
     checkpoint: FilePath | None = None,
     resume: bool = False,
     **reading: Any,

@@ -26,6 +26,7 @@ LEARNERS = tuple(
         summary,
         tasks,
         inputs=("missing", "categories", "sparse"),
+        exports=True,
         rank=rank,
         memory=_bytes_a_row,
         portfolio=({"n_estimators": 100, "min_samples_leaf": 2, "max_features": share},),

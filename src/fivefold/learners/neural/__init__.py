@@ -13,6 +13,7 @@ _MLP: dict[str, Any] = {
     "name": "mlp",
     "summary": "a multilayer perceptron, trained by backpropagation",
     "rank": 50,
+    "exports": True,
     "steps": "max_iter",
     "steps_growth": -0.1,
     "portfolio": (
@@ -45,6 +46,7 @@ LEARNERS = (
         summary="Rosenblatt's perceptron: plain, pocket or averaged",
         tasks=CLASSIFICATION,
         inputs=("sparse",),
+        exports=True,
         most_rows=0,
         calibrated=False,
         portfolio=({"variant": "averaged"}, {"variant": "pocket"}),

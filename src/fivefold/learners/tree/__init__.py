@@ -10,6 +10,7 @@ LEARNERS = tuple(
         "one decision tree (CART)",
         tasks,
         inputs=("missing", "categories", "sparse"),
+        exports=True,
         rank=60,
         portfolio=({"max_depth": 8, "min_samples_leaf": 10},),
         space={"max_depth": Range(2, 20, log=True), "min_samples_leaf": Range(1, 100, log=True)},

@@ -1,0 +1,49 @@
+"""`fivefold export`."""
+
+import logging
+from importlib import import_module
+from os.path import isfile
+from pathlib import Path
+from typing import Any
+
+from fivefold.cli.opening import open_model
+from fivefold.cli.parameters import ModelFile
+from fivefold.core.errors import InputError, warn_user
+
+_log = logging.getLogger(__name__)
+
+
+def export(model: ModelFile, /, *, onnx: str) -> None:
+    """Write a model as one ONNX graph, from its raw columns to its predictions.
+
+    Parameters
+    ----------
+    onnx
+        The file to write, such as model.onnx.
+    """
+    try:
+        import_module("onnx")
+    except ImportError as error:
+        raise InputError(
+            f'export needs the onnx extra ({error}); in a clone of fivefold: pip install ".[onnx]"'
+        ) from None
+    from fivefold.data.files import replacing, require_writable
+    from fivefold.model.onnx.whole import as_onnx, renamed_inputs
+
+    require_writable(onnx, [model], "--onnx")
+    estimator = _saved_estimator(model)
+    graph = as_onnx(open_model(model) if estimator is None else estimator)
+    with replacing(onnx) as file:
+        file.write(graph.SerializeToString())
+    for column, name in renamed_inputs(graph).items():
+        warn_user(f"an input cannot be named {column!r} in this graph, so give that column as {name!r}")
+    outputs = ", ".join(output.name for output in graph.graph.output)
+    _log.info(f"Wrote {onnx}, with an input for each of {len(graph.graph.input):,} columns and the outputs {outputs}")
+
+
+def _saved_estimator(path: str) -> Any:
+    from fivefold.model.file import load
+    from fivefold.model.trained import Model
+
+    saved = load(path) if isfile(Path(path).expanduser()) else None  # noqa: PTH113 (it bears a name that is too long)
+    return None if isinstance(saved, Model) else saved
