@@ -21,9 +21,6 @@ def require_exportable(data: Any, models: Sequence[str] | None, grid: Mapping[st
         raise InputError(
             f"{' and '.join(refused)} cannot be exported to ONNX; leave --exportable out, or choose from {choices}"
         )
-    for name, tables in (grid or {}).items():
-        if any("estimator" in table for table in tables):
-            raise InputError(f"with --exportable, {name} keeps its own trees; leave 'estimator' out of the grid")
 
 
 def without_free_text(roles: Mapping[str, Any], warn: Warn) -> dict[str, Any]:

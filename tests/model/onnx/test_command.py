@@ -76,7 +76,7 @@ def test_exportable_refuses_what_could_not_export(run):
     assert "knn cannot be exported" in refusal(run(f"{TRAIN} --exportable --grid grid.json"))
     assert "takes a table" in refusal(run("train folder --exportable"))
     assert "only free text ('note')" in refusal(run(f"{TRAIN} --exportable --ignore x --ignore prediction"))
-    with pytest.raises(ff.InputError, match="leave 'estimator' out"):
+    with pytest.raises(ff.InputError, match="estimator must be"):  # or AdaBoost could boost one that does not export
         ff.train("data.csv", "y", exportable=True, grid={"adaboost": {"estimator": [ff.GaussianNB()]}})
 
 

@@ -12,7 +12,6 @@ from fivefold.base import cells
 from fivefold.data.features.calendar import PARTS, Calendar
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.supervised import Supervision
-from fivefold.model.blend import Blend
 from fivefold.model.onnx.calendar import calendar_features
 from fivefold.model.onnx.features import features_of
 from fivefold.model.onnx.graph import Graph
@@ -46,7 +45,7 @@ def linear(table, targets, train):
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_an_exportable_blend_in_any_batch(task, table, targets, rows, train, exported):
     model = train(table | {"y": targets[task]}, trials=5, exportable=True)
-    assert isinstance(model._predictor, Blend)
+    assert model.ensemble
     graph = exported(model)
     whole = graph.agrees_on(rows, 1e-4)
     assert list(whole) == (
@@ -114,7 +113,9 @@ def test_a_file_that_spells_truths_as_words(tmp_path, train, exported):
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 7], [0.5, 2.0], ["no", "是"]], ids=str)
 def test_labels_keep_their_type(labels, train, exported):
-    model = train({"x": np.arange(40.0) % 7, "y": [labels[row % 7 > 3] for row in range(40)]}, task="binary")
+    model = train(
+        {"x": np.arange(40.0) % 7, "y": [labels[row % 7 > 3] for row in range(40)]}, task="binary", models="logistic"
+    )
     predicted = exported(model).agrees_on({"x": [0, 6]})["prediction"].tolist()
     assert predicted == labels and type(predicted[0]) is type(labels[0])
 
@@ -137,7 +138,7 @@ def test_a_class_that_a_learner_never_saw(linear, rows, exported):
 
 @pytest.mark.parametrize("transform", ["log", "sqrt"])
 def test_a_transformed_target(transform, table, targets, rows, train, exported):
-    model = train(table | {"y": targets["regression"]}, models="linear")
+    model = train(table | {"y": targets["regression"]}, models="lasso")
     learner = Unskewed(model._predictor.learner, transform, 0.3, 0.5, 4.0, 1.1)
     exported(replace(model, _predictor=replace(model._predictor, learner=learner))).agrees_on(rows)
 
