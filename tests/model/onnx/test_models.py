@@ -44,7 +44,7 @@ def linear(table, targets, train):
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_an_exportable_blend_in_any_batch(task, table, targets, rows, train, exported):
-    model = train(table | {"y": targets[task]}, trials=5, exportable=True)
+    model = train(table | {"y": targets[task]}, trials=8, exportable=True)
     assert model.ensemble
     graph = exported(model)
     whole = graph.agrees_on(rows, 1e-4)
