@@ -114,5 +114,5 @@ def test_what_an_estimator_cannot_do_is_refused(exported):
         exported(ff.LogisticRegression().fit(X, Y["binary"])).run(np.array([[0, np.nan, 0]]))
     with pytest.raises(ff.InputError, match="several labels"):
         as_onnx(ff.MLPClassifier(max_iter=2).fit(X, (X > 0).astype(int)))
-    with pytest.raises(ff.InputError, match="naive_bayes.* of AdaBoostClassifier"):
+    with pytest.raises(ff.InputError, match=r"naive_bayes.* of AdaBoostClassifier"):
         as_onnx(ff.AdaBoostClassifier(ff.GaussianNB(), n_estimators=2).fit(X, Y["binary"]))

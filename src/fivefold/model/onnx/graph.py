@@ -1,4 +1,4 @@
-"""Building an ONNX graph a node at a time. Unless said otherwise, a value is a matrix of doubles, a row for each row."""
+"""Building an ONNX graph a node at a time. Unless said otherwise, a value is a (rows, columns) matrix of doubles."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
