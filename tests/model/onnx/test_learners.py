@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import fivefold as ff
 from fivefold.base import catalog
@@ -96,6 +97,21 @@ def test_trees_of_one_leaf(exported):
         estimator.fit(np.ones((40, 2)), np.arange(40) % 3 == 0)
         assert (estimator._predictor.feature == LEAF).all()
         exported(estimator).agrees_on(X[:5, :2])
+
+
+def test_trees_of_one_leaf_among_others(exported):
+    forest = ff.RandomForestRegressor(n_estimators=30, random_state=0).fit(X[:6], [5.0, 1, 1, 1, 1, 1])
+    assert 0 < (forest._predictor.feature[forest._predictor.roots] == LEAF).sum() < 30
+    exported(forest).agrees_on(X)
+    (predicted,) = ReferenceEvaluator(as_onnx(forest)).run(None, {f"x{at}": X[:9, [at]] for at in range(3)})
+    np.testing.assert_allclose(predicted, forest.predict(X[:9]))
+
+
+def test_the_reference_runtime_reads_category_sets_alike():
+    codes = np.random.default_rng(2).integers(0, 8, (200, 2)).astype(float)
+    tree = ff.DecisionTreeRegressor(max_leaf_nodes=20, categorical_features=[0, 1]).fit(codes, VALUE)
+    (predicted,) = ReferenceEvaluator(as_onnx(tree)).run(None, {"x0": codes[:, :1], "x1": codes[:, 1:]})
+    np.testing.assert_allclose(predicted, tree.predict(codes))
 
 
 @pytest.mark.parametrize("activation", ["identity", "logistic", "tanh", "relu", "silu"])

@@ -65,22 +65,26 @@ def _walk(
 ) -> Value:
     """Each tree adds its leaf's value to its target. The true branch is our left one."""
     is_leaf = nodes.feature == LEAF
-    is_test = ~is_leaf
-    is_test[nodes.roots] = True  # a tree of one leaf is written as a test with that leaf on both sides
-    tests, test_number, leaf_number = np.flatnonzero(is_test), np.cumsum(is_test) - 1, np.cumsum(is_leaf) - 1
-    left = np.where(is_leaf[tests], tests, nodes.left[tests])
-    right = left + ~is_leaf[tests]
-    number = np.where(is_leaf, leaf_number, test_number)
-    is_set = (nodes.rule[tests] == CATEGORY_SET) & ~is_leaf[tests]
+    tests = _tests_depth_first(nodes)
+    # A tree of one leaf is a test with that leaf's value on both sides. The specification would have it name one leaf
+    # twice, but the reference runtime then takes the wrong one.
+    is_lone = is_leaf[tests]
+    leaves = np.append(np.flatnonzero(is_leaf), tests[is_lone])
+    left = np.where(is_lone, tests, nodes.left[tests])
+    right = left + ~is_lone
+    place = np.empty(len(is_leaf), np.int64)
+    place[tests] = np.arange(len(tests))
+    number = np.where(is_leaf, np.cumsum(is_leaf) - 1, place)
+    is_set = (nodes.rule[tests] == CATEGORY_SET) & ~is_lone
     lists = {
-        "tree_roots": test_number[nodes.roots],
+        "tree_roots": place[nodes.roots],
         "nodes_featureids": nodes.feature[tests].clip(0),
         "nodes_missing_value_tracks_true": nodes.rule[tests] == MISSING_LEFT,
         "nodes_truenodeids": number[left],
         "nodes_trueleafs": is_leaf[left],
-        "nodes_falsenodeids": number[right],
+        "nodes_falsenodeids": np.where(is_lone, is_leaf.sum() + np.cumsum(is_lone) - 1, number[right]),
         "nodes_falseleafs": is_leaf[right],
-        "leaf_targetids": np.repeat(targets, np.diff(nodes.roots, append=len(is_leaf)))[is_leaf],
+        "leaf_targetids": np.repeat(targets, np.diff(nodes.roots, append=len(is_leaf)))[leaves],
     }
     return graph.op(
         "TreeEnsemble",
@@ -89,9 +93,28 @@ def _walk(
         nodes_modes=np.where(is_set, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
         nodes_splits=np.where(is_set, 0, nodes.threshold[tests]),
         membership_values=_members(nodes, nodes.threshold[tests[is_set]].astype(np.intp)) if is_set.any() else None,
-        leaf_weights=values[nodes.left[is_leaf]],
+        leaf_weights=values[nodes.left[leaves]],
         **{name: array.astype(np.int64).tolist() for name, array in lists.items()},
     )
+
+
+def _tests_depth_first(nodes: Nodes) -> NDArray[np.intp]:
+    """Roots and inner nodes. onnxruntime gives out category sets in the order of the nodes, and the reference runtime
+    as it descends; in this order the two agree.
+    """
+    is_test, levels, reached = nodes.feature != LEAF, [], nodes.roots
+    while len(inner := reached[is_test[reached]]):
+        levels.append((inner, nodes.left[inner]))
+        reached = np.append(nodes.left[inner], nodes.left[inner] + 1)
+    sizes, places = np.ones(len(is_test), np.int64), np.zeros(len(is_test), np.int64)
+    for inner, left in reversed(levels):
+        sizes[inner] += sizes[left] + sizes[left + 1]
+    places[nodes.roots] = nodes.roots
+    for inner, left in levels:
+        places[left], places[left + 1] = places[inner] + 1, places[inner] + 1 + sizes[left]
+    is_test[nodes.roots] = True
+    order = np.argsort(places)
+    return order[is_test[order]]
 
 
 def _members(nodes: Nodes, sets: NDArray[np.intp]) -> NDArray[np.float64]:
