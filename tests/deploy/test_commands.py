@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from scipy import stats
 
@@ -72,6 +73,12 @@ def test_the_life_of_two_versions(store, command, models):
     store._file_of(first).unlink()
     status, out, _ = command("models verify")
     assert status == 2 and "churn:1 is damaged" in out
+
+
+def test_a_stored_version_exports(store, command, models):
+    store.add(models["churn"], "churn")
+    assert command(f"export churn:1 --onnx a.onnx --store {store.path}")[0] == 0
+    assert [tensor.name for tensor in onnx.load("a.onnx").graph.input] == models["churn"]._columns.names
 
 
 def test_compare_is_a_paired_test(store, command, data, models, customers):

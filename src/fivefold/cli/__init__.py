@@ -11,6 +11,7 @@ from fivefold.cli import output
 from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
 from fivefold.cli.explain import explain
+from fivefold.cli.export import export
 from fivefold.cli.models import models_app
 from fivefold.cli.monitor import monitor
 from fivefold.cli.predict import predict
@@ -38,8 +39,8 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, algorithms, warmup]
-    for position, command in enumerate(commands):
+    commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, export]
+    for position, command in enumerate([*commands, algorithms, warmup]):
         app.command(command)
         app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = position
     return app

@@ -44,6 +44,7 @@ def train(
     positive: Positive = None,
     cost: Cost = None,
     seed: int = 0,
+    exportable: bool = False,
     out: str | None = None,
     name: str | None = None,
     store: StoreFolder = None,
@@ -88,6 +89,8 @@ def train(
         A column that says how much each row counts.
     seed
         For the splits, the search and the learners.
+    exportable
+        Keep to what export can write as ONNX: trees, linear models and MLPs, and no free text.
     out
         The model file. Without this, --name or --store, the model goes both beside the data and to the store.
     name
@@ -125,6 +128,7 @@ def train(
         positive=positive,
         cost=cost,
         seed=seed,
+        exportable=exportable,
         checkpoint=checkpoint,
         resume=resume,
         reading=vars(reading),

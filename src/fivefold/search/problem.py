@@ -72,6 +72,7 @@ def pose_problem(
     ignore: Sequence[str],
     derived: Mapping[str, Any],
     warn: Warn,
+    exportable: bool = False,
 ) -> Problem:
     (column,) = table.select([target], "target")
     if not table.n_rows:
@@ -96,7 +97,7 @@ def pose_problem(
     others = table.select([*ignore, *([] if weight is None else [weight])], "ignored column")
     set_aside = {other.name for other in (column, *others)}
     offered = table.select([name for name in table.names if name not in set_aside])
-    columns = choose_inputs(offered, column, classes is None, derived, warn)
+    columns = choose_inputs(offered, column, classes is None, derived, warn, exportable)
     X = columns.read(Table(table.columns, table.n_rows))
     used, weighted = set(columns.names), weight is not None
     constants = [one for one in offered if one.name not in used and _is_constant(one)]
