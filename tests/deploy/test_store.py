@@ -13,6 +13,7 @@ import pytest
 
 import fivefold as ff
 from fivefold.deploy.database import Database
+from fivefold.deploy.store.names import name_for
 from fivefold.deploy.store.store import MIGRATIONS
 
 ROOT = Path(__file__).parents[2]
@@ -167,3 +168,24 @@ def test_a_store_of_every_schema_opens_whole(tmp_path, number, command):
     logged = command(f"monitor line --store {folder} --json")[1]
     assert (logged["rows"], logged["performance"]["rows"]) == (3, 2)
     assert (live(store, "line"), store.rollback("line").version) == ([2], 1)
+
+
+@pytest.mark.parametrize("name", ["हिन्दी", "ลูกค้า", "cafe\u0301"])
+def test_a_name_may_be_in_a_script_with_combining_marks(store, models, command, name):
+    assert name_for(f"data/{name} (2).csv") == f"{name}-2"
+    store.add(models["other"], name)
+    assert command(f"models promote {name}:1")[:2] == (0, f"{name}:1 is live\n")
+
+
+@pytest.mark.parametrize("folder", ["file", "file/store", "long" * 100])
+@pytest.mark.parametrize("action", ["list", "history", "verify", "promote churn:1"])
+def test_a_store_out_of_reach_does_not_pass_for_an_empty_one(store, command, folder, action):
+    Path("file").touch()
+    status, out, err = command(f"models {action} --store {folder}")
+    assert (status, out) == (2, "") and "a store must be a folder" in err
+
+
+def test_a_store_takes_any_path_and_nothing_else(store):
+    assert ff.Store("~no-such-user").path == Path("~no-such-user").absolute()
+    with pytest.raises(ff.InputError, match="the path of a folder"):
+        ff.Store(5)

@@ -136,7 +136,7 @@ def remove(model: Reference, /, *, store: StoreFolder = None, json: Json = False
 
 def verify(*, store: StoreFolder = None, json: Json = False) -> None:
     """Check that the store is whole, and that every version loads."""
-    if not (opened := _opened(store)).path.is_dir():
+    if not (opened := _opened(store))._index.exists() and not opened.path.is_dir():
         raise InputError(f"there is no store {opened._shown}; name one with --store")
     problems, count = opened.verify(), len(opened.versions())
     lines = problems or [

@@ -24,10 +24,20 @@ class Database:
     migrations: Sequence[Sequence[str]]
     pragmas: Sequence[str] = ()  # for writers
 
+    def exists(self) -> bool:
+        """One that is out of reach must not pass for an empty one."""
+        try:
+            return bool(self.path.stat())
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            reason = f"{error.strerror}; a store must be a folder that you can open"
+            raise StorageError(f"cannot read the store {shown(self.path.parent)}: {reason}") from None
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. A file that is not there reads as an empty one, and is not made."""
-        with self._connected(self.path if self.path.exists() else ":memory:", "read") as connection:
+        with self._connected(self.path if self.exists() else ":memory:", "read") as connection:
             if self._version(connection) < len(self.migrations):
                 with _transaction(connection, "BEGIN IMMEDIATE"):
                     self._migrate(connection)

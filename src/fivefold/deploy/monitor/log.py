@@ -70,7 +70,7 @@ class PredictionLog:
 
     def label(self, name: str, ids: Sequence[str], labels: Sequence[Any]) -> list[int]:
         """A later label replaces an earlier one. Returns the places of the ids that are not in the log."""
-        if not self._database.path.exists():
+        if not self._database.exists():
             return list(range(len(ids)))
         query = "SELECT id, first, rows, name FROM runs WHERE token = ? AND first <= ? ORDER BY first DESC LIMIT 1"
         unknown = []

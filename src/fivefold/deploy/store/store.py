@@ -150,7 +150,7 @@ class Store:
 
     def verify(self) -> list[str]:
         """Check the index and load every version. Returns what is wrong, which is nothing for a sound store."""
-        if not self._index.path.exists():
+        if not self._index.exists():
             if self._files.digests():
                 return [f"the index {shown(self._index.path)} is gone; restore it, or add the files in models/ anew"]
             return []
