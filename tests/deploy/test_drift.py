@@ -1,3 +1,4 @@
+import datetime
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,10 @@ import pytest
 from scipy import stats
 
 import fivefold as ff
-from fivefold.deploy.monitor.significance import p_of_rise, p_of_shares
+from fivefold.deploy.monitor.findings import Findings
+from fivefold.deploy.monitor.page import monitor_page
+from fivefold.deploy.monitor.significance import exact_p_of_rise, p_of_rise, p_of_shares
+from fivefold.deploy.server.examples import example_row
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -116,6 +120,44 @@ def test_p_values_are_no_smaller_than_fishers_where_it_matters():
         then, now = random.integers(n_then + 1), random.integers(n_now + 1)
         exact = stats.fisher_exact([[now, n_now - now], [then, n_then - then]], "greater").pvalue
         assert p_of_rise(then, n_then, now, n_now) >= min(exact, 0.1) * (1 - 1e-9)
+        assert exact_p_of_rise(then, n_then, now, n_now) == pytest.approx(exact, rel=1e-8, abs=0)
     shares = random.dirichlet(np.full(20, 0.5))
     p = np.array([p_of_shares(*(random.multinomial(n, shares) * 1.0 for n in (2000, 80))) for _ in range(1000)])
     assert (p < 0.02).mean() <= 0.02 and (p < 0.5).any()
+
+
+def test_a_mostly_missing_column_that_loses_its_values_is_flagged():
+    def table(n_rows, one_in):
+        rows = range(n_rows)
+        return {"x": [row % 7 for row in rows], "pool": [None if row % one_in else row % 3 for row in rows]}
+
+    model = ff.train(table(5000, 25) | {"y": np.arange(5000) % 7 * 1.5}, "y", trials=1, models="ridge", folds=2)
+    assert flagged(model, table(1000, 25)) == flagged(model, table(100_000, 28)) == {}
+    gone = flagged(model, table(1000, 25) | {"pool": [None] * 1000})
+    assert gone == {"pool": "100% of rows are missing, against 96.0% in training"}
+
+
+def test_times_of_day_and_durations_are_not_told_as_dates_in_1970():
+    def table(hour, days):
+        rows = range(300)
+        times, waits = (
+            [datetime.time(hour + row % 2) for row in rows],
+            [datetime.timedelta(days + row % 2) for row in rows],
+        )
+        return pl.DataFrame({"at": times, "wait": waits, "y": np.random.default_rng(0).normal(size=300)})
+
+    model = ff.train(table(8, 1), "y", trials=1, models="ridge", folds=2)
+    assert flagged(model, table(20, 5)) == {
+        "at": "the values have shifted: 100% are over 09:00:00, against 0% in training",
+        "wait": "the values have shifted: 100% are over 172800 s, against 0% in training",
+    }
+    assert "1970-01" not in monitor_page(Findings.of_rows(model, table(20, 5)), "m", "new.csv", "en")
+    assert example_row(model)["at"] == "09:00:00"
+    assert model.predict([example_row(model)]) == pytest.approx(model.predict(table(8, 1)[1]))
+
+
+def test_ignore_takes_none_and_refuses_what_is_no_column(models, customers):
+    model, rows = models["churn"], customers(50, 1)
+    assert ff.monitor(model, rows, ignore=None) == ff.monitor(model, rows)
+    with pytest.raises(ff.InputError, match="ignored column"):
+        ff.monitor(model, rows, ignore=1.5)

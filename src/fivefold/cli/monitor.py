@@ -117,7 +117,6 @@ def _lines(result: dict[str, Any], name: str) -> list[str]:
             if live["test"] is None
             else f", {'worse than' if live['worse'] else 'against'} {output.figure(live['test'])} in the test"
         )
-        lines.append(
-            f"On {live['rows']:,} labelled rows, {live['metric']} is {output.figure(live['value'])}{ends}{tested}"
-        )
+        labelled = f"{live['rows']:,} labelled row{'s' * (live['rows'] != 1)}"
+        lines.append(f"On {labelled}, {live['metric']} is {output.figure(live['value'])}{ends}{tested}")
     return lines

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fivefold.deploy.monitor.observing import ABSENT, UNSEEN, Watched
-from fivefold.deploy.monitor.significance import p_of_gap, p_of_means, p_of_rise, p_of_shares
+from fivefold.deploy.monitor.significance import exact_p_of_rise, p_of_gap, p_of_means, p_of_rise, p_of_shares
 from fivefold.model.summary import Floats, Summary
 
 FALSE_ALARMS = 0.01  # of batches, at most; Bonferroni's correction shares it among the tests
 LEAST_DISTANCE = 0.1  # a share of the rows
 LEAST_RISE = 0.05
+LEAST_LOSS = 0.2  # of the values that a column usually has; a mostly missing one has no room for that rise
 LEAST_MOVE = 0.2  # of the predictions' mean, in standard deviations
 
 _FEWEST_ROWS_OF_A_CATEGORY = 5  # rarer ones are pooled: those that training happened to hold are overrated
@@ -59,12 +60,13 @@ def column_drift(summary: Summary, column: Watched, place: int, cells: Floats, l
     missing, unseen = (0, 0) if is_constant else (summary.missing[place], summary.novelty[place] * summary.rows)
     found.missing, found.unseen = float(n_missing / len(given)), float(n_unseen / len(given))
     found.missing_then, found.present = float(missing / summary.rows), np.sort(given[np.isfinite(given)])
-    for what, then, now in (
-        ("missing", missing, n_missing),
-        ("constant" if is_constant else "unseen", unseen, n_unseen),
+    least_missing = min(LEAST_RISE, LEAST_LOSS * (1 - found.missing_then))
+    for what, then, now, least, test in (
+        ("missing", missing, n_missing, least_missing, exact_p_of_rise),
+        ("constant" if is_constant else "unseen", unseen, n_unseen, LEAST_RISE, p_of_rise),
     ):
         rise = Change(what, then / summary.rows, now / len(given))
-        if rise.now - rise.then >= LEAST_RISE and p_of_rise(then, summary.rows, now, len(given)) < level:
+        if rise.now - rise.then >= least and test(then, summary.rows, now, len(given)) < level:
             found.changes.append(rise)
     if not is_constant and len(found.present) and missing < summary.rows:
         if column.kind == "category":

@@ -1,5 +1,6 @@
 """All that the monitor finds in some rows. The command, its report, the dashboard and the metrics show this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +62,7 @@ class Findings:
     ) -> "Findings":
         if (summary := model._summary) is None:
             return cls(model, len(cells), [], None, performance)
-        watched, names = watched_columns(model), [ignore] if isinstance(ignore, str) else list(ignore)
+        watched, names = watched_columns(model), _names_in(ignore)
         known = Table.of({column.name: [] for column in watched})
         ignored = {column.name for column in known.select(names, "ignored column")}
         level, order = level_for(watched), {name: place for place, name in enumerate(model._columns.names)}
@@ -129,6 +130,12 @@ class Findings:
             "predictions": predictions,
             "performance": performance,
         }
+
+
+def _names_in(ignore: Any) -> list[str]:
+    if ignore is None:
+        return []
+    return list(map(str, ignore if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore]))
 
 
 def monitor(model: Model, rows: Any, *, ignore: Any = ()) -> dict[str, Any]:

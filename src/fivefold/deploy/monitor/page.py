@@ -116,8 +116,8 @@ def _bands(findings: Findings, found: ColumnDrift, say: Language) -> Iterator[tu
     up_to = (summary.below + summary.equal)[place, _QUARTILES[at]]
     then = np.diff([0, *up_to, summary.rows - summary.missing[place]])
     now = np.diff([0, *np.searchsorted(found.present, marks, "right"), len(found.present)])
-    texts, group = [reasons.value_text(found.column.kind, mark) for mark in marks], found.column.kind
-    group = "date" if group == "date" else "number"
+    kind = reasons.shown_kind(model, place, found.column.kind)
+    texts, group = [reasons.value_text(kind, mark) for mark in marks], "date" if kind == "date" else "number"
     labels = [
         say(f"{group}-at-most", value=texts[0]),
         *map(say.span, texts, texts[1:]),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtrc, chdtrc, stdtr
+from scipy.special import bdtrc, chdtrc, gammaln, softmax, stdtr
 
 from fivefold.model.summary import Floats
 
@@ -17,6 +17,14 @@ def p_of_rise(then: ArrayLike, n_then: float, now: ArrayLike, n_now: float) -> F
     total, is_rarer = n_then + n_now, 2 * (then + now) <= n_then + n_now
     among, high = np.where(is_rarer, then + now, total - then - now), np.where(is_rarer, now, n_then - then)
     return bdtrc(high - 1, among.astype(np.int64), np.where(is_rarer, n_now, n_then) / total)
+
+
+def exact_p_of_rise(then: float, n_then: float, now: float, n_now: float) -> float:
+    """Fisher's, for one share. It sees a smaller rise than the bound above, where neither outcome is rare."""
+    total = then + now
+    counts = np.arange(max(total - n_then, 0), min(total, n_now) + 1)
+    cells = np.array([counts, n_now - counts, total - counts, n_then - total + counts])
+    return float(softmax(-gammaln(cells + 1).sum(axis=0))[counts >= now].sum())
 
 
 def p_of_gap(gap: float, n_then: float, n_now: float) -> float:

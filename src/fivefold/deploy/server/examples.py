@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from fivefold.deploy.monitor.reasons import value_text
+from fivefold.deploy.monitor.reasons import shown_kind, value_text
 from fivefold.model.summary import N_MARKS
 from fivefold.model.trained import Model
 
@@ -16,6 +16,8 @@ def example_row(model: Model) -> dict[str, Any]:
         mark = float(model._summary.marks[place, 0 if kind == "category" else N_MARKS // 2])
         if not math.isnan(mark) and kind == "category":
             row[name] = schema.categories[place][int(mark)]
+        elif not math.isnan(mark) and kind == "date":  # a duration of over a day can only be sent as a date
+            row[name] = value_text("clock" if shown_kind(model, place, kind) == "clock" else kind, mark)
         elif not math.isnan(mark):
-            row[name] = value_text(kind, mark) if kind == "date" else mark
+            row[name] = mark
     return row
