@@ -201,3 +201,16 @@ def test_tensors_in_json_with_chosen_outputs(server, row):
     assert (answer["id"], answer["model_version"], answer["outputs"][0]["name"]) == ("mine", "1", "id")
     expected = server.predict("grade", [row])["predictions"][0]["prediction"]
     assert answer["outputs"][1] == {"name": "prediction", "datatype": "INT64", "shape": [1], "data": [expected]}
+
+
+def test_a_csv_answer_gives_its_warnings_in_a_header(server, customers):
+    (row,) = customers(1).to_dicts()
+    for rows, count in (([row | {"plan": "黄金"}], 1), ([row], 0)):
+        headers = server.post("/models/churn/predict", json={"rows": rows}, headers={"accept": "text/csv"}).headers
+        said = json.loads(headers.get("fivefold-warnings", "[]"))
+        assert said == server.predict("churn", rows)["warnings"] and len(said) == count
+
+
+def test_json_is_known_after_a_byte_order_mark(server, customers):
+    body = json.dumps({"rows": customers(2).to_dicts()}).encode("utf-8-sig")
+    assert len(server.post("/models/churn/predict", content=body).json()["predictions"]) == 2

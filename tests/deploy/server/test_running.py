@@ -127,3 +127,13 @@ def test_without_a_token_a_foreign_host_or_origin_is_refused(server, headers, st
 def test_a_port_in_use_gets_one_line(server, command):
     status, _, err = command(f"serve --port {server.port} --store {server.store.path}")
     assert status == 2 and "Address already in use; choose another" in err
+
+
+def test_a_file_that_is_overwritten_goes_on_serving_as_it_was(serve, store, models, customers):
+    ff.save(models["churn"], "m.ffm")
+    rows = customers(3, 1)
+    with serve(store.path, "m.ffm") as server:
+        for content in (bytes(Path("m.ffm").stat().st_size), b""):
+            Path("m.ffm").write_bytes(content)
+            found = [one["probabilities"]["left"] for one in server.predict("m", rows.to_dicts())["predictions"]]
+            assert found == pytest.approx(models["churn"].predict_proba(rows)[:, 0])

@@ -107,3 +107,9 @@ def test_schemathesis_finds_no_server_error_and_no_answer_unlike_the_description
             [Path(sys.executable).with_name("schemathesis"), *options.split()], capture_output=True, text=True
         )
     assert result.returncode == 0 and "passed" in result.stdout, result.stdout[-4000:]
+
+
+def test_a_day_without_labels_is_no_error(server):
+    for body in (b'{"labels": []}', b"id,label\n"):
+        assert server.post("/models/churn/labels", content=body).json() == {"joined": 0, "unknown": [], "warnings": []}
+    assert server.post("/models/churn/labels", json={"labels": [{}]}).status_code == 422

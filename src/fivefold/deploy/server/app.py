@@ -137,11 +137,14 @@ async def _labels(worker: Worker, request: Request) -> Response:
         if bodies.is_json(content_type, body):
             content = bodies.parsed(body)
             rows = bodies.rows_in(content, "rows" if isinstance(content, dict) and "rows" in content else "labels")
-            table = Table.of(bodies.columns_of(rows, ["id", "label", served.model.target]))
+            columns = bodies.columns_of(rows, ["id", "label", served.model.target])
+            if rows and not columns:
+                raise InputError('each label must be like {"id": "9bc699dab191-0", "label": "Yes"}; these are empty')
+            table = Table.of(columns)
         else:
             table = bodies.table_of_csv(body, content_type, served.model._reader.spellings, warnings)
         require_rows(table.n_rows)
-        ids, labels = read_labels(served.model, table, warnings.append)
+        ids, labels = read_labels(served.model, table, warnings.append) if table.n_rows else ([], [])
         unknown = worker.label(served, ids, labels)
         warnings.extend([f"{len(unknown):,} of {len(ids):,} ids are not in the log"] if unknown else [])
         return _json(

@@ -1,5 +1,6 @@
 """Bodies in JSON and CSV, to and from rows. No text in a request is ever taken for the name of a file."""
 
+import codecs
 import itertools
 import json
 import sys
@@ -23,6 +24,7 @@ from fivefold.deploy.server.settings import LARGEST_SMALL_BODY
 Rows = list[dict[str, Any]]
 
 _ROWS_A_PIECE = 200
+_LONGEST_HEADER = 3000
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str)
 
 
@@ -32,7 +34,8 @@ def as_json(value: Any) -> bytes:
 
 def is_json(content_type: str, body: bytes) -> bool:
     """curl calls anything a form unless it is told, so other types go by the first character."""
-    return "json" in content_type or ("csv" not in content_type and body[:100].lstrip()[:1] in (b"{", b"[", b""))
+    content_type, first = content_type.lower(), body[:100].removeprefix(codecs.BOM_UTF8).lstrip()[:1]
+    return "json" in content_type or ("csv" not in content_type and first in (b"{", b"[", b""))
 
 
 def parsed(body: bytes) -> Any:
@@ -118,6 +121,14 @@ def _in_pieces(items: Iterator[Any]) -> Iterator[list[Any]]:
     """The encoder holds the interpreter until it is done, which would stall small requests."""
     while piece := list(itertools.islice(items, _ROWS_A_PIECE)):
         yield piece
+
+
+def warnings_as_headers(answers: Answers) -> dict[str, str]:
+    """A CSV has no place for them. Proxies refuse headers of over 4 KB."""
+    lines = [line[:200] for line in answers.warnings]
+    while len(text := json.dumps(lines)) > _LONGEST_HEADER:
+        lines = lines[: len(lines) // 2]
+    return {"Fivefold-Warnings": text} if lines else {}
 
 
 def answers_as_csv(served: Served, answers: Answers) -> bytes:

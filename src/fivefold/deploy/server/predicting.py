@@ -60,7 +60,8 @@ async def _predict(worker: Worker, served: Served, request: Request, body: bytes
 
     def written(answers: Answers) -> Answered:
         if wants_csv:
-            return Response(bodies.answers_as_csv(served, answers), media_type="text/csv"), len(answers.outputs)
+            content, headers = bodies.answers_as_csv(served, answers), bodies.warnings_as_headers(answers)
+            return Response(content, headers=headers, media_type="text/csv"), len(answers.outputs)
         return Response(bodies.answers_as_json(served, answers), media_type="application/json"), len(answers.outputs)
 
     def the_usual_way() -> Answered:

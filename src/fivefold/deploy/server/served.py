@@ -1,5 +1,6 @@
 """One model as it is served: from rows to answers."""
 
+import copy
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
@@ -35,7 +36,9 @@ class Answers(NamedTuple):
 
 class Served:
     def __init__(self, located: Located) -> None:
-        self.located, self.model = located, (model := located.load())
+        # A loaded model's arrays are mapped, so `cp` onto its file would change them. The store's files never change.
+        model = located.load() if located.version else copy.deepcopy(located.load())
+        self.located, self.model = located, model
         if model._reader.media is not None and model._reader.media.feature_names:
             raise InputError(f"{located} takes {model._reader.media.noun}, which the server cannot; use predict")
         self.name, self.number, self.digest = located.name, located.number, located.digest
