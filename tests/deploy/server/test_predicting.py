@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import io
 import json
@@ -14,7 +15,8 @@ import fivefold as ff
 from fivefold.deploy.locating import Located
 from fivefold.deploy.server import bodies
 from fivefold.deploy.server.served import Served
-from fivefold.deploy.server.settings import MOST_BODY_BYTES
+from fivefold.deploy.server.settings import MOST_BODY_BYTES, Settings
+from fivefold.deploy.server.worker import Worker
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -137,14 +139,25 @@ def test_a_bad_body_gets_a_reason(server, body, headers, status, message):
     assert response.status_code == status and message in response.json()["error"]
 
 
-def test_a_row_that_overflows_fails_alone(server, row):
-    def ask(share):
-        return server.post("/models/grade/predict", json={"rows": [row | {"share": share}]})
+def test_a_huge_value_gets_the_answer_that_python_gives(server, models, row):
+    rows = [row | {"share": 1.7e308}]
+    (answer,) = server.predict("grade", rows)["predictions"]
+    assert list(answer["probabilities"].values()) == pytest.approx(models["grade"].predict_proba(rows)[0])
 
-    with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(ask, [0.5, 1.7e308] * 20))
-    assert {answer.status_code for answer in answers[::2]} == {200}
-    assert all(answer.status_code == 422 and "column 'share', row 1" in answer.text for answer in answers[1::2])
+
+def test_a_row_that_overflows_fails_alone(server, monkeypatch):
+    worker = Worker(Settings(["grade"], str(server.store.path), 1, 0))
+    served = worker.find("grade")
+    monkeypatch.setattr(served, "predict", lambda inputs, _: np.where(inputs.X[:, :3] > 1e300, np.inf, inputs.X[:, :3]))
+
+    async def ask_together():
+        rows = [[age] + [0.0] * (len(served.columns) - 1) for age in (30.0, 1.7e308, 50.0)]
+        return await asyncio.gather(*(worker.answer_soon(served, [row]) for row in rows), return_exceptions=True)
+
+    with ThreadPoolExecutor(1) as pool:  # Playwright may hold this thread's event loop
+        first, refusal, last = pool.submit(asyncio.run, ask_together()).result()
+    assert (first.outputs[0, 0], last.outputs[0, 0]) == (30, 50)
+    assert isinstance(refusal, ff.InputError) and "column 'age', row 1: the value is too large" in str(refusal)
 
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_says_its_length(server):
