@@ -120,3 +120,8 @@ def test_bad_usage_gets_one_line(store, command, data, models, line, message):
     store.add(models["churn"], "churn")
     status, out, err = command(line)
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_show_gives_a_list_as_it_is_typed(store, models, command):
+    store.add(models["other"], "churn")
+    assert " ignore=value,grade" in command("models show churn")[1]

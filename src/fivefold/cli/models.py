@@ -45,6 +45,10 @@ def _time(text: str) -> str:
     return text.replace("T", " ").rstrip("Z")
 
 
+def _as_typed(option: Any) -> str:
+    return shlex.quote(",".join(map(str, option)) if isinstance(option, list) else str(option))
+
+
 def list_(name: AnyName = None, /, *, store: StoreFolder = None, json: Json = False) -> None:
     """List the versions, with their test scores."""
 
@@ -63,7 +67,7 @@ def show(model: Reference, /, *, store: StoreFolder = None, json: Json = False) 
     from fivefold.model.evaluation import Evaluation
 
     found = (opened := _opened(store)).find(model)
-    options = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in found.options.items())
+    options = " ".join(f"{name}={_as_typed(value)}" for name, value in found.options.items())
     lines = [
         f"{found}{' (live)' if found.live else ''} predicts {found.target!r} ({found.task}) from {found.rows:,} rows",
         f"  stored   {_time(found.created)} UTC, by fivefold {found.library}",
