@@ -45,6 +45,10 @@ def _time(text: str) -> str:
     return text.replace("T", " ").rstrip("Z")
 
 
+def _as_typed(option: Any) -> str:
+    return shlex.quote(",".join(map(str, option)) if isinstance(option, list) else str(option))
+
+
 def list_(name: AnyName = None, /, *, store: StoreFolder = None, json: Json = False) -> None:
     """List the versions, with their test scores."""
 
@@ -63,7 +67,7 @@ def show(model: Reference, /, *, store: StoreFolder = None, json: Json = False) 
     from fivefold.model.evaluation import Evaluation
 
     found = (opened := _opened(store)).find(model)
-    options = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in found.options.items())
+    options = " ".join(f"{name}={_as_typed(value)}" for name, value in found.options.items())
     lines = [
         f"{found}{' (live)' if found.live else ''} predicts {found.target!r} ({found.task}) from {found.rows:,} rows",
         f"  stored   {_time(found.created)} UTC, by fivefold {found.library}",
@@ -136,7 +140,7 @@ def remove(model: Reference, /, *, store: StoreFolder = None, json: Json = False
 
 def verify(*, store: StoreFolder = None, json: Json = False) -> None:
     """Check that the store is whole, and that every version loads."""
-    if not (opened := _opened(store)).path.is_dir():
+    if not (opened := _opened(store))._index.exists() and not opened.path.is_dir():
         raise InputError(f"there is no store {opened._shown}; name one with --store")
     problems, count = opened.verify(), len(opened.versions())
     lines = problems or [
