@@ -48,7 +48,7 @@ def server(tmp_path_factory, models, customers):
     for name, model in {**models, "watched": models["churn"]}.items():
         store.promote(store.add(model, name))
     odd = customers(300).select("age", "churn", **{ODD: "plan"}).cast({ODD: str})
-    odd = odd.with_columns(odd[ODD].replace("plus", ODD), odd["churn"].replace("left", "=2</script>"))
+    odd = odd.with_columns(odd[ODD].replace("plus", ODD), odd["churn"].replace("left", "=2%</script>"))
     store.add(ff.train(odd, "churn", trials=1, models="logistic", folds=2), "客户")
     with running(store.path) as started:
         started.odd = ODD

@@ -174,9 +174,9 @@ def test_unknown_routes_models_and_versions(server):
 
 def test_a_label_that_a_spreadsheet_would_run_stays_text(server):
     rows = [{"age": 90, server.odd: server.odd}]
-    assert server.predict("客户", rows)["predictions"][0]["prediction"] == "=2</script>"
+    assert server.predict("客户", rows)["predictions"][0]["prediction"] == "=2%</script>"
     assert (
-        ",'=2</script>,"
+        ",'=2%</script>,"
         in server.post("/models/客户/predict", json={"rows": rows}, headers={"accept": "text/csv"}).text
     )
 

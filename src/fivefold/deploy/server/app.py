@@ -24,10 +24,12 @@ from fivefold.deploy.monitor.findings import NO_SUMMARY
 from fivefold.deploy.monitor.log import DEFAULT_WINDOW
 from fivefold.deploy.monitor.traffic import read_labels
 from fivefold.deploy.server import bodies, counters, tensors
+from fivefold.deploy.server.answers import as_json
 from fivefold.deploy.server.dashboard import dashboard_page
 from fivefold.deploy.server.guard import HEALTH_ROUTES, Guard
 from fivefold.deploy.server.openapi import description
 from fivefold.deploy.server.predicting import body_of, infer, predict
+from fivefold.deploy.server.quick_route import QuickRoute
 from fivefold.deploy.server.refusals import require_rows, status_of
 from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import Settings, token
@@ -57,11 +59,12 @@ def make_app() -> ASGIApp:
         table += [("POST", f"{path}/infer", infer), ("GET", path, _metadata), ("GET", f"{path}/ready", _ready)]
     routes = [Route(path, partial(endpoint, worker), methods=methods.split()) for methods, path, endpoint in table]
     handlers = dict.fromkeys((InputError, HTTPException, ClientDisconnect), _error)
-    return Guard(Starlette(routes=routes, exception_handlers=handlers, lifespan=worker.lifespan), token())
+    app = Starlette(routes=routes, exception_handlers=handlers, lifespan=worker.lifespan)
+    return Guard(QuickRoute(app, worker), token())
 
 
 def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(bodies.as_json(content), status, headers, "application/json")
+    return Response(as_json(content), status, headers, "application/json")
 
 
 async def _error(_request: Request, error: Exception) -> Response:

@@ -4,7 +4,7 @@ import codecs
 import itertools
 import json
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from email.message import Message
 from typing import Any
 
@@ -17,19 +17,14 @@ from fivefold.data import writing
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import text_to_apply
 from fivefold.data.spelling import Spellings
+from fivefold.deploy.server.answers import Answers, texts_of_labels
 from fivefold.deploy.server.refusals import Refusal, require_rows
-from fivefold.deploy.server.served import Answers, Batch, Served
+from fivefold.deploy.server.served import Batch, Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY
 
 Rows = list[dict[str, Any]]
 
-_ROWS_A_PIECE = 200
 _LONGEST_HEADER = 3000
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str)
-
-
-def as_json(value: Any) -> bytes:
-    return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
 def is_json(content_type: str, body: bytes) -> bool:
@@ -109,20 +104,6 @@ def table_of_csv(body: bytes, content_type: str, spellings: Spellings, warnings:
         raise InputError(f"cannot read the CSV: {error}") from None
 
 
-def answers_as_json(served: Served, answers: Answers) -> bytes:
-    whole = {"model": served.name, "version": served.number, "warnings": answers.warnings}
-    if len(answers.outputs) <= _ROWS_A_PIECE:
-        return as_json(whole | {"predictions": list(served.predictions(answers))})
-    pieces = (as_json(piece)[1:-1] for piece in _in_pieces(served.predictions(answers)))
-    return b"".join([as_json(whole)[:-1], b',"predictions":[', b",".join(pieces), b"]}"])
-
-
-def _in_pieces(items: Iterator[Any]) -> Iterator[list[Any]]:
-    """The encoder holds the interpreter until it is done, which would stall small requests."""
-    while piece := list(itertools.islice(items, _ROWS_A_PIECE)):
-        yield piece
-
-
 def warnings_as_headers(answers: Answers) -> dict[str, str]:
     """A CSV has no place for them. Proxies refuse headers of over 4 KB."""
     lines = [line[:200] for line in answers.warnings]
@@ -136,5 +117,5 @@ def answers_as_csv(served: Served, answers: Answers) -> bytes:
         columns = list(map(pl.Series, ("prediction", "lower", "upper"), answers.outputs.T))
     else:
         columns = [pl.Series("prediction", served.labels).gather(served.rule.decide(answers.outputs))]
-        columns += map(pl.Series, (f"p_{text}" for text in served.label_texts), answers.outputs.T)
+        columns += map(pl.Series, (f"p_{text}" for text in texts_of_labels(served.labels)), answers.outputs.T)
     return writing.as_csv(pl.DataFrame([pl.Series("id", served.ids(answers), pl.String), *columns]))

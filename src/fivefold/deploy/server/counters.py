@@ -34,11 +34,12 @@ class Traffic(NamedTuple):
     tail: float  # likewise, of the 99th percentile
 
 
-def count_request(served: Served, status: int, n_rows: int, seconds: float) -> None:
+def count_requests(served: Served, status: int, n_rows: int, seconds: list[float]) -> None:
     requests, rows, times = _series(served.name, served.number, status)
-    requests.inc()
+    requests.inc(len(seconds))
     rows.inc(n_rows)
-    times.observe(seconds)
+    for each in seconds:
+        times.observe(each)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The page at `/`: one model's drift, traffic and versions, and a form to try a row. It needs no script."""
 
+import json
 import math
 from urllib.parse import urlencode
 
@@ -7,9 +8,10 @@ from fivefold.base.cells import as_text
 from fivefold.core.errors import InputError
 from fivefold.deploy.monitor.page import sections_of, verdict_of
 from fivefold.deploy.server import bodies
+from fivefold.deploy.server.answers import Answers
 from fivefold.deploy.server.counters import traffic_by_version
 from fivefold.deploy.server.examples import example_row
-from fivefold.deploy.server.served import Answers, Served
+from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.worker import Worker
 from fivefold.report.page.blocks import Bar, Bars, Caution, Field, Figure, Form, Link, Section, Table
 from fivefold.report.page.language import Language, count, in_words, name_of, percent
@@ -95,7 +97,7 @@ def _answer(served: Served, row: dict[str, str], say: Language) -> Figure:
         served.require_finite(outputs := served.predict(batch.inputs), batch.cells)
     except InputError as error:
         return Figure(say("refused"), str(error), None)
-    (answer,) = served.predictions(Answers(outputs, 0, (), batch.row_warnings))
+    answer = json.loads(served.writer.rows(Answers(outputs, 0, (), batch.row_warnings))[0])
     note = say("between-clauses").join(answer["warnings"] or batch.warnings)
     if served.labels is None:
         ends = say("try-interval", ends=say.span(*map(number, outputs[0, 1:]))) if "lower" in answer else ""

@@ -10,9 +10,10 @@ from starlette.responses import Response
 
 from fivefold.core.errors import InputError
 from fivefold.deploy.server import bodies, tensors
-from fivefold.deploy.server.counters import count_request
+from fivefold.deploy.server.answers import Answers
+from fivefold.deploy.server.counters import count_requests
 from fivefold.deploy.server.refusals import Refusal, status_of
-from fivefold.deploy.server.served import Answers, Served
+from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY, LARGEST_UNCOUNTED_BODY, MOST_BODY_BYTES, MOST_SMALL_ROWS
 from fivefold.deploy.server.worker import Worker
 
@@ -51,7 +52,7 @@ async def _counted(
         status = status_of(error)
         raise
     finally:
-        count_request(served, status, n_rows, time.perf_counter() - started)
+        count_requests(served, status, n_rows, [time.perf_counter() - started])
 
 
 async def _predict(worker: Worker, served: Served, request: Request, body: bytes) -> Answered:
@@ -62,7 +63,8 @@ async def _predict(worker: Worker, served: Served, request: Request, body: bytes
         if wants_csv:
             content, headers = bodies.answers_as_csv(served, answers), bodies.warnings_as_headers(answers)
             return Response(content, headers=headers, media_type="text/csv"), len(answers.outputs)
-        return Response(bodies.answers_as_json(served, answers), media_type="application/json"), len(answers.outputs)
+        content = served.writer.whole(served.writer.rows(answers), answers.warnings)
+        return Response(content, media_type="application/json"), len(answers.outputs)
 
     def the_usual_way() -> Answered:
         if is_json:
@@ -74,8 +76,6 @@ async def _predict(worker: Worker, served: Served, request: Request, body: bytes
     if is_json and len(body) <= LARGEST_SMALL_BODY:
         rows = bodies.rows_in(bodies.parsed(body))
         if 0 < len(rows) <= MOST_SMALL_ROWS:
-            if cells := served.quick_rows.read(rows):
-                return written(await worker.answer_soon(served, cells))
             batch = bodies.batch_of_rows(served, rows)
             served.quick_rows.learn(rows[0], batch.cells[0])
             return written(worker.answer(served, batch))

@@ -18,42 +18,47 @@ _MOST_REMEMBERED, _LONGEST_REMEMBERED = 10_000, 200
 class QuickRows:
     def __init__(self, model: Model, columns: list[Watched]) -> None:
         self._is_able = not model._columns.text_names
-        # A category may be written in many ways, so each spelling is read the usual way once, and remembered.
-        self._known: dict[int, dict[tuple[type, Any], float]] = {}
-        self._columns, self._readers = columns, list[tuple[str, Callable[[Any], float | None], bool]]()
-        for place, (name, kind) in enumerate(columns):
+        self._optional = {name for name, kind in columns if kind == "constant"}
+        # A category may be written in many ways, so each is read the usual way once, and remembered: a text as it is,
+        # and another value with its type, since 1, 1.0 and true are one key.
+        self._columns: list[tuple[str, dict[Any, float], Callable[[Any], float | None] | None]] = []
+        for name, kind in columns:
             is_answer = (model._reader.spellings.get(name) or {}).get("type") == "truth"
             read = _number if kind == "number" and not is_answer else _seconds if kind == "date" else None
-            self._readers.append((name, read or _recalled(self._known.setdefault(place, {})), kind == "constant"))
+            self._columns.append((name, {}, read))
 
-    def read(self, rows: list[dict[str, Any]]) -> list[list[float]] | None:
+    def read(self, rows: list[Any]) -> list[list[float]] | None:
         """The cells, as the monitor sees them."""
-        if not self._is_able:
-            return None
         found = []
         for row in rows:
+            if type(row) is not dict or not self._is_able:
+                return None
             own = []
-            for name, read, is_optional in self._readers:
-                if name in row:
-                    cell = math.nan if (value := row[name]) is None else read(value)
+            for name, known, read in self._columns:
+                if (value := row.get(name)) is None:
+                    cell = math.nan if name in row else self._of_absent(name, row)
+                elif read:
+                    cell = read(value)
+                elif (kind := type(value)) is str:
+                    cell = known.get(value)
                 else:
-                    cell = ABSENT if is_optional and name.strip() not in map(str.strip, row) else None
+                    cell = None if kind is list or kind is dict else known.get((kind, value))
                 if cell is None:
                     return None
                 own.append(cell)
             found.append(own)
         return found
 
-    def learn(self, row: dict[str, Any], read: Floats) -> None:
+    def _of_absent(self, name: str, row: dict[str, Any]) -> float | None:
+        return ABSENT if name in self._optional and name.strip() not in map(str.strip, row) else None
+
+    def learn(self, row: dict[str, Any], cells: Floats) -> None:
         """From a row that went the usual way. A value that draws a warning must go that way again."""
-        for place, known in self._known.items():
-            value, cell = row.get(self._columns[place].name), float(read[place])
-            if math.isfinite(cell) and len(known) < _MOST_REMEMBERED and len(str(value)) < _LONGEST_REMEMBERED:
-                known[type(value), value] = cell
-
-
-def _recalled(known: dict[tuple[type, Any], float]) -> Callable[[Any], float | None]:
-    return lambda value: None if type(value) in (list, dict) else known.get((type(value), value))
+        for (name, known, read), cell in zip(self._columns, cells.tolist(), strict=True):
+            if self._is_able and not read and math.isfinite(cell) and len(known) < _MOST_REMEMBERED:
+                value = row.get(name)
+                if len(str(value)) < _LONGEST_REMEMBERED:
+                    known[value if type(value) is str else (type(value), value)] = cell
 
 
 def _number(value: Any) -> float | None:

@@ -3,17 +3,16 @@
 import copy
 import secrets
 import threading
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from fivefold.base.columns import Table, quote
 from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import Inputs
 from fivefold.deploy.locating import Located
 from fivefold.deploy.monitor.observing import UNSEEN, observe, watched_columns
+from fivefold.deploy.server.answers import Answers, JsonWriter
 from fivefold.deploy.server.quick_rows import QuickRows
 from fivefold.deploy.server.refusals import require_rows
 from fivefold.model.summary import Floats
@@ -24,13 +23,6 @@ class Batch(NamedTuple):
     cells: Floats  # as the monitor sees them
     inputs: Inputs
     warnings: list[str]  # of all the rows
-    row_warnings: dict[int, list[str]]
-
-
-class Answers(NamedTuple):
-    outputs: Floats  # probabilities; or the value, and the ends of its interval
-    first: int  # the number in the first row's id
-    warnings: Sequence[str]
     row_warnings: dict[int, list[str]]
 
 
@@ -46,7 +38,7 @@ class Served:
         self.columns = watched_columns(model)
         self.quick_rows = QuickRows(model, self.columns)
         self.labels = None if model._classes is None else model._classes.tolist()
-        self.label_texts = pl.Series(self.labels or []).cast(pl.String).to_list()
+        self.writer = JsonWriter(model, self.name, self.number, self.token)
         self.rule = model._rule
         self._count, self._lock = 0, threading.Lock()
         for n_rows in (1, 300):  # trees have a kernel for few rows and one for many
@@ -97,16 +89,3 @@ class Served:
 
     def ids(self, answers: Answers) -> list[str]:
         return [f"{self.token}-{number}" for number in range(answers.first, answers.first + len(answers.outputs))]
-
-    def predictions(self, answers: Answers) -> Iterator[dict[str, Any]]:
-        outputs, labels = answers.outputs, self.labels
-        decisions = self.rule.decide(outputs).tolist() if labels else []
-        for row, values in enumerate(outputs):
-            one: dict[str, Any] = {"id": f"{self.token}-{answers.first + row}"}
-            if labels:
-                one["prediction"] = labels[decisions[row]]
-                one["probabilities"] = dict(zip(self.label_texts, values.tolist(), strict=True))
-            else:
-                one.update(zip(("prediction", "lower", "upper"), values.tolist(), strict=False))
-            one["warnings"] = answers.row_warnings.get(row, ())
-            yield one

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from fivefold.base import cells
 from fivefold.base.columns import list_some, quote
 from fivefold.core.errors import InputError
-from fivefold.deploy.server.bodies import as_json, parsed, require_plain_cells
+from fivefold.deploy.server.answers import Answers, as_json
+from fivefold.deploy.server.bodies import parsed, require_plain_cells
 from fivefold.deploy.server.refusals import Refusal
-from fivefold.deploy.server.served import Answers, Served
+from fivefold.deploy.server.served import Served
 
 HEADER = "inference-header-content-length"
 

@@ -1,7 +1,7 @@
 """One process's share of the server: its models, and where each kind of work runs.
 
-A few rows of JSON are answered in the event loop, and requests that arrive together are predicted together, which
-costs little more than one. Other bodies take turns on threads. Two more threads follow the store and write the log.
+A few rows of JSON are answered in the event loop. Other bodies take turns on threads.
+Two more threads follow the store and write the log.
 """
 
 import asyncio
@@ -15,21 +15,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fivefold.base.columns import quote
 from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
-from fivefold.data.features.inputs import Inputs
 from fivefold.deploy.monitor.findings import Findings
 from fivefold.deploy.monitor.log import DEFAULT_WINDOW, PredictionLog, Run
-from fivefold.deploy.monitor.observing import numbers_in
 from fivefold.deploy.monitor.traffic import findings_in_log
+from fivefold.deploy.server.answers import Answers
 from fivefold.deploy.server.counters import LOST_ROWS
 from fivefold.deploy.server.recorder import Recorder
 from fivefold.deploy.server.refusals import Refusal
 from fivefold.deploy.server.roster import Roster
-from fivefold.deploy.server.served import Answers, Batch, Served
+from fivefold.deploy.server.served import Batch, Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY, LARGEST_UNCOUNTED_BODY, MOST_LARGE_REQUESTS, Settings
 from fivefold.model.summary import Floats
 
@@ -46,7 +43,6 @@ class Worker:
         self.roster, self._n_workers = Roster(settings), settings.workers
         self.recorder = Recorder(PredictionLog(self.roster.store.path), settings.log_bytes)
         self._lanes, self._n_large = [ThreadPoolExecutor(1) for _ in range(3)], 0
-        self._gathered: dict[Served, list[tuple[list[list[float]], asyncio.Future[Answers]]]] = {}
 
     @asynccontextmanager
     async def lifespan(self, _app: Any) -> AsyncIterator[None]:
@@ -89,34 +85,6 @@ class Worker:
         outputs = served.predict(batch.inputs, max(usable_cores() - 1, 1) if len(batch.cells) > 1000 else 1)
         served.require_finite(outputs, batch.cells)
         return Answers(outputs, self._record(served, outputs, batch.cells), batch.warnings, batch.row_warnings)
-
-    def answer_soon(self, served: Served, cells: list[list[float]]) -> asyncio.Future[Answers]:
-        """Once the requests that have already arrived are read. None is kept waiting for others."""
-        loop = asyncio.get_running_loop()
-        if served not in self._gathered:
-            loop.call_soon(self._answer_gathered, served)
-        self._gathered.setdefault(served, []).append((cells, future := loop.create_future()))
-        return future
-
-    def _answer_gathered(self, served: Served) -> None:
-        self._answer_together(served, [request for request in self._gathered.pop(served) if not request[1].done()])
-
-    def _answer_together(self, served: Served, requests: list[tuple[list[list[float]], Any]]) -> None:
-        if not requests:
-            return
-        try:
-            cells = np.array([row for rows, _ in requests for row in rows])
-            answers = self.answer(served, Batch(cells, Inputs(numbers_in(cells, served.model), []), [], {}))
-        except Exception as error:  # it must reach the request that caused it, and no other
-            if len(requests) == 1:
-                requests[0][1].set_exception(error)
-            for request in requests if len(requests) > 1 else ():
-                self._answer_together(served, [request])
-            return
-        start = 0
-        for rows, future in requests:
-            future.set_result(Answers(answers.outputs[start : start + len(rows)], answers.first + start, (), {}))
-            start += len(rows)
 
     def _record(self, served: Served, outputs: Floats, cells: Floats) -> int:
         first, n_outputs = served.take_numbers(len(cells)), served.model._predictor.n_outputs
