@@ -2,8 +2,10 @@ import asyncio
 import gzip
 import io
 import json
+import logging
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
 import numpy as np
 import polars as pl
@@ -14,9 +16,9 @@ from numpy.testing import assert_allclose
 import fivefold as ff
 from fivefold.deploy.locating import Located
 from fivefold.deploy.server import bodies
+from fivefold.deploy.server.app import make_app
 from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import MOST_BODY_BYTES, Settings
-from fivefold.deploy.server.worker import Worker
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -145,19 +147,31 @@ def test_a_huge_value_gets_the_answer_that_python_gives(server, models, row):
     assert list(answer["probabilities"].values()) == pytest.approx(models["grade"].predict_proba(rows)[0])
 
 
-def test_a_row_that_overflows_fails_alone(server, monkeypatch):
-    worker = Worker(Settings(["grade"], str(server.store.path), 1, 0))
-    served = worker.find("grade")
-    monkeypatch.setattr(served, "predict", lambda inputs, _: np.where(inputs.X[:, :3] > 1e300, np.inf, inputs.X[:, :3]))
+def test_a_row_that_overflows_fails_alone_among_those_that_arrive_together(server, row, monkeypatch):
+    monkeypatch.setattr(Settings, "inherited", lambda: Settings(["grade"], str(server.store.path), 1, 0))
+    monkeypatch.setattr(logging.getLogger("fivefold"), "handlers", [logging.NullHandler()])
+    app, sizes = make_app(), []
 
-    async def ask_together():
-        rows = [[age] + [0.0] * (len(served.columns) - 1) for age in (30.0, 1.7e308, 50.0)]
-        return await asyncio.gather(*(worker.answer_soon(served, [row]) for row in rows), return_exceptions=True)
+    def predict(_served, inputs, _n_threads):
+        sizes.append(len(inputs))
+        return np.where(inputs.X[:, :3] > 1e200, np.inf, inputs.X[:, :3])
 
+    async def ask(age):
+        sent, body = [], json.dumps({"rows": [row | {"age": age}]}).encode()
+        scope = {"type": "http", "method": "POST", "path": "/models/grade/predict", "headers": [], "query_string": b""}
+        await app(
+            scope, AsyncMock(return_value={"type": "http.request", "body": body}), AsyncMock(side_effect=sent.append)
+        )
+        return json.loads(sent[-1]["body"])
+
+    async def ask_in_rounds():
+        return [await asyncio.gather(*map(ask, ages)) for ages in ([1], [20, 40], [30, 1e250, 50])]
+
+    monkeypatch.setattr(Served, "predict", predict)
     with ThreadPoolExecutor(1) as pool:  # Playwright may hold this thread's event loop
-        first, refusal, last = pool.submit(asyncio.run, ask_together()).result()
-    assert (first.outputs[0, 0], last.outputs[0, 0]) == (30, 50)
-    assert isinstance(refusal, ff.InputError) and "column 'age', row 1: the value is too large" in str(refusal)
+        _, together, (first, refusal, last) = pool.submit(asyncio.run, ask_in_rounds()).result()
+    assert [one["predictions"][0]["probabilities"]["0"] for one in (*together, first, last)] == [20, 40, 30, 50]
+    assert sizes == [1, 2, 3, 1, 1, 1] and "column 'age', row 1: the value is too large" in refusal["error"]
 
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_says_its_length(server):
