@@ -57,5 +57,6 @@ def test_the_model_beats_the_baseline_on_new_rows(fivefold, shared_data, tmp_pat
 )
 def test_text_and_dates_need_no_options(fivefold, shared_data, name, target, metric, least):
     data = shared_data / f"tables/{name}.csv.gz"
-    result = json.loads(fivefold("train", data, "--target", target, "--trials", 2, "--out", "m.ffm", "--json"))
+    options = "--trials", 1, "--folds", 2, "--out", "m.ffm", "--json"
+    result = json.loads(fivefold("train", data, "--target", target, *options))
     assert result["test"][metric]["value"] >= least

@@ -324,8 +324,8 @@ def test_text_categories_and_missing_values(learner, task, library):
 @cases()
 def test_pipeline_and_grid_search(learner, task):
     X, y, new = problem(learner, task)
-    name, value = next(iter(make(learner).get_params().items()))
-    name, values = next(iter(learner.space.items()), (name, (value,)))
+    name, value = next(iter((parameters := make(learner).get_params()).items()))
+    name, values = next((item for item in learner.space.items() if item[0] in parameters), (name, (value,)))
     grid = [values.low, values.high] if isinstance(values, catalog.Range) else list(values[:2])
     is_bounded = bool({"codes", "counts"} & set(learner.inputs))
     pipeline = make_pipeline(FunctionTransformer() if is_bounded else StandardScaler(), make(learner))

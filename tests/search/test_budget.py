@@ -7,6 +7,7 @@ import pytest
 
 import fivefold as ff
 from fivefold.base import catalog
+from fivefold.base.estimator import _accepted_inputs
 from fivefold.core import deadline
 from fivefold.learners.linear.predictor import LinearPredictor
 
@@ -45,7 +46,8 @@ def offer(monkeypatch):
         monkeypatch.setattr(catalog, "learners", lambda: entries)
         monkeypatch.setattr(catalog.Learner, "load", load)
 
-    return offer
+    yield offer
+    _accepted_inputs.cache_clear()  # or later tests would go by this catalog
 
 
 def table(n_rows):

@@ -57,7 +57,7 @@ def test_every_learner_takes_a_mixed_table_and_beats_the_baseline(customers, lea
 )
 def test_the_task_is_inferred_and_said(values, options, task, caplog):
     with caplog.at_level(logging.INFO, "fivefold"):
-        assert train(with_target(values), "y", **options).task == task
+        assert train(with_target(values), "y", models="tree", **options).task == task
     assert f"Task: {task}" in caplog.text
 
 

@@ -19,9 +19,9 @@ from fivefold.data.sampling import Rows, part_of, some_rows
 Floats = NDArray[np.float64]
 
 N_MARKS = 31  # so that the quartiles are among them
+MOST_PREDICTED = 1000  # rows
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 50_000, 2_000_000
-_MOST_PREDICTED = 2000
 
 
 @dataclass(eq=False)
@@ -75,7 +75,7 @@ class Summary(Step):
                 equal[place] = np.searchsorted(present, marks[place], "right") - below[place]
         first = Table([part_of(column, rows[:1]) for column in constants], 1)
         schema = Schema.learn(first)
-        outputs = model.predict(X[rows[some_rows(len(rows), _MOST_PREDICTED)]], usable_cores())
+        outputs = model.predict(X[rows[some_rows(len(rows), MOST_PREDICTED)]], usable_cores())
         counted = marks, below, equal, missing.astype(np.float64), novelty
         predicted = len(outputs), outputs.mean(axis=0), outputs.std(axis=0)
         return cls(_fingerprint(columns, X, y), len(some), *counted, schema, schema.encode(first)[0], *predicted)

@@ -12,7 +12,7 @@ from fivefold.data.sampling import some_rows
 from fivefold.model.decisions import Rule
 from fivefold.model.evaluation import Evaluation, evaluate
 from fivefold.model.evidence import Evidence, Sample
-from fivefold.model.summary import Summary
+from fivefold.model.summary import MOST_PREDICTED, Summary
 from fivefold.model.trained import Model
 from fivefold.search import cautions
 from fivefold.search.candidates import BASELINE
@@ -108,6 +108,8 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
 
 
 def _seconds_left(search: Search, ensemble: Ensemble, n_to_predict: int) -> float:
+    """For fitting, before these rows are predicted, and those of the summary."""
+    n_to_predict += min(MOST_PREDICTED, search.plan.n_rows)
     test = sum(trial.pace.seconds_to_predict(n_to_predict, 2 * trial.pace.n_rows) for trial in ensemble.members)
     return max(search.plan.end - deadline.now() - test, _GRACE_SECONDS)
 

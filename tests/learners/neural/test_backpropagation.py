@@ -12,7 +12,13 @@ from fivefold.engines.neural.network import ACTIVATIONS, new_batch, new_network,
 from fivefold.engines.neural.objectives import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from fivefold.engines.neural.updates import ADAM, AVERAGE, MOMENTUM, NESTEROV, WEIGHTS, Rule
 
-FUNCTIONS = {"identity": lambda z: z, "logistic": expit, "tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}
+FUNCTIONS = {
+    "identity": lambda z: z,
+    "logistic": expit,
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "silu": lambda z: z * expit(z),
+}
 ROW_LOSSES = {
     SQUARED: lambda s, y: 0.5 * ((s - y) ** 2).sum(axis=1),
     POISSON: lambda s, y: (xlogy(y, y) - y * s - y + np.exp(s)).sum(axis=1),

@@ -260,8 +260,8 @@ def test_a_damaged_network_is_refused():
 def test_the_portfolio_learns_a_curved_target_in_large_units():
     rows, y = make_friedman1(1500, noise=0.5, random_state=0)
     table = {f"x{index}": 1000 * column for index, column in enumerate(rows.T)} | {"price": 2e5 + 1e4 * y}
-    network, ridge = (ff.train(table, "price", models=name, trials=1, folds=3) for name in ("mlp", "ridge"))
-    assert network.leaderboard[0]["score"] < 0.5 * ridge.leaderboard[0]["score"]
+    network, plane = (ff.train(table, "price", models=name, trials=1, folds=3) for name in ("mlp", "linear"))
+    assert network.leaderboard[0]["score"] < 0.5 * plane.leaderboard[0]["score"]
 
 
 def test_the_portfolio_does_not_overfit_a_small_noisy_table():
