@@ -1,4 +1,4 @@
-"""The bases of classifiers and regressors.
+"""The bases of classifiers, regressors and learners without a target.
 
 A learner's `fit` calls `_training_data`, solves, and stores a `Predictor` as `_predictor`. That comes last, because it
 is what makes the estimator fitted. Whatever else is in `vars(self)` goes into the model file too.
@@ -165,6 +165,13 @@ class Estimator(BaseEstimator):
     def _require_loaded(self, agrees: bool, attribute: str) -> None:
         if not agrees:
             raise InputError(f"its {type(self).__name__}'s {attribute} does not agree with its predictor")
+
+
+class Unsupervised(Estimator):
+    """Its `fit` takes a `y` and ignores it, as a pipeline needs."""
+
+    def _encode_target(self, y: Any, n_rows: int) -> NDArray[Any]:
+        return np.empty(0)
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -18,6 +18,11 @@ from fivefold.cli.predict import predict
 from fivefold.cli.profile import profile
 from fivefold.cli.serve import serve
 from fivefold.cli.train import train
+from fivefold.cli.unsupervised.anomalies import anomalies
+from fivefold.cli.unsupervised.baskets import baskets
+from fivefold.cli.unsupervised.cluster import cluster
+from fivefold.cli.unsupervised.density import density
+from fivefold.cli.unsupervised.reduce import reduce
 from fivefold.cli.warmup import warmup
 from fivefold.core.errors import InputError
 
@@ -40,7 +45,7 @@ def _app() -> App:
         result_action="return_value",
     )
     commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, export]
-    for position, command in enumerate([*commands, algorithms, warmup]):
+    for position, command in enumerate([*commands, cluster, reduce, density, anomalies, baskets, algorithms, warmup]):
         app.command(command)
         app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = position
     return app

@@ -1,4 +1,4 @@
-"""Where `train` saves: to a file, to the store, or to both."""
+"""Where a command saves its model: to a file, to the store, or to both."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,7 @@ from fivefold.deploy.store.store import Store, Version
 from fivefold.model.file import save
 
 if TYPE_CHECKING:
+    from fivefold.model.special.base import SpecialModel
     from fivefold.model.trained import Model
 
 
@@ -23,7 +24,9 @@ class Destination(NamedTuple):
     needs_store: bool  # if not, the file will do should the store fail
 
     @classmethod
-    def of(cls, data: str, inputs: list[str], out: str | None, name: str | None, store: str | None) -> "Destination":
+    def of(
+        cls, data: str, inputs: list[str], out: str | None, name: str | None, store: str | None, flag: str = "--out"
+    ) -> "Destination":
         """Checked before the work starts. With no option, the model goes both beside the data and to the store."""
         needs_store, beside = name is not None or store is not None, _beside(data)
         name = name_for(data) if name is None else checked_name(name)
@@ -35,12 +38,12 @@ class Destination(NamedTuple):
             return cls(None, opened, name, _checkpoint_for(f"{name}.ffm" if is_barred else beside), True)
         file = beside if out is None else out
         if Path(data).parent.is_dir():  # otherwise the absent data is the thing to report
-            require_writable(file, inputs)
+            require_writable(file, inputs, flag)
         if names_a_table(file):
-            raise InputError(f"--out {out!r} is named like a table, but train writes a model; end it in .ffm")
+            raise InputError(f"{flag} {out!r} is named like a table, but it takes a model; end it in .ffm")
         return cls(file, opened, name, _checkpoint_for(file), needs_store)
 
-    def save(self, model: "Model") -> Version | None:
+    def save(self, model: "Model | SpecialModel") -> Version | None:
         if self.file is not None:
             save(model, self.file)
         try:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fivefold.cli import output
-from fivefold.cli.opening import open_model
 from fivefold.cli.parameters import Json, ModelFile, Reading, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
@@ -47,6 +46,7 @@ def explain(
     """
     from fivefold.data import writing
     from fivefold.data.files import require_writable
+    from fivefold.deploy.locating import locate
     from fivefold.model.explanation.overview import overview
 
     if keep and (data is None or out is None):
@@ -54,7 +54,7 @@ def explain(
     if out is not None:
         require_writable(out, [model] if data is None else [model, data])
         writing.format_for(out)
-    trained = open_model(model, store)
+    trained = locate(model, store).load()
     table = None if data is None else trained._reader.read(data, reading)
     if table is not None and not table.n_rows:
         raise InputError("the data has no rows to explain")

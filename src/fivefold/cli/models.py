@@ -53,8 +53,15 @@ def list_(name: AnyName = None, /, *, store: StoreFolder = None, json: Json = Fa
     """List the versions, with their test scores."""
 
     def row(one: "Version") -> list[str]:
-        score = figure(one.test.get(one.metric, {}).get("value"))
-        return [str(one), "live" if one.live else "", _time(one.created), f"{one.rows:,}", one.metric, score]
+        score = figure(one.test.get(one.metric or "", {}).get("value"))
+        return [
+            str(one),
+            "live" if one.live else "",
+            _time(one.created),
+            f"{one.rows:,}",
+            one.metric or one.task,
+            score,
+        ]
 
     versions = (opened := _opened(store)).versions(name)
     table = aligned(("version", "state", "stored (UTC)", "rows", "metric", "test"), [row(one) for one in versions])
@@ -68,8 +75,9 @@ def show(model: Reference, /, *, store: StoreFolder = None, json: Json = False) 
 
     found = (opened := _opened(store)).find(model)
     options = " ".join(f"{name}={_as_typed(value)}" for name, value in found.options.items())
+    job = f"is a model of {found.task}" if found.target is None else f"predicts {found.target!r} ({found.task})"
     lines = [
-        f"{found}{' (live)' if found.live else ''} predicts {found.target!r} ({found.task}) from {found.rows:,} rows",
+        f"{found}{' (live)' if found.live else ''} {job} from {found.rows:,} rows",
         f"  stored   {_time(found.created)} UTC, by fivefold {found.library}",
         f"  options  {options or 'not known'}",
         f"  data     {found.fingerprint or 'not known'}",

@@ -59,6 +59,13 @@ def messages_on_stderr() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def release_messages() -> None:
+    """Say what was held back, now that no refusal can follow."""
+    for handler in logging.getLogger("fivefold").handlers:
+        if isinstance(handler, _Progress):
+            handler.release_held()
+
+
 def print_bytes(content: bytes) -> None:
     try:
         unwritten = memoryview(content)

@@ -13,7 +13,7 @@ Data = Annotated[
         "- for standard input; or an example: iris, breast-cancer, digits or diabetes.",
     ),
 ]
-ModelFile = Annotated[str, Parameter(help="A model file that train saved; or churn:3 or churn, in the store.")]
+ModelFile = Annotated[str, Parameter(help="A model file; or churn:3 or churn, in the store.")]
 StoreFolder = Annotated[str | None, Parameter(help="The store's folder; by default FIVEFOLD_STORE, or else .fivefold.")]
 Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON object.", show_default=False)]

@@ -4,7 +4,6 @@ import logging
 from functools import partial
 
 from fivefold.cli import output
-from fivefold.cli.opening import open_model
 from fivefold.cli.parameters import Data, ModelFile, Reading, StoreFolder
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
@@ -37,7 +36,9 @@ def predict(
     from fivefold.data import writing
     from fivefold.data.files import require_writable
     from fivefold.data.sources import FILE
+    from fivefold.deploy.locating import locate
     from fivefold.model.predictions import prediction_table
+    from fivefold.model.special.base import SpecialModel
 
     reasons = None
     if explain is not None:
@@ -49,9 +50,12 @@ def predict(
     if out is not None:
         require_writable(out, [model, data])
         writing.format_for(out)
-    trained = open_model(model, store)
-    kept = [FILE] * trained._reader.takes_as_files(data) + (keep or [])
-    table = prediction_table(trained, trained._reader.read(data, reading), kept, reasons)
+    found = locate(model, store)
+    if isinstance(trained := found.load() if reasons else found.load_any(), SpecialModel):
+        kept = trained._labels_of(rows := trained._read(data, reading))
+    else:
+        kept, rows = [FILE] * trained._reader.takes_as_files(data), trained._reader.read(data, reading)
+    table = prediction_table(trained, rows, list(dict.fromkeys([*kept, *(keep or [])])), reasons)
     if out is None:
         output.print_bytes(writing.as_csv(table))
     else:

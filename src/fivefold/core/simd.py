@@ -17,12 +17,15 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_builtin
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 from fivefold.core.kernel import inline
 from fivefold.core.spans import address, typing_rule
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 widen: Any = np.int64  # in a kernel, `int` leaves a narrow integer or a literal as it is
 
@@ -188,6 +191,28 @@ def splat(_context: Any, value: Any, lanes: Any) -> Any:
     return vector(vector.dtype, lanes), emit
 
 
+@intrinsic(prefer_literal=True)
+def lanes_in(_context: Any, span: Any, n_bytes: Any) -> Any:
+    """How many of a span's items fill so many bytes, as a constant: so one kernel suits both types of float."""
+    if not isinstance(n_bytes, types.IntegerLiteral):
+        return None
+    count = 8 * n_bytes.literal_value // span.dtype.bitwidth
+    return types.IntegerLiteral(count)(span, n_bytes), lambda *_: _INT64(count)
+
+
+@intrinsic(prefer_literal=True)
+def filling(_context: Any, span: Any, value: Any, n_bytes: Any) -> Any:
+    """A vector of the span's type and of so many bytes, with `value` in every lane."""
+    if not isinstance(n_bytes, types.IntegerLiteral):
+        return None
+    vector = Vector(span.dtype, 8 * n_bytes.literal_value // span.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _broadcast(context, builder, arguments[1], vector.dtype, vector)
+
+    return vector(span, span.dtype, n_bytes), emit
+
+
 @intrinsic
 def pair(_context: Any, first: Any, second: Any) -> Any:
     """A vector of two lanes, of the type of the first."""
@@ -235,6 +260,14 @@ def multiply_add(_context: Any, left: Any, right: Any, addend: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.{_suffix(signature.return_type)}", operands[0].type, operands)
 
     return (vector(left, right, addend), emit) if vector else None
+
+
+@intrinsic
+def square_root(_context: Any, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.{_suffix(vector)}", arguments[0].type, list(arguments))
+
+    return vector(vector), emit
 
 
 @intrinsic

@@ -66,6 +66,17 @@ def table_to_learn(
     return _read(source, Request(options, warn), typed)
 
 
+def table_to_study(
+    source: Any, options: ReadOptions, target: str | None, warn: Callable[[str], None]
+) -> tuple[Table, Spellings, Table]:
+    """As `table_to_learn`, and then the table as it was written, to be given back with the results."""
+
+    def both(cells: Source, note: Callable[[str], None]) -> tuple[Table, Spellings, Table]:
+        return *type_columns(cells, options, note, target=target, as_written=(), lossless=False), Table.of(cells.table)
+
+    return _read(source, Request(options, warn), both)
+
+
 def table_to_apply(
     source: Any, spellings: Spellings, options: ReadOptions = DETECT, *, warn: Callable[[str], None] = warn_user
 ) -> Table:
@@ -89,9 +100,9 @@ def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str]
         return finish(Source(given), request.warn)
     from fivefold.data.formats.opening import open_table
 
-    name = "standard input" if given == STANDARD_INPUT else shown(given)
+    name = name_of_source(given)
     notes: list[str] = []
-    raw = _content(given)
+    raw = content_of(given)
     try:
         source = open_table(raw, os.fspath(given), replace(request, warn=notes.append))
         del raw
@@ -105,7 +116,11 @@ def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str]
     return result
 
 
-def _content(path: FilePath) -> bytes:
+def name_of_source(path: FilePath) -> str:
+    return "standard input" if path == STANDARD_INPUT else shown(path)
+
+
+def content_of(path: FilePath) -> bytes:
     if path == STANDARD_INPUT:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped to standard input; pipe a table in, or name a file")

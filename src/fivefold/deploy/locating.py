@@ -10,6 +10,7 @@ from fivefold.deploy.store.names import is_reference, name_for, split_reference
 from fivefold.deploy.store.store import Store, Version
 
 if TYPE_CHECKING:
+    from fivefold.model.special.base import SpecialModel
     from fivefold.model.trained import Model
 
 
@@ -37,14 +38,24 @@ class Located(NamedTuple):
     def digest(self) -> str:
         return self.version.digest if self.version else digest_of(self.path)
 
-    def load(self) -> "Model":
-        from fivefold.model.file import load
-        from fivefold.model.trained import Model
+    def load_any(self) -> "Model | SpecialModel":
+        from fivefold.model.file import is_model, load
 
         model = self.store._load(self.version) if self.store and self.version else load(self.path)
-        if not isinstance(model, Model):
+        if not is_model(model):
             kind = type(model).__name__
             raise InputError(f"{self.path!r} holds a {kind}, not a model from train; use fivefold.load in Python")
+        return model
+
+    def load(self) -> "Model":
+        """A model of one class or one number."""
+        from fivefold.model.trained import Model
+
+        if not isinstance(model := self.load_any(), Model):
+            raise InputError(
+                f"{str(self)!r} is a model of {model.task}, and this needs one that predicts a class or a number; "
+                "predict and serve take it"
+            )
         return model
 
 

@@ -18,6 +18,8 @@ _NAMES = {
     "fivefold.metrics._auc": "roc_auc_score",
     "fivefold.metrics._thresholds": "best_threshold",
     "fivefold.metrics._information": "entropy joint_entropy conditional_entropy information_gain gain_ratio gini",
+    "fivefold.metrics._partitions": "adjusted_rand_score normalized_mutual_info_score",
+    "fivefold.metrics._silhouette": "silhouette_score silhouette_samples",
     "fivefold.metrics._uncertainty": "confidence_interval paired_comparison",
     "fivefold.metrics._figure": "UndefinedMetricWarning",
     "fivefold.search.validation": "cross_validate cross_val_score learning_curve",

@@ -20,7 +20,7 @@ def _columns(y: Any, features: tuple[Any, ...], sample_weight: Any) -> tuple[lis
     return columns, as_shares(sample_weight, len(codes))
 
 
-def _entropy(columns: list[Codes], weights: Floats) -> float:
+def entropy_of(columns: list[Codes], weights: Floats) -> float:
     cells = columns[0]
     for codes in columns[1:]:
         cells = np.unique(cells * (codes.max() + 1) + codes, return_inverse=True)[1]
@@ -29,44 +29,44 @@ def _entropy(columns: list[Codes], weights: Floats) -> float:
     return float((masses * np.log2(masses.sum() / masses)).sum() / masses.sum())
 
 
-def _gain(y: Codes, feature: Codes, weights: Floats) -> float:
-    own, other = _entropy([y], weights), _entropy([feature], weights)
-    return min(max(0.0, own + other - _entropy([y, feature], weights)), own, other)
+def gain_of(y: Codes, feature: Codes, weights: Floats) -> float:
+    own, other = entropy_of([y], weights), entropy_of([feature], weights)
+    return min(max(0.0, own + other - entropy_of([y, feature], weights)), own, other)
 
 
 @metric
 def entropy(y: Any, *, sample_weight: Any = None) -> Figure:
     """H(y) = -Σ p log₂ p, over the shares p of the labels."""
-    return Figure(_entropy(*_columns(y, (), sample_weight)))
+    return Figure(entropy_of(*_columns(y, (), sample_weight)))
 
 
 @metric
 def joint_entropy(y: Any, feature: Any, *more: Any, sample_weight: Any = None) -> Figure:
     """H(y, feature, ...): the entropy of their combinations."""
-    return Figure(_entropy(*_columns(y, (feature, *more), sample_weight)))
+    return Figure(entropy_of(*_columns(y, (feature, *more), sample_weight)))
 
 
 @metric
 def conditional_entropy(y: Any, feature: Any, *, sample_weight: Any = None) -> Figure:
     """H(y | feature): the mean entropy of `y` among rows with the same value of `feature`."""
     columns, weights = _columns(y, (feature,), sample_weight)
-    return Figure(max(0.0, _entropy(columns, weights) - _entropy(columns[1:], weights)))
+    return Figure(max(0.0, entropy_of(columns, weights) - entropy_of(columns[1:], weights)))
 
 
 @metric
 def information_gain(y: Any, feature: Any, *, sample_weight: Any = None) -> Figure:
     """H(y) - H(y | feature): their mutual information, by which ID3 chooses a split."""
     (labels, values), weights = _columns(y, (feature,), sample_weight)
-    return Figure(_gain(labels, values, weights))
+    return Figure(gain_of(labels, values, weights))
 
 
 @metric
 def gain_ratio(y: Any, feature: Any, *, sample_weight: Any = None) -> Figure:
     """The information gain over H(feature), by which C4.5 avoids favouring features of many values."""
     (labels, values), weights = _columns(y, (feature,), sample_weight)
-    if not (split := _entropy([values], weights)):
+    if not (split := entropy_of([values], weights)):
         raise UndefinedError("the feature is the same in every row")
-    return Figure(_gain(labels, values, weights) / split)
+    return Figure(gain_of(labels, values, weights) / split)
 
 
 @metric

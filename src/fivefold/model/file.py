@@ -7,6 +7,7 @@ from typing import Any
 
 import fivefold
 from fivefold.core.errors import InputError
+from fivefold.core.step import Step
 from fivefold.data.files import FilePath, reading, replacing, shown
 from fivefold.model.archive import MANIFEST, Archive, write_archive
 from fivefold.model.codec import Decoder, Encoder, NewerError, learner_of
@@ -64,5 +65,10 @@ def _content(archive: Archive) -> Any:
 
 
 def _is_whole(value: Any) -> bool:
-    """Whether this is a model or an estimator, not some part of one. By kind, so that estimators need no polars."""
-    return getattr(value, "_kind", None) == "model" or learner_of(value) is not None
+    """Whether this is a model or an estimator, not some part of one."""
+    return is_model(value) or learner_of(value) is not None
+
+
+def is_model(value: Any) -> bool:
+    """Whether a command could have made it. By kind, so that estimators need no polars."""
+    return isinstance(value, Step) and value._kind.rpartition("_")[2] == "model"

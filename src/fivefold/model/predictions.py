@@ -5,17 +5,23 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
+from fivefold.model.special.base import SpecialModel
 from fivefold.model.trained import Model
 
 
 def prediction_table(
-    model: Model, rows: Table, keep: Sequence[str], explain: Callable[[Model, Table], list[pl.Series]] | None = None
+    model: Model | SpecialModel,
+    rows: Table,
+    keep: Sequence[str],
+    explain: Callable[[Model, Table], list[pl.Series]] | None = None,
 ) -> pl.DataFrame:
     """`explain` gives further columns. It goes first, because it may refuse so many rows."""
     kept = {column.name: pl.Series(column.name, column.data) for column in rows.select(keep, "kept column")}
-    explanations = explain(model, rows) if explain else []
-    if model._intervals is not None:
+    explanations = explain(model, rows) if explain and isinstance(model, Model) else []
+    if isinstance(model, SpecialModel):
+        results = model._answers(rows, warn_user).get_columns()
+    elif model._intervals is not None:
         prefix = "prediction_" * bool(kept.keys() & {"lower", "upper"})
         names = "prediction", f"{prefix}lower", f"{prefix}upper"
         results = list(map(pl.Series, names, model._with_intervals(rows).T))

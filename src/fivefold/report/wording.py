@@ -6,8 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from fivefold.metrics._figure import Figure, UndefinedError
 from fivefold.metrics._intervals import interval
+
+_DAY = 24 * 3600
+_LONGEST_DURATION = 300 * _DAY
 
 
 def short_names(names: Iterable[Any], width: int = 28) -> list[str]:
@@ -63,3 +68,20 @@ def with_interval(figure: Figure) -> str:
     except UndefinedError:
         return shown(figure.value)
     return f"{shown(figure.value)} ({shown(low)} to {shown(high)})"
+
+
+def kind_of_dates(seconds: Any) -> str:
+    """A schema keeps times of day and durations as dates, by their seconds; all of them lie close to 1970."""
+    if ((seconds >= 0) & (seconds < _DAY)).all():
+        return "clock"
+    return "seconds" if (np.abs(seconds) <= _LONGEST_DURATION).all() else "date"
+
+
+def value_text(kind: str, value: Any) -> str:
+    if kind == "clock":
+        return str(np.datetime64(int(value), "s")).partition("T")[2]
+    if kind == "seconds":
+        return f"{value_text('number', value)} s"
+    if kind == "date":
+        return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"

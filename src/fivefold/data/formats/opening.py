@@ -15,19 +15,29 @@ from fivefold.data.formats.names import format_by_name
 from fivefold.data.formats.packing import unpacked
 from fivefold.data.formats.source import Request, Source
 from fivefold.data.formats.svmlight import looks_like_svmlight, read_svmlight
+from fivefold.data.options import ReadOptions
 
 _TEXT_READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "svmlight": read_svmlight}
 _TITLES = {"csv": "text", "json": "JSON", "arff": "ARFF", "svmlight": "SVMlight"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+def binary_format(raw: bytes, options: ReadOptions) -> str | None:
+    """Of unpacked bytes; None for text."""
+    if options.format is not None:
+        return options.format if options.format in ("excel", "parquet") else None
+    if raw.startswith(_WORKBOOKS):
+        return "excel"
+    return "parquet" if raw.startswith(b"PAR1") and (raw.endswith(b"PAR1") or b"\0" in raw) else None
+
+
 def open_table(raw: bytes, name: str, request: Request) -> Source:
-    raw, form = unpacked(raw), request.options.format
-    if form == "excel" or (form is None and raw.startswith(_WORKBOOKS)):
+    form = binary_format(raw := unpacked(raw), request.options)
+    if form == "excel":
         from fivefold.data.formats.workbook import read_workbook
 
         source = read_workbook(raw, request)
-    elif form == "parquet" or (form is None and raw.startswith(b"PAR1") and (raw.endswith(b"PAR1") or b"\0" in raw)):
+    elif form == "parquet":
         source = Source(_read_parquet(raw), ["Parquet"])
     else:
         return open_text(raw, name, request)
@@ -36,10 +46,10 @@ def open_table(raw: bytes, name: str, request: Request) -> Source:
 
 
 def open_text(raw: bytes, name: str, request: Request) -> Source:
-    raw, encoding = _as_utf8(raw, request.options.encoding)
+    raw, encoding = as_utf8(raw, request.options.encoding)
     if not raw or raw.isspace():
         raise InputError("it is empty")
-    kind = request.options.format or _text_format(raw[:100_000].decode(errors="ignore"), name, request)
+    kind = request.options.format or text_format(raw[:100_000].decode(errors="ignore"), name, request)
     try:
         source = _TEXT_READERS[kind](raw, request)
     except UnicodeEncodeError:
@@ -49,7 +59,7 @@ def open_text(raw: bytes, name: str, request: Request) -> Source:
     return source
 
 
-def _text_format(start: str, name: str, request: Request) -> str:
+def text_format(start: str, name: str, request: Request) -> str:
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', start):
         return "json"
     if re.match(r"(?i)\s*<(\?xml|!doctype|html|table|meta)\b", start):
@@ -62,7 +72,7 @@ def _text_format(start: str, name: str, request: Request) -> str:
     return named if named in _TEXT_READERS else "csv"
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
+def as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
         match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"]).best()
         if match is None:

@@ -65,7 +65,13 @@ class _Seen:
     ordered: bool = True
 
 
-def examine(columns: Sequence[Column], target: Column | None = None, *, regression: bool | None = None) -> Examination:
+def examine(
+    columns: Sequence[Column],
+    target: Column | None = None,
+    *,
+    regression: bool | None = None,
+    duplicates_matter: bool = True,
+) -> Examination:
     """`columns` are those besides the target. Unless told, the target's values say whether it holds numbers."""
     everything = [*columns] if target is None else [*columns, target]
     n_rows = len(everything[0]) if everything else 0
@@ -87,7 +93,9 @@ def examine(columns: Sequence[Column], target: Column | None = None, *, regressi
     ids = [one.name for one in seen if one.role == "id"]
     compared = [column for column, one in zip(columns, seen, strict=True) if one.role in USABLE]
     aside = f" apart from {list_some(ids)}" if ids else ""
-    duplicates = duplicate_rows(compared + everything[len(columns) :], aside) if compared else None
+    duplicates = (
+        duplicate_rows(compared + everything[len(columns) :], aside) if compared and duplicates_matter else None
+    )
     for one in seen:
         if one.role not in USABLE:
             one.findings[one.role] = f"column {one.name!r} {_KINDS[one.role][0]}"

@@ -12,6 +12,7 @@ from fivefold.report.page.blocks import COLOURS, Caution, Figure, Key, Section, 
 from fivefold.report.page.language import Language, count, name_of, names_of, percent
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.scores import interval_text, score_text
+from fivefold.report.wording import value_text
 
 _MOST_LISTED, _MOST_TOLD, _MOST_DRAWN = 40, 8, 6
 _QUARTILES = np.array([1, 2, 3]) * (N_MARKS + 1) // 4 - 1
@@ -117,7 +118,7 @@ def _bands(findings: Findings, found: ColumnDrift, say: Language) -> Iterator[tu
     then = np.diff([0, *up_to, summary.rows - summary.missing[place]])
     now = np.diff([0, *np.searchsorted(found.present, marks, "right"), len(found.present)])
     kind = reasons.shown_kind(model, place, found.column.kind)
-    texts, group = [reasons.value_text(kind, mark) for mark in marks], "date" if kind == "date" else "number"
+    texts, group = [value_text(kind, mark) for mark in marks], "date" if kind == "date" else "number"
     labels = [
         say(f"{group}-at-most", value=texts[0]),
         *map(say.span, texts, texts[1:]),

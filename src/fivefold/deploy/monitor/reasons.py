@@ -1,16 +1,9 @@
 """The monitor's findings in words."""
 
-from typing import Any
-
-import numpy as np
-
 from fivefold.deploy.monitor.drift import Change, ColumnDrift, OutputDrift
 from fivefold.model.trained import Model
 from fivefold.report.page.language import Language, in_words, name_of, percent
-from fivefold.report.wording import number
-
-_DAY = 24 * 3600
-_LONGEST_DURATION = 300 * _DAY
+from fivefold.report.wording import kind_of_dates, number, value_text
 
 
 def of_column(model: Model, found: ColumnDrift, say: Language) -> str | None:
@@ -29,23 +22,9 @@ def mean_prediction(model: Model, moved: OutputDrift, say: Language) -> str:
 
 
 def shown_kind(model: Model, place: int, kind: str) -> str:
-    """A schema keeps times of day and durations as dates, by their seconds; all of them lie close to 1970."""
     if kind != "date" or model._summary is None:
         return kind
-    marks = model._summary.marks[place]
-    if ((marks >= 0) & (marks < _DAY)).all():
-        return "clock"
-    return "seconds" if (np.abs(marks) <= _LONGEST_DURATION).all() else kind
-
-
-def value_text(kind: str, value: Any) -> str:
-    if kind == "clock":
-        return str(np.datetime64(int(value), "s")).partition("T")[2]
-    if kind == "seconds":
-        return f"{value_text('number', value)} s"
-    if kind == "date":
-        return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return kind_of_dates(model._summary.marks[place])
 
 
 def level_text(model: Model, place: int, code: float, say: Language) -> str:

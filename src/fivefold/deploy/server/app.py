@@ -30,9 +30,10 @@ from fivefold.deploy.server.guard import HEALTH_ROUTES, Guard
 from fivefold.deploy.server.openapi import description
 from fivefold.deploy.server.predicting import body_of, infer, predict
 from fivefold.deploy.server.quick_route import QuickRoute
-from fivefold.deploy.server.refusals import require_rows, status_of
+from fivefold.deploy.server.refusals import Refusal, require_rows, status_of
 from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import Settings, token
+from fivefold.deploy.server.special import SpecialServed
 from fivefold.deploy.server.worker import Worker
 
 _MOST_UNKNOWN_NAMED = 100
@@ -73,8 +74,14 @@ async def _error(_request: Request, error: Exception) -> Response:
     return _json({"error": str(error)}, status_of(error))
 
 
-def _served(worker: Worker, request: Request) -> Served:
+def _served(worker: Worker, request: Request) -> Served | SpecialServed:
     return worker.find(request.path_params["name"], request.path_params.get("version"))
+
+
+def _monitored(worker: Worker, request: Request) -> Served:
+    if isinstance(served := _served(worker, request), SpecialServed):
+        raise Refusal(409, f"{served.name!r} is a model of {served.model.task}, whose rows are not logged or monitored")
+    return served
 
 
 async def _health(_worker: Worker, _request: Request) -> Response:
@@ -95,15 +102,12 @@ async def _ready(worker: Worker, request: Request) -> Response:
 
 
 async def _models(worker: Worker, _request: Request) -> Response:
-    def about(served: Served) -> dict[str, Any]:
-        kinds, model = dict(served.columns), served.model
+    def about(served: Served | SpecialServed) -> dict[str, Any]:
         return {
             "name": served.name,
             "version": served.number,
-            "task": model.task,
-            "target": model.target,
-            "classes": served.labels,
-            "columns": [{"name": name, "kind": kinds[name]} for name in model._columns.names],
+            **served.about,
+            "columns": [{"name": name, "kind": kind} for name, kind in served.kinds.items()],
             "error": worker.roster.failures.get(served.name),
         }
 
@@ -118,13 +122,14 @@ async def _metrics(worker: Worker, _request: Request) -> Response:
     def monitored() -> Any:
         for served in worker.roster.served.values():
             with suppress(StorageError):  # the counts matter most when the disk fails
-                yield served, worker.findings(served)
+                if isinstance(served, Served):
+                    yield served, worker.findings(served)
 
     return Response(await run_in_threadpool(counters.exposition, monitored()), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _monitor(worker: Worker, request: Request) -> Response:
-    served, last = _served(worker, request), request.query_params.get("last", str(DEFAULT_WINDOW))
+    served, last = _monitored(worker, request), request.query_params.get("last", str(DEFAULT_WINDOW))
     if not (last.isascii() and last.isdigit() and len(last) < 10):
         raise InputError("last must be a number of rows, such as 1000")
     findings = await run_in_threadpool(worker.findings, served, int(last))
@@ -134,7 +139,7 @@ async def _monitor(worker: Worker, request: Request) -> Response:
 
 
 async def _labels(worker: Worker, request: Request) -> Response:
-    served, content_type, warnings = _served(worker, request), request.headers.get("content-type", ""), list[str]()
+    served, content_type, warnings = _monitored(worker, request), request.headers.get("content-type", ""), list[str]()
 
     def join(body: bytes) -> Response:
         if bodies.is_json(content_type, body):

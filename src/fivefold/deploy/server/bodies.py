@@ -4,7 +4,7 @@ import codecs
 import itertools
 import json
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from email.message import Message
 from typing import Any
 
@@ -54,18 +54,21 @@ def rows_in(content: Any, key: str = "rows") -> Rows:
     return rows
 
 
-def columns_of(rows: Rows, wanted: Collection[str]) -> dict[str, list[Any]]:
+def columns_of(rows: Rows, wanted: Collection[str], of_lists: Collection[str] = ()) -> dict[str, list[Any]]:
     """If one of those wanted is absent, the others' names stay too, so that the error can suggest one."""
     names, stripped = dict.fromkeys(name for row in rows for name in row), set(map(str.strip, wanted))
     others = itertools.islice((name for name in names if name.strip() not in stripped), 100)
     columns = {name: [row.get(name) for row in rows] for name in names if name.strip() in stripped}
     for name, values in columns.items():
-        require_plain_cells(name, values)
+        require_plain_cells(name, values, name.strip() in of_lists)
     return columns | ({name: [None] * len(rows) for name in others} if len(columns) < len(wanted) else {})
 
 
-def require_plain_cells(name: str, values: list[Any]) -> None:
-    for number, value in enumerate(values, 1):
+def require_plain_cells(name: str, values: list[Any], takes_lists: bool = False) -> None:
+    numbered: Iterable[tuple[int, Any]] = enumerate(values, 1)
+    if takes_lists:
+        numbered = ((number, item) for number, cell in numbered for item in (cell if type(cell) is list else [cell]))
+    for number, value in numbered:
         kind, fault = type(value), None
         if kind is str and len(value) > limits.LONGEST_CELL:
             raise limits.cell_too_long(f"column {name!r}, row {number},")
@@ -94,19 +97,22 @@ def batch_of_rows(served: Served, rows: Rows) -> Batch:
     return batch
 
 
-def table_of_csv(body: bytes, content_type: str, spellings: Spellings, warnings: list[str]) -> Table:
+def options_for(content_type: str) -> ReadOptions:
     header = Message()
     header["Content-Type"] = content_type
-    options = ReadOptions(format="csv", encoding=header.get_content_charset())
+    return ReadOptions(format="csv", encoding=header.get_content_charset())
+
+
+def table_of_csv(body: bytes, content_type: str, spellings: Spellings, warnings: list[str]) -> Table:
     try:
-        return text_to_apply(body, spellings, options, warnings.append)
+        return text_to_apply(body, spellings, options_for(content_type), warnings.append)
     except InputError as error:
         raise InputError(f"cannot read the CSV: {error}") from None
 
 
-def warnings_as_headers(answers: Answers) -> dict[str, str]:
+def warnings_as_headers(warnings: Iterable[str]) -> dict[str, str]:
     """A CSV has no place for them. Proxies refuse headers of over 4 KB."""
-    lines = [line[:200] for line in answers.warnings]
+    lines = [line[:200] for line in warnings]
     while len(text := json.dumps(lines)) > _LONGEST_HEADER:
         lines = lines[: len(lines) // 2]
     return {"Fivefold-Warnings": text} if lines else {}

@@ -14,7 +14,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from fivefold.deploy.monitor.findings import Findings
-from fivefold.deploy.server.served import Served
+from fivefold.deploy.server.served import AnyServed, Served
 
 _BOUNDS = [digit * 10.0**power for power in range(-4, 2) for digit in (1, 2.5, 5)]
 _KEYS = ["model", "version"]
@@ -34,7 +34,7 @@ class Traffic(NamedTuple):
     tail: float  # likewise, of the 99th percentile
 
 
-def count_requests(served: Served, status: int, n_rows: int, seconds: list[float]) -> None:
+def count_requests(served: AnyServed, status: int, n_rows: int, seconds: list[float]) -> None:
     requests, rows, times = _series(served.name, served.number, status)
     requests.inc(len(seconds))
     rows.inc(n_rows)

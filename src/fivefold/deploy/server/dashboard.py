@@ -10,10 +10,10 @@ from fivefold.deploy.monitor.page import sections_of, verdict_of
 from fivefold.deploy.server import bodies
 from fivefold.deploy.server.answers import Answers
 from fivefold.deploy.server.counters import traffic_by_version
-from fivefold.deploy.server.examples import example_row
-from fivefold.deploy.server.served import Served
+from fivefold.deploy.server.served import AnyServed, Served
+from fivefold.deploy.server.special import SpecialServed
 from fivefold.deploy.server.worker import Worker
-from fivefold.report.page.blocks import Bar, Bars, Caution, Field, Figure, Form, Link, Section, Table
+from fivefold.report.page.blocks import Bar, Bars, Caution, Field, Figure, Form, Link, Section, Table, Verdict
 from fivefold.report.page.language import Language, count, in_words, name_of, percent
 from fivefold.report.page.rendering import render_page
 from fivefold.report.page.scores import with_interval
@@ -22,14 +22,17 @@ from fivefold.report.wording import number
 _MOST_VERSIONS, _MOST_FIELDS, _MOST_CHOICES, _MOST_CLASSES = 20, 200, 100, 10
 
 
-def dashboard_page(worker: Worker, served: Served, lang: str, tried: dict[str, str] | None) -> str:
-    say, findings = Language(lang), worker.findings(served)
-    verdict = verdict_of(findings, say)
+def dashboard_page(worker: Worker, served: Served | SpecialServed, lang: str, tried: dict[str, str] | None) -> str:
+    say = Language(lang)
+    if isinstance(served, Served):
+        verdict, of_drift = verdict_of(findings := worker.findings(served), say), sections_of(findings, say)
+    else:
+        verdict, of_drift = Verdict("good", say("headline-unwatched"), [say("monitor-unwatched")], [], []), []
     if failure := worker.roster.failures.get(served.name):
         verdict.cautions.insert(0, Caution(say("version-failed"), True, [failure]))
     links = [Link(name_of(name), _address(name, lang), name == served.name) for name in worker.roster.served]
     links.append(Link(say("other-language"), _address(served.name, "en" if lang == "zh" else "zh")))
-    sections = [_traffic(served, say), _versions(worker, served, say), *sections_of(findings, say)]
+    sections = [_traffic(served, say), _versions(worker, served, say), *of_drift]
     title = name_of(served.name) + (f":{served.number}" if served.number else "")
     return render_page([say("kind-dashboard")], title, verdict, [*sections, _trial(served, tried, say)], say, links)
 
@@ -38,7 +41,7 @@ def _address(name: str, lang: str) -> str:
     return f"?{urlencode({'model': name, 'lang': lang})}"
 
 
-def _traffic(served: Served, say: Language) -> Section:
+def _traffic(served: AnyServed, say: Language) -> Section:
     by_version = sorted(traffic_by_version(served.name).items(), key=lambda pair: -int(pair[0] or 0))
     rows = [
         [version or "-", *map(count, traffic[:3]), *map(_milliseconds, traffic[3:])]
@@ -53,13 +56,13 @@ def _milliseconds(bound: float) -> str:
     return f"≤ {1000 * bound:,g} ms" if math.isfinite(bound) else "> 50 s"
 
 
-def _versions(worker: Worker, served: Served, say: Language) -> Section:
+def _versions(worker: Worker, served: AnyServed, say: Language) -> Section:
     if served.number is None:
         return Section("versions", say("versions-file"), [])
     versions, rows = [one for one in worker.roster.store.versions() if one.name == served.name][::-1], []
     for place, version in enumerate(versions):
         states = [say("state-live")] * version.live + [say("state-served")] * (version.version == served.number)
-        score, metric = version.test.get(version.metric), version.metric
+        score = version.test.get(metric := version.metric or "")
         tested = f"{say.term('metric', metric)} {with_interval(metric, score, say)}" if score else ""
         if states or place < _MOST_VERSIONS:
             created = version.created.replace("T", " ").rstrip("Z")
@@ -68,16 +71,16 @@ def _versions(worker: Worker, served: Served, say: Language) -> Section:
     return Section("versions", "", [Figure(say("versions-title"), say("versions-guide"), table, wide=True)])
 
 
-def _trial(served: Served, tried: dict[str, str] | None, say: Language) -> Section:
+def _trial(served: Served | SpecialServed, tried: dict[str, str] | None, say: Language) -> Section:
     """The form's fields go by number, since a browser may alter the line ends in a name."""
-    schema, names = served.model._columns.schema, served.model._columns.names
+    columns, names, example = getattr(served.model, "_columns", None), list(served.kinds), served.example
     if len(names) > _MOST_FIELDS:
         return Section("try", say("try-wide"), [])
 
     def written(value: object) -> str:
-        return as_text(in_words(value, say))
+        return ", ".join(map(as_text, value)) if isinstance(value, list) else as_text(in_words(value, say))
 
-    levels, example = dict(zip(schema.names, schema.categories, strict=True)), example_row(served.model)
+    levels = dict(zip(columns.schema.names, columns.schema.categories, strict=True)) if columns else {}
     row = {
         name: ("" if example[name] is None else written(example[name])) if tried is None else tried.get(f"c{place}", "")
         for place, name in enumerate(names)
@@ -88,7 +91,28 @@ def _trial(served: Served, tried: dict[str, str] | None, say: Language) -> Secti
     ]
     form = Form(f"{_address(served.name, say.code)}#try", fields, say("try-button"))
     figures = [Figure(say("try-title"), say("try-guide"), form, wide=True)]
-    return Section("try", "", figures if tried is None else [_answer(served, row, say), *figures])
+    if tried is not None:
+        figures.insert(
+            0, _answer(served, row, say) if isinstance(served, Served) else _special_answer(served, row, say)
+        )
+    return Section("try", "", figures)
+
+
+def _special_answer(served: SpecialServed, row: dict[str, str], say: Language) -> Figure:
+    warnings: list[str] = []
+    try:
+        answer = served.answer(served.table_of_rows([dict(row)], warnings), warnings).row(0, named=True)
+    except InputError as error:
+        return Figure(say("refused"), str(error), None)
+    rows = [
+        [name, number(value) if isinstance(value, float) else as_text(in_words(value, say))]
+        for name, value in answer.items()
+        if value is not None
+    ]
+    table = Table([say("column"), say("values")], rows[:_MOST_FIELDS]) if rows else None
+    return Figure(
+        say("try-result"), say("try-none") * (not rows), table, note=say("between-clauses").join(warnings), wide=True
+    )
 
 
 def _answer(served: Served, row: dict[str, str], say: Language) -> Figure:

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from fivefold.deploy.monitor.reasons import shown_kind, value_text
+from fivefold.deploy.monitor.reasons import shown_kind
 from fivefold.model.summary import N_MARKS
 from fivefold.model.trained import Model
+from fivefold.report.wording import value_text
 
 
 def example_row(model: Model) -> dict[str, Any]:

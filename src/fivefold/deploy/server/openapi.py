@@ -1,12 +1,12 @@
 """The routes in OpenAPI 3.1. Each served model gets a path of its own, so that its columns can be spelt out."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 import fivefold
-from fivefold.deploy.server.examples import example_row
 from fivefold.deploy.server.guard import HEALTH_ROUTES
-from fivefold.deploy.server.served import Served
+from fivefold.deploy.server.served import AnyServed
 from fivefold.deploy.server.settings import MOST_ROWS
 from fivefold.deploy.server.tensors import DATATYPES
 
@@ -14,6 +14,8 @@ Schema = dict[str, Any]
 
 _TEXT, _NUMBER, _COUNT, _FLAG = ({"type": name} for name in ("string", "number", "integer", "boolean"))
 _CELL = {"type": ["number", "string", "boolean", "null"]}
+_CELLS = {"type": ["array", *_CELL["type"]], "items": _CELL}
+_ANSWER = {"description": "A label or a number; for some tasks, a list or an object"}
 _VERSION = {"type": ["integer", "null"], "description": "null for a model that is served from a file"}
 
 
@@ -51,16 +53,15 @@ def _prediction(row: Schema, *parameters: Schema) -> Schema:
         "lower": _NUMBER,
         "upper": _NUMBER,
     }
-    one = _object(optional, id=_TEXT, prediction=_CELL, warnings=_list(_TEXT))
+    one = _object(optional, id=_TEXT, prediction=_ANSWER, warnings=_list(_TEXT))
     answer = _object(model=_TEXT, version=_VERSION, warnings=_list(_TEXT), predictions=_list(one))
     body = _content(_object(rows=_list(row, maxItems=MOST_ROWS)), "text/csv")
     return _operation("Predict for rows", _content(answer, "text/csv"), body, *parameters)
 
 
-def _row_of(served: Served) -> Schema:
-    kinds, example = dict(served.columns), example_row(served.model)
-    cells = {name: _CELL | {"description": kinds[name]} for name in example}
-    return {"type": "object", "properties": cells, "required": list(cells), "examples": [example]}
+def _row_of(served: AnyServed) -> Schema:
+    cells = {name: (_CELLS if kind == "list" else _CELL) | {"description": kind} for name, kind in served.kinds.items()}
+    return {"type": "object", "properties": cells, "required": list(cells), "examples": [served.example]}
 
 
 def _inference_paths(name: Schema) -> Schema:
@@ -86,7 +87,7 @@ def _inference_paths(name: Schema) -> Schema:
     return paths
 
 
-def description(models: list[Served], has_token: bool) -> Schema:
+def description(models: Sequence[AnyServed], has_token: bool) -> Schema:
     name = _parameter("name", "path", _TEXT | {"examples": [served.name for served in models]})
     labels = _content(_object(labels=_list(_object(id=_TEXT, label=_CELL), maxItems=MOST_ROWS)), "text/csv")
     joined = _content(_object(joined=_COUNT, unknown=_list(_TEXT), warnings=_list(_TEXT)))
@@ -94,12 +95,16 @@ def description(models: list[Served], has_token: bool) -> Schema:
     parts = dict.fromkeys(("predictions", "performance"), {"type": ["object", "null"]})  # noqa: RUF024 (never changed)
     findings, last = _object(rows=_COUNT, drift=_FLAG, columns=columns, **parts), _COUNT | {"minimum": 1}
     listed = _object(
-        name=_TEXT, version=_VERSION, task=_TEXT, target=_TEXT, columns=_list(_object(name=_TEXT, kind=_TEXT))
+        name=_TEXT,
+        version=_VERSION,
+        task=_TEXT,
+        target={"type": ["string", "null"]},
+        columns=_list(_object(name=_TEXT, kind=_TEXT)),
     )
     page = _parameter("model", "query", _TEXT), _parameter("lang", "query", {"enum": ["en", "zh"]})
     paths = {
         **{f"/models/{quote(served.name)}/predict": _prediction(_row_of(served)) for served in models},
-        "/models/{name}/predict": _prediction({"type": "object", "additionalProperties": _CELL}, name),
+        "/models/{name}/predict": _prediction({"type": "object", "additionalProperties": _CELLS}, name),
         "/models/{name}/labels": _operation("Give the true outcomes of earlier predictions", joined, labels, name),
         "/models/{name}/monitor": _operation(
             "Drift and live scores", _content(findings), None, name, _parameter("last", "query", last)

@@ -15,6 +15,7 @@ from fivefold.deploy.server.counters import count_requests
 from fivefold.deploy.server.refusals import Refusal, status_of
 from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY, LARGEST_UNCOUNTED_BODY, MOST_BODY_BYTES, MOST_SMALL_ROWS
+from fivefold.deploy.server.special import SpecialServed
 from fivefold.deploy.server.worker import Worker
 
 Answered = tuple[Response, int]  # and its number of rows
@@ -39,7 +40,9 @@ async def body_of(request: Request, worker: Worker, stack: AsyncExitStack) -> by
 
 
 async def _counted(
-    worker: Worker, request: Request, answer: Callable[[Worker, Served, Request, bytes], Awaitable[Answered]]
+    worker: Worker,
+    request: Request,
+    answer: Callable[[Worker, Served | SpecialServed, Request, bytes], Awaitable[Answered]],
 ) -> Response:
     started, status, n_rows = time.perf_counter(), 500, 0
     served = worker.find(request.path_params["name"], request.path_params.get("version"))
@@ -55,13 +58,24 @@ async def _counted(
         count_requests(served, status, n_rows, [time.perf_counter() - started])
 
 
-async def _predict(worker: Worker, served: Served, request: Request, body: bytes) -> Answered:
+def _predict_special(served: SpecialServed, body: bytes, content_type: str, wants_csv: bool) -> Answered:
+    warnings: list[str] = []
+    answers = served.answer(served.table_of_body(body, content_type, warnings), warnings)
+    if wants_csv:
+        headers = bodies.warnings_as_headers(warnings)
+        return Response(served.as_csv(answers), headers=headers, media_type="text/csv"), len(answers)
+    return Response(served.as_json(answers, warnings), media_type="application/json"), len(answers)
+
+
+async def _predict(worker: Worker, served: Served | SpecialServed, request: Request, body: bytes) -> Answered:
     content_type, wants_csv = request.headers.get("content-type", ""), "text/csv" in request.headers.get("accept", "")
+    if isinstance(served, SpecialServed):
+        return await worker.off_the_loop(partial(_predict_special, served, body, content_type, wants_csv), len(body))
     is_json = bodies.is_json(content_type, body)
 
     def written(answers: Answers) -> Answered:
         if wants_csv:
-            content, headers = bodies.answers_as_csv(served, answers), bodies.warnings_as_headers(answers)
+            content, headers = bodies.answers_as_csv(served, answers), bodies.warnings_as_headers(answers.warnings)
             return Response(content, headers=headers, media_type="text/csv"), len(answers.outputs)
         content = served.writer.whole(served.writer.rows(answers), answers.warnings)
         return Response(content, media_type="application/json"), len(answers.outputs)
@@ -82,15 +96,20 @@ async def _predict(worker: Worker, served: Served, request: Request, body: bytes
     return await worker.off_the_loop(the_usual_way, len(body))
 
 
-async def _infer(worker: Worker, served: Served, request: Request, body: bytes) -> Answered:
+async def _infer(worker: Worker, served: Served | SpecialServed, request: Request, body: bytes) -> Answered:
     def work() -> Answered:
         asked, warnings = tensors.read_inference(served, body, request.headers.get(tensors.HEADER)), list[str]()
-        answers = worker.answer(served, served.read(served.table_of(asked.columns, warnings.append), warnings))
-        content, header_length = tensors.write_inference(served, asked, answers)
+        if isinstance(served, SpecialServed):
+            table = served.answer(served.table_of(asked.columns, warnings), warnings)
+            values_of, n_rows = partial(tensors.values_in, served, table), len(table)
+        else:
+            answers = worker.answer(served, served.read(served.table_of(asked.columns, warnings.append), warnings))
+            values_of, n_rows = partial(tensors.values_of, served, answers), len(answers.outputs)
+        content, header_length = tensors.write_inference(served, asked, values_of, warnings)
         if header_length is None:
-            return Response(content, media_type="application/json"), len(answers.outputs)
+            return Response(content, media_type="application/json"), n_rows
         headers = {tensors.HEADER: str(header_length)}
-        return Response(content, headers=headers, media_type="application/octet-stream"), len(answers.outputs)
+        return Response(content, headers=headers, media_type="application/octet-stream"), n_rows
 
     return await worker.off_the_loop(work, len(body))
 

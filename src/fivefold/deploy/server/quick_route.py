@@ -49,7 +49,8 @@ class QuickRoute:
         for name, value in scope["headers"]:
             if name in (b"content-encoding", b"expect") or (name in (b"content-type", b"accept") and b"csv" in value):
                 return None
-        return self._worker.roster.served.get(path[len(_START) : -len(_END)])
+        served = self._worker.roster.served.get(path[len(_START) : -len(_END)])
+        return served if isinstance(served, Served) else None
 
     def _answer_soon(self, served: Served, cells: Cells, started: float) -> asyncio.Future[bytes | None]:
         loop = asyncio.get_running_loop()

@@ -1,5 +1,6 @@
 """Which models a worker serves. It follows the store, and swaps a version in only once that is loaded and warm."""
 
+import copy
 import logging
 import time
 
@@ -7,8 +8,10 @@ from fivefold.core.errors import InputError
 from fivefold.deploy.locating import Located, locate
 from fivefold.deploy.server.served import Served
 from fivefold.deploy.server.settings import Settings
+from fivefold.deploy.server.special import SpecialServed
 from fivefold.deploy.store.names import split_reference
 from fivefold.deploy.store.store import Store
+from fivefold.model.trained import Model
 
 _log = logging.getLogger(__name__)
 
@@ -18,7 +21,7 @@ _SECONDS_TO_RETRY = 5
 class Roster:
     def __init__(self, settings: Settings) -> None:
         self.store = Store(settings.store)
-        self.served: dict[str, Served] = {}  # replaced whole, so that a request sees one state
+        self.served: dict[str, Served | SpecialServed] = {}  # replaced whole, so that a request sees one state
         self.failures: dict[str, str] = {}  # by name, why the version that should serve does not
         self._tried: dict[str, float] = {}  # when each version last failed
         self._followed: set[str] | None = set() if settings.models else None  # None for every name
@@ -26,7 +29,7 @@ class Roster:
             found = locate(given, settings.store)
             if found.name in self.served:
                 raise InputError(f"two of these models would be served as {found.name!r}; leave one out, or rename it")
-            self.served[found.name] = Served(found)
+            self.served[found.name] = _served(found)
             if self._followed is not None and found.version and split_reference(given)[1] is None:
                 self._followed.add(found.name)
         if not settings.models:
@@ -53,7 +56,7 @@ class Roster:
 
     def _swap_in(self, found: Located) -> None:
         try:
-            served = Served(found)
+            served = _served(found)
         except Exception as error:  # whatever is wrong with one version, the others must go on serving
             self._tried[str(found)] = time.monotonic() + _SECONDS_TO_RETRY
             if self.served and self.failures.get(found.name) != str(error):
@@ -64,3 +67,9 @@ class Roster:
                 _log.info(f"Now serving {found}")
             self.served = self.served | {found.name: served}
             self.failures.pop(found.name, None)
+
+
+def _served(found: Located) -> Served | SpecialServed:
+    # A loaded model's arrays are mapped, so `cp` onto its file would change them. The store's files never change.
+    model = found.load_any() if found.version else copy.deepcopy(found.load_any())
+    return Served(found, model) if isinstance(model, Model) else SpecialServed(found, model)

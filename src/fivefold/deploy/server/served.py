@@ -1,8 +1,8 @@
 """One model as it is served: from rows to answers."""
 
-import copy
 import secrets
 import threading
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ from fivefold.data.features.inputs import Inputs
 from fivefold.deploy.locating import Located
 from fivefold.deploy.monitor.observing import UNSEEN, observe, watched_columns
 from fivefold.deploy.server.answers import Answers, JsonWriter
+from fivefold.deploy.server.examples import example_row
 from fivefold.deploy.server.quick_rows import QuickRows
 from fivefold.deploy.server.refusals import require_rows
 from fivefold.model.summary import Floats
+from fivefold.model.trained import Model
 from fivefold.model.truth import Warn
 
 
@@ -26,23 +28,50 @@ class Batch(NamedTuple):
     row_warnings: dict[int, list[str]]
 
 
-class Served:
+class AnyServed(ABC):
+    kinds: dict[str, str]  # of the columns that a request gives
+    example: dict[str, Any]
+
     def __init__(self, located: Located) -> None:
-        # A loaded model's arrays are mapped, so `cp` onto its file would change them. The store's files never change.
-        model = located.load() if located.version else copy.deepcopy(located.load())
-        self.located, self.model = located, model
+        self.located, self.name, self.number, self.digest = located, located.name, located.number, located.digest
+        self.token = secrets.token_hex(6)  # begins the id of each prediction
+        self._count, self._lock = 0, threading.Lock()
+
+    @property
+    @abstractmethod
+    def about(self) -> dict[str, Any]:
+        """Its `task`, `target` and `classes`."""
+
+    @abstractmethod
+    def require_rows(self, n_rows: int) -> None: ...
+
+    def take_numbers(self, count: int) -> int:
+        with self._lock:
+            self._count += count
+            return self._count - count
+
+
+class Served(AnyServed):
+    """A model of one class or one number, whose rows are logged and monitored."""
+
+    def __init__(self, located: Located, model: Model) -> None:
+        super().__init__(located)
+        self.model = model
         if model._reader.media is not None and model._reader.media.feature_names:
             raise InputError(f"{located} takes {model._reader.media.noun}, which the server cannot; use predict")
-        self.name, self.number, self.digest = located.name, located.number, located.digest
-        self.token = secrets.token_hex(6)  # begins the id of each prediction
         self.columns = watched_columns(model)
+        self.example, kinds = example_row(model), dict(self.columns)
+        self.kinds = {name: kinds[name] for name in model._columns.names}
         self.quick_rows = QuickRows(model, self.columns)
         self.labels = None if model._classes is None else model._classes.tolist()
         self.writer = JsonWriter(model, self.name, self.number, self.token)
         self.rule = model._rule
-        self._count, self._lock = 0, threading.Lock()
         for n_rows in (1, 300):  # trees have a kernel for few rows and one for many
             self.predict(self.read(self.table_of({name: [None] * n_rows for name in model._columns.names})).inputs)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return {"task": self.model.task, "target": self.model.target, "classes": self.labels}
 
     def table_of(self, columns: dict[str, Any], warn: Warn = lambda _: None) -> Table:
         return self.model._reader.read(Table.of(columns), warn=warn)
@@ -81,11 +110,6 @@ class Served:
             row = int(np.isfinite(outputs).all(axis=1).argmin())
             name = self.columns[np.where(np.isfinite(cells[row]), np.abs(cells[row]), 0).argmax()].name
             raise InputError(f"column {name!r}, row {row + 1}: the value is too large to predict from; correct it")
-
-    def take_numbers(self, count: int) -> int:
-        with self._lock:
-            self._count += count
-            return self._count - count
 
     def ids(self, answers: Answers) -> list[str]:
         return [f"{self.token}-{number}" for number in range(answers.first, answers.first + len(answers.outputs))]

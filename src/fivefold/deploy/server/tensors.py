@@ -4,9 +4,11 @@ github.com/kserve/open-inference-protocol. Bytes are little-endian, and each tex
 """
 
 import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fivefold.base import cells
@@ -15,7 +17,8 @@ from fivefold.core.errors import InputError
 from fivefold.deploy.server.answers import Answers, as_json
 from fivefold.deploy.server.bodies import parsed, require_plain_cells
 from fivefold.deploy.server.refusals import Refusal
-from fivefold.deploy.server.served import Served
+from fivefold.deploy.server.served import AnyServed, Served
+from fivefold.deploy.server.special import SpecialServed
 
 HEADER = "inference-header-content-length"
 
@@ -31,16 +34,12 @@ class Inference(NamedTuple):
     outputs: dict[str, bool]  # those asked for, and whether each goes in binary
 
 
-def describe(served: Served) -> dict[str, Any]:
-    schema = served.model._columns.schema
-    types = {
-        name: "FP64" if kind == "number" else "BYTES" for name, kind in zip(schema.names, schema.kinds, strict=True)
-    }
-    for name, levels in zip(schema.names, schema.categories, strict=True):
-        types[name] = "FP64" if levels and all(type(level) in (int, float) for level in levels) else types[name]
-    inputs = [
-        {"name": name, "datatype": types.get(name, "BYTES"), "shape": [-1, 1]} for name in served.model._columns.names
-    ]
+def describe(served: Served | SpecialServed) -> dict[str, Any]:
+    types = {name: "FP64" if kind == "number" else "BYTES" for name, kind in served.kinds.items()}
+    if columns := getattr(served.model, "_columns", None):
+        for name, levels in zip(columns.schema.names, columns.schema.categories, strict=True):
+            types[name] = "FP64" if levels and all(type(level) in (int, float) for level in levels) else types[name]
+    inputs = [{"name": name, "datatype": datatype, "shape": [-1, 1]} for name, datatype in types.items()]
     outputs = [
         {"name": name, "datatype": datatype, "shape": [-1, *shape]}
         for name, (datatype, shape) in _outputs(served).items()
@@ -49,7 +48,9 @@ def describe(served: Served) -> dict[str, Any]:
     return {"name": served.name, "versions": versions, "platform": "fivefold", "inputs": inputs, "outputs": outputs}
 
 
-def _outputs(served: Served) -> dict[str, tuple[str, list[int]]]:
+def _outputs(served: Served | SpecialServed) -> dict[str, tuple[str, list[int]]]:
+    if isinstance(served, SpecialServed):
+        return {name: (_datatype_of(dtype), []) for name, dtype in served.outputs.items()} | {"id": ("BYTES", [])}
     if served.labels is None:
         names = ["prediction", "lower", "upper"] if served.model._intervals else ["prediction"]
         return {name: ("FP64", []) for name in names} | {"id": ("BYTES", [])}
@@ -57,7 +58,11 @@ def _outputs(served: Served) -> dict[str, tuple[str, list[int]]]:
     return {"prediction": (datatype, []), "probabilities": ("FP64", [len(served.labels)]), "id": ("BYTES", [])}
 
 
-def read_inference(served: Served, body: bytes, header_length: str | None) -> Inference:
+def _datatype_of(dtype: pl.DataType) -> str:
+    return "FP64" if dtype.is_float() else "INT64" if dtype.is_integer() else "BOOL" if dtype == pl.Boolean else "BYTES"
+
+
+def read_inference(served: Served | SpecialServed, body: bytes, header_length: str | None) -> Inference:
     end = len(body)
     if header_length is not None:
         if (
@@ -105,7 +110,7 @@ def _parameter(owner: dict[str, Any], name: str, kind: type) -> Any:
     return parameters.get(name)
 
 
-def _column(served: Served, tensor: dict[str, Any], raw: memoryview | None) -> Any:
+def _column(served: AnyServed, tensor: dict[str, Any], raw: memoryview | None) -> Any:
     name, shape, datatype = tensor["name"], tensor.get("shape"), tensor.get("datatype")
     if type(datatype) is not str or datatype not in DATATYPES:
         raise InputError(f"input {quote(name)} needs a datatype among {', '.join(DATATYPES)}")
@@ -143,27 +148,41 @@ def _texts(name: str, raw: memoryview, n_rows: int) -> list[str]:
     return texts
 
 
-def write_inference(served: Served, asked: Inference, answers: Answers) -> tuple[bytes, int | None]:
+def write_inference(
+    served: Served | SpecialServed, asked: Inference, values_for: Callable[[str], NDArray[Any]], warnings: list[str]
+) -> tuple[bytes, int | None]:
     """The body, and the length of its header if binary data follow."""
     tensors, blobs, known = [], [], _outputs(served)
     for name, in_binary in asked.outputs.items():
-        datatype, values = known[name][0], _values(served, name, answers)
+        datatype, values = known[name][0], values_for(name)
         values = np.array(list(map(cells.as_text, values)), object) if datatype == "BYTES" else values
         tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": list(values.shape)}
         if in_binary:
             blobs.append(_as_bytes(values, datatype))
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
-            tensor["data"] = values.ravel().tolist()
+            is_gap = np.isnan(values) if datatype == "FP64" else False
+            tensor["data"] = np.ma.masked_array(values, is_gap).ravel().tolist()  # JSON has null for NaN
         tensors.append(tensor)
     about: dict[str, Any] = {"model_version": served.number and str(served.number), "id": asked.id}
-    about["parameters"] = {"warnings": "\n".join(answers.warnings)} if answers.warnings else None
+    about["parameters"] = {"warnings": "\n".join(warnings)} if warnings else None
     given = {key: value for key, value in about.items() if value is not None}
     header = as_json({"model_name": served.name, **given, "outputs": tensors})
     return b"".join([header, *blobs]), len(header) if blobs else None
 
 
-def _values(served: Served, name: str, answers: Answers) -> NDArray[Any]:
+def values_in(served: SpecialServed, answers: pl.DataFrame, name: str) -> NDArray[Any]:
+    """A tensor has no null: it becomes NaN, -1, or an empty text. A list becomes its JSON."""
+    if name == "id":
+        return np.array(served.new_ids(len(answers)), object)
+    if (column := answers[name]).dtype.is_nested():
+        return np.array([as_json(cell).decode() for cell in column.to_list()], object)
+    return column.fill_null(
+        {"FP64": np.nan, "INT64": -1, "BOOL": False, "BYTES": ""}[_datatype_of(column.dtype)]
+    ).to_numpy()
+
+
+def values_of(served: Served, answers: Answers, name: str) -> NDArray[Any]:
     if name == "id":
         return np.array(served.ids(answers), object)
     if served.labels is None:

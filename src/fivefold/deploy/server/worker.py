@@ -28,6 +28,7 @@ from fivefold.deploy.server.refusals import Refusal
 from fivefold.deploy.server.roster import Roster
 from fivefold.deploy.server.served import Batch, Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY, LARGEST_UNCOUNTED_BODY, MOST_LARGE_REQUESTS, Settings
+from fivefold.deploy.server.special import SpecialServed
 from fivefold.model.summary import Floats
 
 _log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class Worker:
     def _flush(self) -> None:
         LOST_ROWS.inc(self.recorder.flush())
 
-    def find(self, name: str, version: str | None = None) -> Served:
+    def find(self, name: str, version: str | None = None) -> Served | SpecialServed:
         if (served := self.roster.served.get(name)) is None:
             raise Refusal(404, f"no model {quote(name)} is served here; /models lists those that are")
         if version not in (None, str(served.number)):

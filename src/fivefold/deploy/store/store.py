@@ -16,6 +16,7 @@ from fivefold.deploy.store.files import ModelFiles, digest_of
 from fivefold.deploy.store.names import checked_name, folder_of_store, split_reference
 
 if TYPE_CHECKING:
+    from fivefold.model.special.base import SpecialModel
     from fivefold.model.trained import Model
 
 MIGRATIONS = (
@@ -46,8 +47,8 @@ class Version:
     created: str  # in UTC
     digest: str  # the SHA-256 of its file
     task: str
-    target: str
-    metric: str
+    target: str | None  # None, as is the metric, for a model that learnt without one
+    metric: str | None
     rows: int
     test: dict[str, dict[str, Any]]  # as the model's
     options: dict[str, Any]  # those of `train` that were given; empty for a model that was loaded from a file
@@ -72,9 +73,11 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({self._shown})"
 
-    def add(self, model: "Model", name: str) -> Version:
-        """Keep a model from `train` as the next version of `name`. No number is used twice."""
-        if getattr(model, "_kind", None) != "model":
+    def add(self, model: "Model | SpecialModel", name: str) -> Version:
+        """Keep a model as the next version of `name`. No number is used twice."""
+        from fivefold.model.file import is_model
+
+        if not is_model(model):
             raise InputError(f"a store takes a model from train and then its name, not a {type(model).__name__}")
         name, about = checked_name(name), json.dumps(_about(model), default=str)
         with self._files.staged(model) as staged:
@@ -86,7 +89,7 @@ class Store:
                 index.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", [name, number, digest, _now(), about])
                 return self._record(index, name, number, "add")
 
-    def load(self, reference: str | Version) -> "Model":
+    def load(self, reference: str | Version) -> Any:
         return self._load(self.find(reference))
 
     def find(self, reference: str | Version) -> Version:
@@ -180,7 +183,7 @@ class Store:
     def _file_of(self, version: Version) -> Path:
         return self._files.path_of(version.digest)
 
-    def _load(self, version: Version) -> "Model":
+    def _load(self, version: Version) -> Any:
         from fivefold.model.file import load
 
         path = self._file_of(version)
@@ -220,7 +223,9 @@ def _select(index: sqlite3.Connection, condition: str, *values: Any) -> list[Ver
     ]
 
 
-def _about(model: "Model") -> dict[str, Any]:
+def _about(model: Any) -> dict[str, Any]:
+    if model._kind != "model":
+        return {"options": {}, "fingerprint": None, **model._about(), "library": fivefold.__version__}
     return {
         **{name: getattr(model, name) for name in ("task", "target", "metric", "rows", "test")},
         "options": {} if model._evidence is None else model._evidence.options,

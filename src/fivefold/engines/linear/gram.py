@@ -8,7 +8,6 @@ as it packs them, so X is read once and never copied. Each sum runs over the row
 from typing import Any
 
 import numpy as np
-from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from fivefold.core import simd
@@ -19,7 +18,7 @@ from fivefold.engines.linear.design import Array, Design, round_up, shards
 from fivefold.engines.linear.rows import Rows, unpack_row
 
 # A tile is 4 by 3 vectors: twelve sums and four operands fill AVX2's sixteen registers.
-_VECTOR = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
+_VECTOR = 8 if simd.HAS_AVX512 else 4
 _PANEL = 3 * _VECTOR
 _TILE = 4
 _BLOCK = 64  # rows packed at once

@@ -3,10 +3,7 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 from fivefold.core.kernel import inline
 from fivefold.core.simd import convert, multiply_add, splat, where
@@ -14,7 +11,6 @@ from fivefold.core.simd import convert, multiply_add, splat, where
 LANES = 16
 
 _TARGET, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-HAS_AVX512 = "+avx512f" in _FEATURES
 _HAS_FMA = "+fma" in _FEATURES or not _TARGET.startswith("x86")
 _NEGLIGIBLE = 1e-15
 
@@ -37,13 +33,3 @@ def filled(value: float) -> Any:
 def flushed(x: Any) -> Any:
     """Zero for what is negligible. Left to decay, it would become denormal, and a hundred times slower to multiply."""
     return where(max(x, 0.0 - x) < _NEGLIGIBLE, 0.0, x)
-
-
-@intrinsic
-def square_root(_context: Any, vector: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        signature = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-    return vector(vector), emit

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fivefold.core.kernel import inline, subkernel
-from fivefold.core.simd import load, splat, store
+from fivefold.core.simd import HAS_AVX512, load, splat, store
 from fivefold.core.spans import Float32s, on_stack
-from fivefold.engines.neural.lanes import HAS_AVX512, LANES, fused
+from fivefold.engines.neural.lanes import LANES, fused
 
 TILE_ROWS = 6
 

@@ -9,9 +9,9 @@ An L2 penalty is part of g. Weight decay is not: it takes η `decay` w off w (Lo
 from typing import NamedTuple
 
 from fivefold.core.kernel import subkernel
-from fivefold.core.simd import load, store
+from fivefold.core.simd import load, square_root, store
 from fivefold.core.spans import Float32Matrix, Float32s
-from fivefold.engines.neural.lanes import LANES, flushed, square_root
+from fivefold.engines.neural.lanes import LANES, flushed
 
 MOMENTUM, NESTEROV, ADAM, ADD_UP = range(4)  # the last leaves the weights alone, and sums g into the first moment
 

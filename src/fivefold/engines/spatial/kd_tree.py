@@ -24,7 +24,7 @@ _MOST_ROWS_OF_A_LEAF = 64
 _ROWS_AT_ONCE = 32
 _SAMPLED_ROWS = 32  # to choose a node's column from
 _LEVELS_OF_A_BRANCH = 9  # which one thread builds in one call
-_DEEPEST = 64
+DEEPEST = 64
 
 
 class Nodes(NamedTuple):
@@ -60,7 +60,7 @@ class KDTree:
         scratch, trunk = np.empty(n_rows), max(depth - _LEVELS_OF_A_BRANCH, 0)
         for level in range(trunk):
             parallel_map(lambda node: _grow(nodes, node, 1, scratch), range(1 << level, 2 << level), n_threads)
-        parallel_map(lambda node: _grow(nodes, node, _DEEPEST, scratch), range(1 << trunk, 2 << trunk), n_threads)
+        parallel_map(lambda node: _grow(nodes, node, DEEPEST, scratch), range(1 << trunk, 2 << trunk), n_threads)
         for level in reversed(range(depth)):
             parents, children = slice(1 << level, 2 << level), slice(2 << level, 4 << level)
             for field, join in ((nodes.lows, np.minimum), (nodes.highs, np.maximum), (nodes.first_rows, np.minimum)):
@@ -159,7 +159,7 @@ def _descend(queries: Float64Matrix, split_columns: Int64s, split_values: Float6
 
 
 @inline
-def _key_to_box(point: Any, lows: Any, highs: Any, metric: float) -> float:
+def key_to_box(point: Any, lows: Any, highs: Any, metric: float) -> float:
     """Summed as `key_between` sums, so that not even rounding puts it above the key of a row inside."""
     due = resting = simd.splat(0.0, LANES)
     for column in range(0, len(lows), LANES):
@@ -188,15 +188,15 @@ def _search_leaf(nodes: Nodes, leaf: int, point: Any, metric: float, found: Foun
 @kernel
 def _search(nodes: Nodes, queries: Float64Matrix, metric: float, found: Found) -> None:
     n_leaves, first_rows = len(nodes.split_columns), nodes.first_rows
-    waiting, waiting_keys = on_stack(_DEEPEST, np.int64), on_stack(_DEEPEST, np.float64)
+    waiting, waiting_keys = on_stack(DEEPEST, np.int64), on_stack(DEEPEST, np.float64)
     for query in range(len(queries)):
         point, node, key, n_waiting = queries[query], 1, 0.0, 0
         while True:
             if precedes(key, first_rows[node], found.limits[query], found.last_rows[query]):
                 if node < n_leaves:
                     left, right = 2 * node, 2 * node + 1
-                    to_left = _key_to_box(point, nodes.lows[left], nodes.highs[left], metric)
-                    to_right = _key_to_box(point, nodes.lows[right], nodes.highs[right], metric)
+                    to_left = key_to_box(point, nodes.lows[left], nodes.highs[left], metric)
+                    to_right = key_to_box(point, nodes.lows[right], nodes.highs[right], metric)
                     node = left + precedes(to_right, first_rows[right], to_left, first_rows[left])
                     key = min(to_left, to_right)
                     waiting[n_waiting], waiting_keys[n_waiting] = node ^ 1, max(to_left, to_right)

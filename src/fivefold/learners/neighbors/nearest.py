@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base.estimator import Unsupervised
 from fivefold.base.parameters import NONE, Rule, real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.spatial.index import Neighborhoods, NeighborIndex
@@ -17,7 +18,7 @@ from fivefold.learners.neighbors.queries import GRAPH_MODE, NeighborQueries
 _RADIUS = real(0, ends="[]")
 
 
-class NearestNeighbors(NeighborQueries):
+class NearestNeighbors(NeighborQueries, Unsupervised):
     """Finds the training rows nearest to any row, by Euclidean, Manhattan, Chebyshev, Minkowski or cosine distance."""
 
     _rules: ClassVar[dict[str, Rule]] = {"radius": _RADIUS | NONE, "n_neighbors": whole(1) | NONE}
@@ -67,9 +68,6 @@ class NearestNeighbors(NeighborQueries):
     @property
     def _index(self) -> NeighborIndex:
         return self._predictor
-
-    def _encode_target(self, y: Any, n_rows: int) -> NDArray[Any]:
-        return np.empty(0)
 
     def _check_loaded(self) -> None:
         index, names = vars(self).get("_predictor"), vars(self).get("feature_names_in_")

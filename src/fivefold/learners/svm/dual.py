@@ -1,4 +1,4 @@
-"""The one problem that SVC and SVR solve, with a multiplier β for each row:
+"""The one problem that SVC, SVR and OneClassSVM solve, with a multiplier β for each row:
 
     minimise  ½ βᵀKβ - tᵀβ + ε ‖β‖₁    subject to  Σ β = 0  and  lower ≤ β ≤ upper.
 
@@ -40,6 +40,7 @@ class Problem(NamedTuple):
     lower: Array
     upper: Array
     epsilon: float
+    start: Array | None = None  # multipliers within the bounds, whose sum takes the place of 0
 
 
 class Solution(NamedTuple):
@@ -70,6 +71,10 @@ class _Solver:
         self.is_small = len(zeros) <= _MOST_FOR_ONE_ROUND and not self.is_hard
         self.single = self.gram.single_errors is not None and not self.is_hard and not self.is_small
         self.drift = 0.0  # an estimate of the error that float32 has left in the gradient
+        if problem.start is not None:
+            zeros += problem.start
+            self._recompute_gradient()
+            self.objectives = [float(zeros @ (self.state.gradient - self.targets)) / 2]
 
     def solve(self, tol: float) -> Solution:
         state = self.state

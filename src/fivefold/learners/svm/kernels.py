@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from fivefold.core import simd
@@ -24,7 +23,7 @@ LINEAR, POLYNOMIAL, RBF, SIGMOID, PRECOMPUTED = range(5)
 ASYMMETRY = 1e-4  # of the largest value: the most that rounding may leave in a kernel that the user computes
 
 # A tile is two registers wide.
-LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+LANES = 16 if simd.HAS_AVX512 else 8
 _SINGLE_LANES = 2 * LANES
 _GROUP = 4
 _GROUP_VALUES = _GROUP * LANES

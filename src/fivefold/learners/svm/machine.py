@@ -1,4 +1,4 @@
-"""What SVC and SVR share: the kernel's parameters, the way to the solver, and the fitted attributes."""
+"""What SVC, SVR and OneClassSVM share: the kernel's parameters, the way to the solver, and the fitted attributes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base import catalog, validation
-from fivefold.base.estimator import Estimator, Regressor, TrainingData
+from fivefold.base.estimator import Classifier, Estimator, TrainingData
 from fivefold.base.parameters import FLAG, Rule, one_of, real, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
@@ -151,8 +151,8 @@ class KernelMachine(Estimator):
         return _MOST_STEPS + _MOST_STEPS_A_ROW * n_rows if self.max_iter < 0 else min(int(self.max_iter), 2**62)
 
     def _store(self, space: Space, groups: NDArray[Any], fits: Sequence[Fit], sigmoids: Array | None = None) -> None:
-        """`groups` has each row's class, and `fits` a fit for each pair of them; for a regressor, zeros and one."""
-        X, n_groups = space.X, 1 if isinstance(self, Regressor) else len(self.classes_)
+        """`groups` has each row's class, and `fits` a fit for each pair of them; without classes, zeros and one."""
+        X, n_groups = space.X, len(self.classes_) if isinstance(self, Classifier) else 1
         is_support = np.zeros(len(groups), bool)
         for rows, solution in fits:
             is_support[rows] |= solution.multipliers != 0
@@ -185,7 +185,7 @@ class KernelMachine(Estimator):
             values, columns, starts = SparseLines.of(vectors)
             self._predictor = SparseSupportVectors(*fields, values=values, columns=columns, starts=starts)
         if self.fit_status_ and not deadline.expired():
-            advice = "standardise the columns, lower C, or raise max_iter or tol"
+            advice = f"standardise the columns,{' lower C,' * hasattr(self, 'C')} or raise max_iter or tol"
             warn_user(f"{type(self).__name__} has not converged; {advice}", ConvergenceWarning)
 
     def _check_loaded(self) -> None:

@@ -86,6 +86,10 @@ class Spark(NamedTuple):
     heights: list[float]  # from 0 to 1
 
 
+class Lines(list[str]):
+    """A table's cell of several lines."""
+
+
 @dataclass
 class Table:
     kind: ClassVar[str] = "table"

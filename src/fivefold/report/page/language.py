@@ -1,4 +1,4 @@
-"""The page's words, from `words.toml` and `monitor.toml`, and its numbers, in one language."""
+"""The page's words, from its TOML files, and its numbers, in one language."""
 
 import math
 import os
@@ -14,6 +14,8 @@ from typing import Any
 from fivefold.base.cells import as_text
 from fivefold.report.wording import short_names
 
+WORD_FILES = ("words.toml", "monitor.toml", "unsupervised/words.toml")
+
 _PLURAL = re.compile(r"(\{(\w+)\}[ a-z]*)\(s\)")
 _LONGEST_NAME = 60
 
@@ -25,7 +27,7 @@ def read_toml(name: str) -> dict[str, Any]:
 
 @cache
 def words() -> dict[str, Any]:
-    return read_toml("words.toml") | read_toml("monitor.toml")
+    return {key: entry for name in WORD_FILES for key, entry in read_toml(name).items()}
 
 
 class Language:

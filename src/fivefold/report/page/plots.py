@@ -53,6 +53,14 @@ def axis_for(values: Any, title: str, say: Language, scale: Scale = "number", *,
     return Axis(low, high, title, [(round(100 * (at - low) / (high - low), 2), label) for at, label in ticks])
 
 
+def whole_axis(values: Any, title: str, say: Language) -> Axis:
+    """For counts, which have no ticks between them."""
+    axis = axis_for(values, title, say)
+    step = round_step(max(1, (axis.high - axis.low) / 12))
+    ticks = np.arange(math.ceil(axis.low / step), math.floor(axis.high / step) + 1) * step
+    return axis._replace(ticks=[(round(float(axis.place(at)) / 10, 2), say.short(at, step)) for at in ticks.tolist()])
+
+
 def round_step(least: float) -> float:
     """The first of 1, 2, 5, 10... in any decade that is no less."""
     decade = 10.0 ** math.floor(math.log10(least))

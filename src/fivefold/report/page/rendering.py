@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fivefold.report.page.blocks import Figure, Link, Section, Spark, Verdict
+from fivefold.report.page.blocks import Figure, Lines, Link, Section, Spark, Verdict
 from fivefold.report.page.language import Language, count, percent
 from fivefold.report.wording import columns
 
@@ -25,6 +25,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {"rows": count, "percent": percent, "columns": columns}
     environment.tests["spark"] = lambda cell: isinstance(cell, Spark)
+    environment.tests["lines"] = lambda cell: isinstance(cell, Lines)
     return environment
 
 

@@ -53,10 +53,19 @@ def repeat_profile(options: Mapping[str, Any], say: Language) -> Section:
     return Section("repeat", say("repeat-version", version=fivefold.__version__), figures)
 
 
-def _both(command: str, options: dict[str, Any], python: str, say: Language) -> list[Figure]:
+def repeat_command(command: str, options: Mapping[str, Any], say: Language) -> Section:
+    figure = _in_a_shell(command, _plain(options), say)
+    return Section("repeat", say("repeat-version", version=fivefold.__version__), [figure])
+
+
+def _in_a_shell(command: str, options: dict[str, Any], say: Language) -> Figure:
     words = ["fivefold", command, *_words(options), "--report", _REPORT, *["--lang", say.code] * (say.code != "en")]
+    return Figure(say(f"repeat-{command}"), say("in-a-shell"), Code(shlex.join(words)))
+
+
+def _both(command: str, options: dict[str, Any], python: str, say: Language) -> list[Figure]:
     return [
-        Figure(say(f"repeat-{command}"), say("in-a-shell"), Code(shlex.join(words))),
+        _in_a_shell(command, options, say),
         Figure(say(f"repeat-{command}"), say("in-python"), Code(f"import fivefold as ff\n\n{python}")),
     ]
 

@@ -1,0 +1,138 @@
+"""A basket a line: splitting such text, and telling it from a table."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fivefold.base import cells
+from fivefold.base.columns import quote
+from fivefold.core import limits
+from fivefold.core.errors import InputError
+from fivefold.data.counters import FEWEST_IDS, named_as_id
+from fivefold.data.formats.separators import checked_separator
+
+Row = list[str]
+
+JUDGED_ROWS = 5000
+FLAGS = {"1": True, "1.0": True, "0": False, "0.0": False, "x": True, "√": True, "✓": True} | cells.TRUTH_VALUES
+
+_SEPARATORS = "\t,;|；、"
+_WIDE_COMMA = "，"
+_HEADING = re.compile(
+    r"(?i)((item|product|article|good|basket|transaction|order|col(umn)?|unnamed:?|v|x)(s|\(s\))?|商品|物品|购物篮|列)"
+    r"[ _.]?(\d*|id|name|名称)"
+)
+
+
+def separator_of(text: str) -> str:
+    """The one on most lines; or else a space."""
+    lines = re.sub(r'"[^"\n]*"', "", text[:200_000]).replace(_WIDE_COMMA, ",").splitlines()
+    uses = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
+    best = max(uses, key=uses.__getitem__)
+    return best if uses[best] else "," if '"' in text[:200_000] else " "
+
+
+def split_lines(text: str, separator: str | None) -> list[Row]:
+    """Cells have no outer spaces, and a blank line is no row. Unless told, both kinds of comma part cells."""
+    if hint := re.match(r"sep=(.)\r?\n", text):
+        text, separator = text[hint.end() :], separator or hint[1]
+    mark = separator_of(text) if separator is None else checked_separator(separator)
+    if separator is None and mark == "," and _WIDE_COMMA in text:
+        text = re.sub(rf'("[^"]*")|{_WIDE_COMMA}', lambda found: found[1] or ",", text)
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
+    reader = csv.reader(io.StringIO(text.rstrip("\x1a\r\n"), newline=None), delimiter=mark, skipinitialspace=True)
+    try:
+        rows = [row for row in (list(map(str.strip, row)) for row in reader) if any(row)]
+    except csv.Error:
+        raise limits.cell_too_long(f"line {reader.line_num},") from None
+    return rows
+
+
+def require_closed_quotes(rows: list[Row]) -> None:
+    for number, row in enumerate(rows, 1):
+        if "\n" in "".join(row):
+            raise InputError(f"basket {number} has a quotation mark that is not closed on its line; close or remove it")
+
+
+def split_items(text: str) -> Row:
+    """The items in one cell, such as `milk, bread` or `['milk', 'bread']`."""
+    if re.fullmatch(r"(?s)\[.*\]|\{.*\}", text := text.strip()):
+        return [item.strip().strip("'\"") for item in text[1:-1].split(",")]
+    return list(map(str.strip, re.split("[,，;；|、]", text)))
+
+
+def trimmed(row: Row) -> Row:
+    while row and not row[-1]:
+        row = row[:-1]
+    return row
+
+
+def is_flag(cell: str) -> bool:
+    return cell.lower() in FLAGS or cell.lower() in cells.MISSING_MARKS
+
+
+def are_baskets(given: list[Row]) -> bool:
+    """In baskets an item may stand at any place, and only once. A table's columns have values of their own."""
+    rows = [trimmed(row) for row in given[:JUDGED_ROWS]]
+    body = rows[min(len(rows) // 2, 10) :]  # past any titles and header
+    if not rows or _share(is_flag(cell) for row in body for cell in row[1:]) > 0.9:
+        return False
+    if len(rows) == 1 or _share("" in row for row in body) > 0.1:
+        return len(rows) == 1
+    (width, uses), written_width = Counter(map(len, body)).most_common(1)[0], Counter(map(len, given[:JUDGED_ROWS]))
+    if uses <= 0.7 * len(body) and max(written_width.values()) <= 0.7 * len(rows):
+        return True
+    if _share(len(set(row)) < len(row) for row in body) > 0.1 or _share(map(_is_amount, (r[-1] for r in body))) > 0.5:
+        return False
+    elsewhere = {cell for row in rows for cell in (*row[:1], *row[2:])}
+    is_shared = _share(row[1] in elsewhere for row in rows if len(row) > 1) > 0.3
+    is_numbers = all(cell.isdecimal() for row in body for cell in row)
+    if is_shared and is_numbers and uses == len(body):
+        if not all(map(str.isdecimal, rows[0])):
+            return all(map(_HEADING.fullmatch, rows[0])) and len({re.sub(r"\d", "", cell) for cell in rows[0]}) == 1
+        if width == 2:
+            raise InputError("it has two numbers on every line; say which they are, with --layout pairs or lines")
+    return is_shared
+
+
+def without_labels(rows: list[Row], header: int | None, warn: Callable[[str], None]) -> tuple[list[Row], Row | None]:
+    """Less any header; and less a first column that names the baskets, which is returned too."""
+    if header is None:
+        first = trimmed(rows[0]) if len(rows) > 1 else []
+        is_named = all(_HEADING.fullmatch(cell) or named_as_id(cell) or not cell for cell in first)
+        is_counted = first == list(map(str, range(len(first)))) and len(first) > 2 and not rows[1][0].isdecimal()
+        is_unique = not {cell for row in rows[1:JUDGED_ROWS] for cell in row if cell}.intersection(first)
+        header = int(bool(first) and is_unique and (is_named or is_counted))
+    is_named_id = header > 0 and len(rows) >= header and (named_as_id(rows[header - 1][0]) or not rows[header - 1][0])
+    firsts = [row[0] for row in rows[header:]]
+    rows = rows[header:]
+    has_ids = is_named_id or (
+        len(rows) >= FEWEST_IDS / 2
+        and len(set(firsts)) == len(rows)
+        and len({re.sub(r"\d+", "0", cell) for cell in firsts}) == 1
+        and not {cell for row in rows for cell in row[1:]}.intersection(firsts)
+    )
+    if not has_ids:
+        return rows, None
+    if not is_named_id:
+        warn(f"the first cell of each line, such as {quote(firsts[0])}, is taken for the basket's name")
+    return [row[1:] for row in rows], firsts
+
+
+def rows_of(columns: Iterable[list[Any]]) -> list[Row]:
+    return [
+        ["" if cells.is_missing(cell) else cells.as_text(cell).strip() for cell in row]
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def _is_amount(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d*\.\d+", cell))
+
+
+def _share(flags: Iterable[bool]) -> float:
+    counts = Counter(flags)
+    return counts[True] / max(counts.total(), 1)
