@@ -56,7 +56,13 @@ def flat(result):
 
 def test_every_figure_is_listed_here():
     ours = {name for name in metrics.__all__ if getattr(metrics, name).__module__.startswith("fivefold.metrics")}
-    assert ours - set(ARGUMENTS) == {"softmax", "confidence_interval", "paired_comparison", "UndefinedMetricWarning"}
+    of_clusters = {"adjusted_rand_score", "normalized_mutual_info_score", "silhouette_score", "silhouette_samples"}
+    assert ours - set(ARGUMENTS) - of_clusters == {
+        "softmax",
+        "confidence_interval",
+        "paired_comparison",
+        "UndefinedMetricWarning",
+    }
     assert dir(ff.metrics) == metrics.__all__
 
 

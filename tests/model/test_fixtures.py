@@ -31,7 +31,12 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
         slack = 1e-5
     if "predict_interval" in expected:
         assert_allclose(model.predict_interval(expected["rows"]), expected["predict_interval"], rtol=1e-9)
-    if "transform" in expected:
+    if "answers" in expected:
+        answers = model.answers(expected["rows"]).to_dict(as_series=False)
+        assert answers == {name: pytest.approx(column) for name, column in expected["answers"].items()}
+    elif "suggestions" in expected:
+        assert model.predict(expected["rows"]).tolist() == expected["suggestions"]
+    elif "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
         assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
     elif "kneighbors" in expected:

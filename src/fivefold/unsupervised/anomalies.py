@@ -20,7 +20,7 @@ from fivefold.unsupervised.study import Study
 
 _TREES = 200
 _MOST_KEPT_ROWS = {"lof": 30_000, "one-class-svm": 10_000}
-_NU = 0.2  # well above the share of anomalies, so that they cannot hold the boundary around themselves
+_NU = 0.5  # well above the share of anomalies, so that they cannot hold the boundary around themselves
 _FENCE = 0.01
 
 
@@ -113,9 +113,7 @@ def _by_distances(study: Study, settings: Settings) -> tuple[AnomalyModel, Float
         factors = LocalOutlierFactor(min(settings.n_neighbors, len(rows))).fit(points)
         scores[rows] = -factors.negative_outlier_factor_
         return AnomalyModel(*study.parts(space, factors._predictor), 0.0, no_fences), scores
-    machine = OneClassSVM(
-        nu=max(_NU, min(2 * settings.contamination, 1.0)), gamma=1 / (points.var(axis=0).sum() or 1)
-    ).fit(points)
+    machine = OneClassSVM(nu=_NU, gamma=1 / (points.var(axis=0).sum() or 1)).fit(points)
     sums = replace(machine._predictor, coefficients=machine.dual_coef_ / machine.offset_, intercepts=np.zeros(1))
     return AnomalyModel(*study.parts(space, sums), 0.0, no_fences), scores
 

@@ -28,12 +28,18 @@ METHODS = {"k-means": KMeans, "k-medians": KMedians, "k-modes": KModes, "k-proto
 _ROWS_FOR_SILHOUETTE, _ROWS_FOR_RESTARTS = 4000, 30_000
 _MOST_RESTARTS_TO_CHOOSE = 3
 _TINY_SHARE = 0.005
+_PRICE_OF_A_TINY_CLUSTER = 0.02
 
 
 class Trial(NamedTuple):
     k: int
     error: float  # as a share of that of one cluster
-    silhouette: float | None
+    silhouette: float | None  # without the rows of tiny clusters, or setting one wild row apart would always win
+    n_tiny: int = 0
+
+    @property
+    def merit(self) -> float:
+        return -np.inf if self.silhouette is None else self.silhouette - _PRICE_OF_A_TINY_CLUSTER * self.n_tiny
 
 
 @dataclass(eq=False)
@@ -86,7 +92,7 @@ def find_clusters(study: Study, settings: Settings, weights: Floats | None = Non
     few, trials = fitter.counted(study.sample(_ROWS_FOR_SILHOUETTE, settings.seed)), list[Trial]()
     if (k := settings.k) is None:
         trials = fitter.trials(few, min(settings.max_k, len(few) - 1))
-        k = max(trials, key=lambda trial: -2 if trial.silhouette is None else trial.silhouette).k
+        k = max(trials, key=lambda trial: trial.merit).k
     some = fitter.counted(study.sample(max(_ROWS_FOR_RESTARTS, 100 * k), settings.seed))
     fitted = fitter.fit(some, min(k, len(some)))
     if len(some) < study.n_rows or settings.batch_size:
@@ -128,7 +134,9 @@ class _Fitter:
             fitted = self.fit(rows, k, n_init=min(self._options["n_init"], _MOST_RESTARTS_TO_CHOOSE))
             if len(np.unique(fitted.labels_)) < k:
                 break
-            trials.append(Trial(k, fitted.inertia_ / whole, _silhouette(fitted, self._points[rows], fitted.labels_)))
+            counts = ~(is_tiny := _are_tiny(np.bincount(fitted.labels_)))[fitted.labels_]
+            silhouette = _silhouette(fitted, self._points[rows[counts]], fitted.labels_[counts])
+            trials.append(Trial(k, fitted.inertia_ / whole, silhouette, int(is_tiny.sum())))
         return trials
 
 
@@ -141,13 +149,17 @@ def _silhouette(fitted: Any, points: Floats, labels: NDArray[Any]) -> float | No
     return float(silhouettes_by(centres.arranged(points), codes, measure, rooted=not centres.absolute).mean())
 
 
+def _are_tiny(sizes: NDArray[np.intp]) -> NDArray[np.bool_]:
+    return (sizes < max(_TINY_SHARE * sizes.sum(), 2)) & (sizes < 0.05 * sizes.mean())
+
+
 def _warn_of_sizes(sizes: NDArray[np.intp], k: int) -> None:
     if len(sizes) < k:
         warn_user(f"k is {k:,}, more than the distinct rows, so there are only {len(sizes):,} clusters")
-    elif sizes[-1] < _TINY_SHARE * sizes.sum() and sizes[-1] < 0.05 * sizes.mean():
+    elif _are_tiny(sizes)[-1]:
         warn_user(
-            f"the smallest cluster has only {sizes[-1]:,} of the rows, which may be outliers; see fivefold anomalies, or "
-            "try --method k-medians"
+            f"the smallest cluster has only {sizes[-1]:,} of the rows, which may be outliers; see fivefold anomalies, "
+            "or try --method k-medians"
         )
 
 

@@ -48,7 +48,7 @@ def find_components(study: Study, wanted: float, whiten: bool, scaled: bool, see
     levels = (study.level(place, code) for place, code in zip(space.indicated.tolist(), space.levels, strict=True))
     names = [study.names[place] for place in space.numbers]
     names += [
-        f"{study.names[place]}={'' if level is None else level}"
+        f"{study.names[place]}={'(missing)' if level is None else level}"
         for place, level in zip(space.indicated, levels, strict=True)
     ]
     lost = pca.noise_variance_ * (min(points.shape) - pca.n_components_)

@@ -71,7 +71,7 @@ def test_every_door_gives_the_same_numbers(server, models, customers, command, t
 
 def test_the_quick_way_reads_a_cell_as_the_usual_way_does(models, row, tmp_path):
     ff.save(models["churn"], tmp_path / "a.ffm")
-    served, n_quick = Served(Located(str(tmp_path / "a.ffm"))), 0
+    served, n_quick = Served(found := Located(str(tmp_path / "a.ffm")), found.load()), 0
     numbers = [0, 1, 1.0, True, False, 7, -0.5, 2**70, 1e308, float("nan"), float("inf"), None]
     texts = ["7", "1.234", "1.25", "1e3", "1e999", " 4", "", "NA", "yes", "Y", "plus", "PLUS ", "CN", "１２", "12%"]
     dates = ["2021-02-03", "2021-02-30", "2021-02-03T04:05:06", "2021-02-03 23:59:60", "2021-02-03T04:05:06Z"]

@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 import fivefold as ff
+from fivefold.cli import main
 
 CHROMIUM = shutil.which("chromium")
 LAYOUT_FAULTS = (Path(__file__).parents[2] / "report/page/layout_faults.js").read_text()
@@ -98,6 +99,8 @@ def test_the_dashboard_in_a_browser(server, customers):
 
 def test_schemathesis_finds_no_server_error_and_no_answer_unlike_the_description(serve, store, models):
     store.add(models["churn"], "churn")
+    for command in ("anomalies", "baskets"):
+        assert main([command, "iris", "--name", command, "--store", str(store.path)]) == 0
     with serve(store.path) as server:
         checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
         options = (

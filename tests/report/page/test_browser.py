@@ -72,6 +72,15 @@ def test_a_profile_is_quiet_and_tidy(crowded_table, tmp_path, opened):
     assert layout_faults(tab) == [] and events == []
 
 
+@pytest.mark.parametrize("command", ["cluster", "reduce", "density", "anomalies", "baskets --min-support 0.1"])
+def test_a_page_without_labels_is_quiet_and_tidy(crowded_table, tmp_path, opened, command):
+    crowded_table.write_parquet(data := tmp_path / "a.parquet")
+    for lang in ("en", "zh"):
+        assert main([*command.split(), str(data), "--report", str(tmp_path / "report.html"), "--lang", lang]) == 0
+        tab, events = opened()
+        assert layout_faults(tab) == [] and events == [] and "英文" not in tab.inner_text("#verdict")
+
+
 def test_the_slider_counts_and_prices_as_the_model_would(binary, customers, report, opened):
     rows = customers(400, seed=1)
     report(binary, rows)

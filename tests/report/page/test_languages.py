@@ -8,7 +8,7 @@ import fivefold as ff
 from fivefold.base import catalog
 from fivefold.metrics._registry import METRICS
 from fivefold.report.page.cautions import cautions_of, in_chinese, topic_of
-from fivefold.report.page.language import Language, read_toml
+from fivefold.report.page.language import WORD_FILES, Language, read_toml
 
 SOURCE = Path(ff.__file__).parent
 SENTENCES = read_toml("cautions.toml")["sentences"]
@@ -21,8 +21,8 @@ def holes(template):
 
 
 def test_both_languages_have_the_same_holes():
-    words = read_toml("words.toml") | read_toml("monitor.toml")
-    assert not read_toml("words.toml").keys() & read_toml("monitor.toml").keys()
+    words = {key: entry for name in WORD_FILES for key, entry in read_toml(name).items()}
+    assert len(words) == sum(len(read_toml(name)) for name in WORD_FILES)
     entries = [entry for key, entry in words.items() if key != "units"] + SENTENCES
     assert [entry for entry in entries if holes(entry["en"]) != holes(entry["zh"])] == []
     names = [f"{group}-{metric.name}" for metric in METRICS for group in ("metric", "meaning")]
@@ -44,7 +44,11 @@ def phrases(node, is_warning):
 
 def test_the_catalogue_knows_every_warning_in_the_source():
     known = "\n".join(entry["en"] for entry in SENTENCES)
-    paths = [path for package in ("base", "data", "model", "search") for path in (SOURCE / package).rglob("*.py")]
+    paths = [
+        path
+        for package in ("base", "data", "model", "search", "unsupervised")
+        for path in (SOURCE / package).rglob("*.py")
+    ]
     found = [
         (path.name, phrase.strip())
         for path in paths

@@ -74,7 +74,7 @@ def anomalies(
     }
     job.finish(
         found.model,
-        lambda: with_results(study, _ranked(found)),
+        lambda: with_results(results.out, study, _ranked(found)),
         lambda run: anomalies_page(found, top, run),
         result,
         _lines(found, listed),

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from fivefold.cli import output
 from fivefold.cli.parameters import Reading
-from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results, as_flags, require
+from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results, as_flags, has_types, require
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _for_file(table: "pl.DataFrame", path: str) -> "pl.DataFrame":
     """Lists stay lists where the format has them."""
     from fivefold.learners.association.rules import joined
 
-    if path.lower().removesuffix(".gz").endswith((".parquet", ".json", ".jsonl")):
+    if has_types(path):
         return table
     return table.with_columns(joined(column) for column in table if column.dtype.is_nested())
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_CLUSTERS, _MOST_TRIED = 1000, 100
 _BAR = 30
-_STRENGTHS = {"clear": "well apart", "overlapping": "they overlap", "weak": "no natural groups"}
+_STRENGTHS = {"apart": "well apart", "overlapping": "they overlap", "weak": "no natural groups"}
 
 
 def cluster(
@@ -75,7 +75,9 @@ def cluster(
     found = find_clusters(study, Settings(k, max_k, method, restarts, batch_size, not no_scale, seed), weights)
     job.finish(
         found.model,
-        lambda: with_results(study, found.model._answers_for(study.cells).rename({"prediction": "cluster"})),
+        lambda: with_results(
+            results.out, study, found.model._answers_for(study.cells).rename({"prediction": "cluster"})
+        ),
         lambda run: clusters_page(found, run, not no_scale),
         result := _result(found),
         _lines(found, result),
@@ -96,7 +98,10 @@ def _result(found: "Clusters") -> dict[str, Any]:
         for number, (size, traits) in enumerate(zip(found.sizes, found.traits, strict=True))
     ]
     about = {"method": found.method, "columns": study.names, "k": len(clusters), "silhouette": found.silhouette}
-    trials = {"trials": [trial._asdict() for trial in found.trials], "elbow": found.elbow}
+    trials = {
+        "trials": [dict(zip(("k", "error", "silhouette"), trial, strict=False)) for trial in found.trials],
+        "elbow": found.elbow,
+    }
     return about | trials | {"clusters": clusters, "agreement": found.agreement or None}
 
 
@@ -122,7 +127,7 @@ def _lines(found: "Clusters", result: dict[str, Any]) -> list[str]:
                 f"{error:4.0%} {'#' * round(_BAR * error)}",
                 ", ".join(["chosen"] * (k == result["k"]) + ["elbow"] * (k == found.elbow)),
             ]
-            for k, error, silhouette in found.trials
+            for k, error, silhouette, _ in found.trials
         ]
         lines += ["", *output.aligned(("k", "silhouette", "error left", ""), rows)]
     for one in result["clusters"]:

@@ -98,7 +98,11 @@ def density(
     }
     logs = answers["log_density"].to_numpy()
     job.finish(
-        found.model, lambda: with_results(study, answers), lambda run: density_page(found, logs, run), result, lines
+        found.model,
+        lambda: with_results(results.out, study, answers),
+        lambda run: density_page(found, logs, run),
+        result,
+        lines,
     )
 
 

@@ -61,7 +61,7 @@ def reduce(
     unused = [name for name in study.written.names if name not in study.names or name in study.ids]
     job.finish(
         found.model,
-        lambda: with_results(study, found.model._answers_for(study.cells), unused),
+        lambda: with_results(results.out, study, found.model._answers_for(study.cells), unused),
         lambda run: components_page(found, run),
         {
             "columns": study.names,

@@ -90,10 +90,13 @@ def layout_of(
         for column in typed.columns
         if column.name != order and column.name not in lists and _holds_flags(column)
     ]
-    if name == "pairs" or item is not None or (name is None and 2 * len(flags) < len(written.columns)):
+    if name == "pairs" or item is not None or (name is None and 2 * len(flags) <= len(written.columns)):
         pairs = _as_pairs(written, order, item, is_certain=name == "pairs" or (order, item) != (None, None))
         if pairs is not None:
             return pairs
+    # Among other columns, or where few cells are 0, a count is no quantity of an item.
+    if 2 * len(flags) < len(written.columns) or np.mean([_ticks(one).mean() for one in typed.select(flags)]) > 0.6:
+        flags = [column.name for column in typed.select(flags) if len(column.distinct.values) <= 2]
     return _as_table(typed, flags, order, warn, is_asked=name == "table")
 
 
@@ -163,13 +166,13 @@ def _holds_lists(column: Column) -> bool:
 
 
 def _holds_flags(column: Column) -> bool:
-    """Or quantities, of which most are 0."""
+    """Or what may be quantities."""
     values, codes = column.distinct
     if all(is_flag(cells.as_text(value).strip()) for value in values):
         return not any(cells.as_text(value).strip().lower() == "none" for value in values)
     if column.stored_as != "number" or not all(value >= 0 and value % 1 == 0 for value in values):
         return False
-    return bool(np.mean(np.append(np.array(values) == 0, True)[codes]) >= 0.5)
+    return bool(np.append(np.array(values) == 0, True)[codes].mean() > 0.25) and not named_as_id(column.name)
 
 
 def _ticks(column: Column) -> Any:

@@ -36,7 +36,12 @@ def grow(
 ) -> Tree:
     """`rows` and `columns` are overwritten."""
     deepest, most = math.ceil(math.log2(max(len(rows), 2))), 2 * len(rows)
-    by_node: Any = np.full(most, LEAF, np.int32), np.zeros(most), np.zeros(most, np.uint8), np.zeros(most, np.int32)
+    by_node: tuple[Any, Any, Any, Any] = (
+        np.full(most, LEAF, np.int32),
+        np.zeros(most),
+        np.zeros(most, np.uint8),
+        np.zeros(most, np.int32),
+    )
     levels = np.empty(len(rows) * deepest * bool(categorical.any()))
     nodes = Nodes(np.zeros(1, np.int32), *by_node, np.zeros(most, np.int64), levels)
     starts, sizes, depths = np.zeros((3, most), np.int64)

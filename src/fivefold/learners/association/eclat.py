@@ -7,14 +7,14 @@ many baskets and items there are.
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core import simd
 from fivefold.core.errors import InputError
-from fivefold.core.kernel import kernel, subkernel
+from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.spans import Int32s, Int64Matrix, Int64s, on_stack
 from fivefold.core.threads import parallel_map
 from fivefold.learners.association.baskets import Baskets
@@ -130,15 +130,23 @@ def _transpose(starts: Int64s, members: Int32s, places: Int64s, out: Int32s) -> 
             places[members[at]] += 1
 
 
+@inline
+def _before(index: _Index, basket: int, rank: int) -> Any:
+    """The items of a basket that come before this one, which it holds."""
+    ranks, count = index.ranks[index.starts[basket] : index.starts[basket + 1]], 0
+    for at in range(len(ranks)):
+        count += ranks[at] < rank
+    return ranks[:count]
+
+
 @subkernel
 def _project(index: _Index, rank: int, least: int, step: int, room: _Room) -> int:
     """Write an entry for each commoner item that is frequent in this one's baskets. Returns where they end."""
     holders, counts, end = index.holders[index.holder_starts[rank] : index.holder_starts[rank + 1]], room.counts, 0
     for place in range(len(holders)):
-        at = index.starts[holders[place]]
-        while index.ranks[at] < rank:
-            counts[index.ranks[at]] += 1
-            at += 1
+        commoner = _before(index, holders[place], rank)
+        for at in range(len(commoner)):
+            counts[commoner[at]] += 1
     for other in range(rank - 1, -1, -1):  # the rarer first, which keeps the branches few
         is_frequent = counts[other] >= least
         if is_frequent and end + step <= len(room.words):
@@ -146,11 +154,10 @@ def _project(index: _Index, rank: int, least: int, step: int, room: _Room) -> in
             room.words[end], room.words[end + 1] = other, counts[other]
         counts[other], end = (end + 2) * is_frequent, end + step * is_frequent
     for place in range(len(holders) if 0 < end <= len(room.words) else 0):
-        at = index.starts[holders[place]]
-        while index.ranks[at] < rank:
-            if bits := counts[index.ranks[at]]:
-                room.words[bits + (place >> 6)] |= 1 << (place & 63)
-            at += 1
+        commoner = _before(index, holders[place], rank)
+        for at in range(len(commoner)):
+            if counts[commoner[at]]:
+                room.words[counts[commoner[at]] + (place >> 6)] |= 1 << (place & 63)
     simd.clear(counts[:rank])
     return end
 

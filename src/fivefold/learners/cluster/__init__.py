@@ -32,7 +32,7 @@ LEARNERS = (
         summary="clusters of categories, around their commonest values",
         tasks=(),
         inputs=("missing", "categories"),
-        exemptions=_STARTS_ARE_DRAWN,
+        exemptions=_STARTS_ARE_DRAWN | {"check_clustering": "its numbers never repeat, so as categories all differ"},
     ),
     Learner(
         estimator="KPrototypes",

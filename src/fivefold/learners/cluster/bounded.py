@@ -8,7 +8,7 @@ centres.
 import numpy as np
 
 from fivefold.core.kernel import kernel
-from fivefold.core.spans import Int32s, Int64Matrix, Int64s
+from fivefold.core.spans import Float64Matrix, FloatMatrix, Int32s, Int64Matrix, Int64s
 from fivefold.core.threads import parallel_map
 from fivefold.engines.spatial import tiles
 from fivefold.engines.spatial.tiles import MOST_LANES, Scratch
@@ -21,14 +21,15 @@ _FREE_SLACK_CELLS = 2**26
 _FALL_BEFORE_RESUMMING = 1e-4  # far rows that passed through a cluster leave their rounding in its sums
 _SHARE_REASSIGNED_TO_SORT = 0.2
 _MOST_RUNNERS_UP = 256  # that the sort tells apart
-_FEWEST_ROWS_A_CLUSTER_TO_SORT = MOST_LANES // 2
+_FEWEST_ROWS_A_CLUSTER_TO_SORT = 4 * MOST_LANES
 
 
 class BoundedRounds:
     def __init__(self, points: DensePoints, centres: Array, spread: float) -> None:
-        self._points, self._spread, self.centres, X, k = points, spread, centres, points.X, len(centres)
-        self._shards, self._n_threads = points.shards(k), tiles.threads_for(X.size * (4 + k // 2), points.n_threads)
-        self._origin, self._order = centres.mean(axis=0, keepdims=True), np.empty(0, np.int64)
+        self._points, self._spread, self._rivals, X, k = points, spread, Rivals.of(centres), points.X, len(centres)
+        self.centres, self._order = self._rivals.centres, np.empty(0, np.int64)
+        self._shards = [(span, Scratch.of(X, self._rivals.moves)) for span in points.shards(k)]
+        self._n_threads = tiles.threads_for(X.size * (4 + k // 2), points.n_threads)
         packed, labels = tiles.empty_tiles(X, len(X)), np.zeros(len(X) + MOST_LANES, np.int32)
         weights, no_slack = points.weights[: len(X) * points.is_weighted], np.empty((0, 0), X.dtype)
         self._rows = Rows(packed, np.empty(len(labels), X.dtype), labels, labels[:0], weights, no_slack)
@@ -36,8 +37,9 @@ class BoundedRounds:
         self._will_sort = affords_slack and 2 < k <= len(X) // _FEWEST_ROWS_A_CLUSTER_TO_SORT
         self._pack()
         self._anchors, self._sums = np.empty((0, 0)), Sums.zeros(centres)
-        self._reassign(np.zeros(k))
+        self._reassign()
         self._sum_afresh()
+        self._enough_to_sort = _SHARE_REASSIGNED_TO_SORT * self._sums.weights.sum()
 
     def advance(self) -> Change:
         if len(self._rows.runners_up) and not self._will_sort:
@@ -45,30 +47,26 @@ class BoundedRounds:
         self._will_sort &= not len(self._rows.runners_up)
         if self.error < _FALL_BEFORE_RESUMMING * self._summed_error:
             self._sum_afresh()
-        before, sums = self.centres, self._sums
-        is_empty = sums.counts == 0
-        means = np.where(is_empty[:, None], before, sums.means(self._anchors))
-        self.centres = means.astype(before.dtype)
-        # A cluster's error is that about its mean, plus its weight times the centre's squared distance from the mean.
-        fall = (sums.weights * (np.square(before - means) - np.square(self.centres - means)).sum(axis=1)).sum()
-        if is_empty.any():
-            revive(self._points, self.centres, is_empty, self._points.nearest(before).costs, self._spread)
-        change = self._reassign(np.sqrt(np.square(self.centres - before, dtype=np.float64).sum(axis=1)))
-        self.error -= fall + change.fall
-        if self._will_sort and change.reassigned < _SHARE_REASSIGNED_TO_SORT * sums.weights.sum():
+        means = self.centres.copy()
+        fall, n_empty = _move_to_means(self._sums, self._anchors, means)
+        if n_empty:
+            revive(self._points, means, self._sums.counts == 0, self._points.nearest(self.centres).costs, self._spread)
+        movement = rivals.move_to(self._rivals, means)
+        reassigned, further_fall = self._reassign()
+        self.error -= fall + further_fall
+        if self._will_sort and reassigned < self._enough_to_sort:
             self._rows = self._rows._replace(runners_up=np.empty_like(self._rows.labels))  # the next round fills them
-        return Change(change.reassigned, fall + change.fall)
+        return Change(movement, reassigned, fall + further_fall)
 
     def finish(self) -> tuple[Array, float]:
         return self._sum_afresh(), self.error
 
     def _pack(self) -> None:
-        X = self._points.X
+        X, origin = self._points.X, self._rivals.origin
 
-        def pack(span: slice) -> None:
-            rivals.pack_rows(
-                X, self._order, span.start, span.stop, self._origin, Scratch.of(X, self._origin), self._rows
-            )
+        def pack(shard: tuple[slice, Scratch]) -> None:
+            scratch = shard[1]._replace(chosen=np.zeros(1, np.int32))
+            rivals.pack_rows(X, self._order, shard[0].start, shard[0].stop, origin, scratch, self._rows)
 
         parallel_map(pack, self._shards, self._n_threads)
 
@@ -92,16 +90,35 @@ class BoundedRounds:
         self.error = self._summed_error = float(self._sums.squares.sum())
         return labels
 
-    def _reassign(self, moves: Array) -> Change:
-        X, those = self._points.X, Rivals.of(self.centres, self._origin, moves)
+    def _reassign(self) -> tuple[float, float]:
+        def of_shard(shard: tuple[slice, Scratch], sums: Sums) -> tuple[float, float]:
+            return rivals.reassign(
+                self._rows, shard[0].start, shard[0].stop, self._rivals, self._anchors, shard[1], sums
+            )
 
-        def of_shard(span: slice) -> tuple[Sums, tuple[float, float]]:
-            sums, scratch = Sums.zeros(self.centres), Scratch.of(X, those.moves)
-            return sums, rivals.reassign(self._rows, span.start, span.stop, those, self._anchors, scratch, sums)
+        if len(self._shards) == 1:
+            return of_shard(self._shards[0], self._sums)
+        jobs = [(shard, Sums.zeros(self.centres)) for shard in self._shards]
+        changes = parallel_map(lambda job: of_shard(*job), jobs, self._n_threads)
+        self._sums = self._sums.plus(*(sums for _, sums in jobs))
+        return sum(weight for weight, _ in changes), sum(fall for _, fall in changes)
 
-        sums, changes = zip(*parallel_map(of_shard, self._shards, self._n_threads), strict=True)
-        self._sums = self._sums.plus(*sums)
-        return Change(sum(weight for weight, _ in changes), sum(fall for _, fall in changes))
+
+@kernel
+def _move_to_means(sums: Sums, anchors: Float64Matrix, centres: FloatMatrix) -> tuple[float, int]:
+    """Returns the fall of the error, and how many clusters are empty.
+
+    A cluster's error is that about its mean, plus its weight times the centre's squared distance from the mean.
+    """
+    fall, n_empty = 0.0, 0
+    for centre in range(len(centres)):
+        n_empty += sums.counts[centre] == 0
+        for column in range(centres.shape[1] if sums.counts[centre] > 0 and sums.weights[centre] > 0 else 0):
+            mean = anchors[centre, column] + sums.offsets[centre, column] / sums.weights[centre]
+            before = centres[centre, column] - mean
+            centres[centre, column] = mean
+            fall += sums.weights[centre] * (before * before - (centres[centre, column] - mean) ** 2)
+    return fall, n_empty
 
 
 @kernel

@@ -24,6 +24,8 @@ from fivefold.learners.cluster.swaps import swapped
 Init = str | Callable[..., Any] | Any
 
 _RANDOM_RESTARTS = 10
+_IDLE_SWAPS_A_START, _MOST_SWAPS_A_START = 3, 8
+_ALIKE = 2e-4  # errors within this share of each other
 # Beyond these sizes of the largest cell, or below their inverses, squares of differences may leave the type's range.
 _SAFE_SIZES = {np.dtype(np.float32): 1e12, np.dtype(np.float64): 1e120}
 
@@ -112,19 +114,25 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return Stopping(self.stop, float(self.tol), int(self.max_iter), spread, total)
 
     def _best_of_restarts(self, points: DensePoints, blank: Centres) -> Clustering:
-        """With restarts, as many tries again go to moving single centres of the best, which mends its faults sooner."""
+        """Unless most starts agree, single centres of the best are then moved for as long as that helps."""
         stopping, random = self._stopping(points), np.random.default_rng(seed_from(self.random_state))
 
         def settled(centres: Array) -> Clustering:
-            return run(points, self._rounds(points, centres, stopping.spread), stopping)
+            return run(self._rounds(points, centres, stopping.spread), stopping)
 
-        best = settled(self._start(points, blank, random))
+        best, errors = settled(self._start(points, blank, random)), []
         for _ in range(1, n_starts := self._n_starts()):
             if not deadline.expired():
-                best = _better(best, settled(self._start(points, blank, random)))
-        for _ in range(n_starts if n_starts > 1 and self.n_clusters > 1 else 0):
-            if best.errors[-1] > 0 and not deadline.expired():
-                best = _better(best, settled(swapped(points, best.centres, random)))
+                errors.append((other := settled(self._start(points, blank, random))).errors[-1])
+                best = _better(best, other)
+        if 2 * sum(error <= best.errors[-1] * (1 + _ALIKE) for error in errors) >= len(errors):
+            return best
+        n_idle = 0
+        for _ in range(_MOST_SWAPS_A_START * n_starts):
+            if n_idle >= _IDLE_SWAPS_A_START * n_starts or deadline.expired():
+                break
+            error, best = best.errors[-1], _better(best, settled(swapped(points, best.centres, random)))
+            n_idle = 0 if best.errors[-1] < error * (1 - _ALIKE) else n_idle + 1
         return best
 
     def _n_starts(self) -> int:

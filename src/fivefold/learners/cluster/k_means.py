@@ -95,4 +95,4 @@ class KMeans(Clusterer):
         start = self._start(sample, blank, random) if is_one else super()._best_of_restarts(sample, blank).centres
         stopping = self._stopping(sample)._replace(total_weight=float(points.weights.sum()))
         rounds = mini_batches.MiniBatchRounds(points, sample, start, int(self.batch_size), stopping.spread, random)
-        return run(points, rounds, stopping)
+        return run(rounds, stopping)

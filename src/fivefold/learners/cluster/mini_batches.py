@@ -6,7 +6,7 @@ A round is up to a hundred random batches. It is judged on a fixed sample, so it
 import numpy as np
 
 from fivefold.learners.cluster.points import Array, DensePoints
-from fivefold.learners.cluster.rounds import Change, revive
+from fivefold.learners.cluster.rounds import Change, movement_of, revive
 
 _MOST_BATCHES_A_ROUND = 100
 _MOST_IDLE_ROUNDS = 3  # with no new least error: the noise of the batches then outweighs what they teach
@@ -38,7 +38,7 @@ class MiniBatchRounds:
 
     def advance(self) -> Change:
         labels, error, n_rows = self._labels, self.error, len(self._points.weights)
-        centres = self.centres.astype(np.float64)
+        centres = (before := self.centres).astype(np.float64)
         self._seen /= 2  # so that the rows taken while the centres were far off fade
         for _ in range(min(_MOST_BATCHES_A_ROUND, -(-n_rows // self._size))):
             batch = self._points.subset(self._random.integers(n_rows, size=self._size))
@@ -52,7 +52,12 @@ class MiniBatchRounds:
         self._judge()
         self._least, self._n_idle = (self.error, 0) if self.error < self._least else (self._least, self._n_idle + 1)
         reassigned = self._scale * self._sample.error(labels != self._labels)
-        return Change(reassigned, error - self.error, is_last=self._n_idle == _MOST_IDLE_ROUNDS)
+        return Change(
+            movement_of(self._points, before, self.centres),
+            reassigned,
+            error - self.error,
+            is_last=self._n_idle == _MOST_IDLE_ROUNDS,
+        )
 
     def finish(self) -> tuple[Array, float]:
         labels, costs = self._points.nearest(self.centres)

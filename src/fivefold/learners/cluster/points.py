@@ -123,6 +123,7 @@ class SparsePoints(DensePoints):
 
     def lowered(self, candidates: Array, so_far: Array | None) -> tuple[Array, Array]:
         out = np.minimum(self.costs(candidates).T * self.weights, np.inf if so_far is None else so_far)
+        out = np.ascontiguousarray(out)
         return out, out
 
     @cached_property

@@ -38,22 +38,38 @@ class Rivals(NamedTuple):
     """A row's cost at a centre is its own square, plus its product with the `factors`, plus the `constant`."""
 
     centres: FloatMatrix
+    origin: FloatMatrix  # one row
     factors: FloatMatrix
     constants: Floats
     moves: Floats  # since the last round, padded to whole steps
+    sizes: Float64s  # the centres' radius about the origin; and what its own distance from 0 adds to the terms
     rounding: float  # more than the relative error of a sum over the columns
-    radius: float  # of the centres about the origin
-    remoteness: float  # what the origin's own distance from 0 adds to the size of the terms
 
     @classmethod
-    def of(cls, centres: Array, origin: Array, moves: Array) -> "Rivals":
-        dtype, origin = centres.dtype, origin.astype(np.float64)
-        offsets, rounding = centres - origin, (centres.shape[1] + 8) * float(np.finfo(dtype).eps)
-        radius = math.sqrt(np.square(offsets).sum(axis=1).max())
-        moves = np.append(moves * (1 + rounding), np.zeros(-len(moves) % STEP))
-        arrays = -2 * offsets, (offsets * (offsets + 2 * origin)).sum(axis=1), moves
-        remoteness = 4 * radius * math.sqrt(np.square(origin).sum())
-        return cls(centres, *(array.astype(dtype) for array in arrays), rounding, radius, remoteness)  # type: ignore[call-arg, arg-type]
+    def of(cls, centres: Array) -> "Rivals":
+        (k, width), dtype, origin = centres.shape, centres.dtype, centres.mean(axis=0, keepdims=True)
+        room = np.empty_like(centres), np.empty(k, dtype), np.zeros(k + -k % STEP, dtype)
+        rivals = cls(centres.copy(), origin, *room, np.empty(2), (width + 8) * float(np.finfo(dtype).eps))
+        move_to(rivals, centres)
+        return rivals
+
+
+@kernel
+def move_to(rivals: Rivals, centres: FloatMatrix) -> float:
+    """Returns the sum of the squared moves."""
+    origin, movement, widest, remoteness = rivals.origin[0], 0.0, 0.0, 0.0
+    for centre in range(len(centres)):
+        move = square = constant = remoteness = 0.0
+        for column in range(len(origin)):
+            place, middle = np.float64(centres[centre, column]), np.float64(origin[column])
+            step, offset = place - rivals.centres[centre, column], place - middle
+            move, square, constant = move + step * step, square + offset * offset, constant + offset * (place + middle)
+            rivals.centres[centre, column], rivals.factors[centre, column] = place, -2 * offset
+            remoteness += middle * middle
+        rivals.constants[centre], rivals.moves[centre] = constant, math.sqrt(move) * (1 + rivals.rounding)
+        movement, widest = movement + move, max(widest, square)
+    rivals.sizes[0], rivals.sizes[1] = math.sqrt(widest), 4 * math.sqrt(widest) * math.sqrt(remoteness)
+    return movement
 
 
 @kernel
@@ -173,8 +189,8 @@ def reassign(
             continue
         _measure_by_products(tile, rows.squares[first:], rivals, chosen[:count], costs)
         best, labels, second = _two_least(costs, chosen[:count])
-        span = math.sqrt(simd.largest(simd.load(rows.squares, first, lanes))) + rivals.radius
-        doubt = rivals.rounding * (span * span + rivals.remoteness)
+        span = math.sqrt(simd.largest(simd.load(rows.squares, first, lanes))) + rivals.sizes[0]
+        doubt = rivals.rounding * (span * span + rivals.sizes[1])
         if not simd.smallest(second - best) > 2 * doubt:
             measure_tile(tile, rivals.centres, chosen[:count], Measure(False, rivals.centres.shape[1], 0.0), costs)
             (best, labels, second), doubt = _two_least(costs, chosen[:count]), 0.0

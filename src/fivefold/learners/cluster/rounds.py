@@ -19,13 +19,14 @@ NEGLIGIBLE = 1e-20  # of a row's cost at the middle of all the rows: less is rou
 
 
 class Change(NamedTuple):
+    movement: float  # the cost between the old centres and the new
     reassigned: float  # the weight of the rows that changed cluster
     fall: float  # of the error
     is_last: bool = False
 
 
 class Rounds(Protocol):
-    centres: Array  # replaced and never overwritten
+    centres: Array
     error: float
 
     def advance(self) -> Change: ...
@@ -47,27 +48,26 @@ class Stopping(NamedTuple):
     spread: float  # the mean cost of a cell, with all the rows in one cluster
     total_weight: float
 
-    def is_met(self, movement: float, change: Change, error: float) -> bool:
-        if movement == 0 or change.is_last:
+    def is_met(self, change: Change, error: float) -> bool:
+        if change.movement == 0 or change.is_last:
             return True
         if self.by == "reassignments":
             return change.reassigned <= self.tol * self.total_weight
-        return change.fall <= self.tol * error if self.by == "error" else movement <= self.tol * self.spread
+        return change.fall <= self.tol * error if self.by == "error" else change.movement <= self.tol * self.spread
 
 
-def run(points: DensePoints, rounds: Rounds, stopping: Stopping) -> Clustering:
+def run(rounds: Rounds, stopping: Stopping) -> Clustering:
     falls = []
     for _ in range(stopping.max_iter):
-        before, change = rounds.centres, rounds.advance()
-        falls.append(change.fall)
-        if stopping.is_met(_movement(points, before, rounds.centres), change, rounds.error) or deadline.expired():
+        falls.append((change := rounds.advance()).fall)
+        if stopping.is_met(change, rounds.error) or deadline.expired():
             break
     labels, error = rounds.finish()
     # Counted back from the last, which is exact, so that a poor start's large error leaves none of its rounding.
     return Clustering(rounds.centres, labels, error + np.append(np.cumsum(falls[:0:-1])[::-1], 0))
 
 
-def _movement(points: DensePoints, before: Array, after: Array) -> float:
+def movement_of(points: DensePoints, before: Array, after: Array) -> float:
     absolute, n_numbers, mismatch = points.measure
     steps = np.abs(np.subtract(after[:, :n_numbers], before[:, :n_numbers], dtype=np.float64))
     of_numbers = (steps if absolute else steps * steps).sum()
@@ -94,13 +94,15 @@ class PlainRounds:
         self.error = points.error(self._costs)
 
     def advance(self) -> Change:
-        points, labels, error = self._points, self._labels, self.error
+        points, before, labels, error = self._points, self.centres, self._labels, self.error
         self.centres = self._middles(points, labels, self.centres)
         if (is_empty := np.bincount(labels, points.weights, len(self.centres)) == 0).any():
             revive(points, self.centres, is_empty, self._costs, self._spread)
         self._labels, self._costs = points.nearest(self.centres)
         self.error = points.error(self._costs)
-        return Change(points.error(labels != self._labels), error - self.error)
+        return Change(
+            movement_of(points, before, self.centres), points.error(labels != self._labels), error - self.error
+        )
 
     def finish(self) -> tuple[Array, float]:
         return self._labels, self.error

@@ -1,9 +1,12 @@
 """Where the centres start."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from fivefold.core.kernel import inline, kernel
+from fivefold.core.spans import Float64s, Floats, Int64s
 from fivefold.learners.cluster.points import Array, DensePoints
 
 
@@ -33,13 +36,31 @@ def spread_out(points: DensePoints, k: int, random: np.random.Generator) -> Arra
 
 
 def _draw(chances: Array, totals: Array, uniforms: Array) -> Array:
+    _find_drawn(chances, totals, uniforms, rows := np.empty(len(uniforms), np.int64))
+    return rows
+
+
+@inline
+def _place_of(wanted: float, chances: Any) -> tuple[int, float]:
+    """Where the running sum passes it, or the last place with a chance; and what is left of it there."""
+    found, rest = 0, wanted
+    for place in range(len(chances)):
+        if chances[place] > 0:
+            found, rest, wanted = place, wanted, wanted - chances[place]
+            if wanted < 0:
+                break
+    return found, rest
+
+
+@kernel
+def _find_drawn(chances: Floats, totals: Float64s, uniforms: Float64s, rows: Int64s) -> None:
     """Rows by their chances: first a group by its total, and then a row of it, so that no long sum is needed."""
-    ends, size = np.cumsum(totals), len(chances) // len(totals)
-    wanted = (1 - uniforms) * ends[-1]  # above 0, so that nothing without a chance is drawn
-    groups = np.searchsorted(ends, wanted)
-    within = np.cumsum(chances.reshape(-1, size)[groups], axis=1, dtype=np.float64)
-    rest = np.clip(wanted - (ends[groups] - totals[groups]), np.finfo(float).smallest_subnormal, within[:, -1])
-    return groups * size + (within < rest[:, None]).sum(axis=1)
+    size, total = len(chances) // len(totals), 0.0
+    for group in range(len(totals)):
+        total += totals[group]
+    for draw in range(len(rows)):
+        group, rest = _place_of(uniforms[draw] * total, totals)
+        rows[draw] = group * size + _place_of(rest, chances[group * size : (group + 1) * size])[0]
 
 
 def farthest_rows(points: DensePoints, costs: Array, count: int, negligible: float) -> Array:

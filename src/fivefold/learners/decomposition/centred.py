@@ -18,7 +18,7 @@ from fivefold.core.threads import blocks, parallel_map
 
 Array = NDArray[Any]
 
-_MOST_SHARDS, _LEAST_WORK_OF_A_SHARD, _MOST_CELLS_OF_SUMS = 16, 2**22, 2**25
+_MOST_SHARDS, _LEAST_WORK_OF_A_SHARD, _MOST_CELLS_OF_SUMS = 8, 2**22, 2**25
 _CELLS_OF_A_BLOCK, _FEWEST_ROWS_OF_A_BLOCK, _MOST_ROWS_OF_A_BLOCK = 2**17, 1024, 4096
 _MOST_CELLS_OF_A_BLOCK = 2**22
 _SAMPLED_ROWS = 256
@@ -82,7 +82,11 @@ class Centred:
         return sum(totals[1:], totals[0]), sum(sums[1:], sums[0])
 
     def _blocks(self, X: Array, sums: Array) -> Iterator[Array]:
-        size = int(np.clip(_CELLS_OF_A_BLOCK // X.shape[1], _FEWEST_ROWS_OF_A_BLOCK, _MOST_ROWS_OF_A_BLOCK))
+        size = int(
+            np.clip(
+                max(_CELLS_OF_A_BLOCK // X.shape[1], 4 * X.shape[1]), _FEWEST_ROWS_OF_A_BLOCK, _MOST_ROWS_OF_A_BLOCK
+            )
+        )
         size = -(-len(X) // max(1, len(X) // size, -(-X.size // _MOST_CELLS_OF_A_BLOCK)))
         room = np.empty((size, X.shape[1]), X.dtype)
         for rows in blocks(len(X), size):

@@ -62,7 +62,7 @@ def _of_model(model: Model) -> onnx.ModelProto:
 
 def _of_estimator(estimator: Any) -> onnx.ModelProto:
     predictor, classes = getattr(estimator, "_predictor", None), getattr(estimator, "classes_", None)
-    if predictor is None or not hasattr(estimator, "predict"):
+    if predictor is None or not (classes is not None or hasattr(estimator, "_multi_output")):  # or a regressor
         raise _refusal(f"a {type(estimator).__name__}", "gives a model that exports")
     columns = list(getattr(estimator, "feature_names_in_", (f"x{index}" for index in range(predictor.n_inputs))))
     schema = estimator._schema or Schema(columns, ["number"] * len(columns), [[] for _ in columns])

@@ -28,7 +28,7 @@ _CELLS_OF_A_BLOCK = 2**20
 
 @dataclass(eq=False, repr=False)
 class AnomalyModel(UnlabelledModel):
-    """Gives each row a `score`, higher when odder; whether that is above the `threshold`; and if so, up to three columns.
+    """Gives each row a `score`, higher when odder; whether it is above the `threshold`; and if so, the reasons.
 
     A forest cannot tell a wild value from the largest that it sampled. So with z for how far a number is beyond the
     `fences`, in their own widths, a row's score is at least z / (z + ½).

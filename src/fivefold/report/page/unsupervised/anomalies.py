@@ -40,7 +40,7 @@ def anomalies_page(found: Anomalies, top: int, run: Run) -> str:
     headline = say("headline-anomalies", n=n_flagged, all=study.n_rows) if n_flagged else say("headline-no-anomalies")
     verdict = Verdict("good", headline, [say("anomalies-lead", method=say(f"method-{found.method}"))], tiles, [])
 
-    styles = np.where(found.answers["prediction"].to_numpy(), "c1", "rest")
+    styles = np.where(found.answers["prediction"].to_numpy(), "c1 solid", "rest")
     rows = np.union1d(some_rows(study.n_rows, MOST_DOTS), found.order[: min(n_flagged, _MOST_MARKED)])
     space = Space.learn(study.cells, study.categorical, "indicators", scaled=True)
     cloud = map_of(study, space, styles, [Key("c1", say("flagged")), Key("rest", say("not-flagged"))], say, rows)

@@ -18,7 +18,7 @@ _MOST_LISTED = 30
 def strength_of(silhouette: float | None) -> str:
     if silhouette is None:
         return "unjudged"
-    return "clear" if silhouette > _CLEAR else "overlapping" if silhouette > _WEAK else "weak"
+    return "apart" if silhouette > _CLEAR else "overlapping" if silhouette > _WEAK else "weak"
 
 
 def trait_text(study: Study, trait: Trait, say: Language) -> str:
@@ -46,7 +46,7 @@ def clusters_page(found: Clusters, run: Run, scaled: bool) -> str:
         tiles.append(Tile(say("adjusted-rand"), f"{found.agreement['adjusted_rand']:.2f}", [note]))
     strength, lead = strength_of(found.silhouette), say("cluster-lead", method=found.method)
     verdict = Verdict(
-        "good" if strength == "clear" else "doubtful", say(f"headline-{strength}", n=len(sizes)), [lead], tiles, []
+        "good" if strength == "apart" else "doubtful", say(f"headline-{strength}", n=len(sizes)), [lead], tiles, []
     )
 
     names = [say("cluster-number", n=number) for number in range(len(sizes))]
@@ -78,7 +78,10 @@ def _choosing(found: Clusters, say: Language) -> Section | None:
         plot.line(x, y).dots(x, y)
         return plot if marked is None else plot.dots([marked], [points[marked]], "c1 large")
 
-    chosen, errors = max(scored, key=scored.__getitem__), {trial.k: trial.error for trial in found.trials}
+    chosen, errors = (
+        max(found.trials, key=lambda trial: trial.merit).k,
+        {trial.k: trial.error for trial in found.trials},
+    )
     figures = [
         Figure(say("elbow-title"), say("elbow-guide"), curve(errors, say("error-left"), "share", found.elbow)),
         Figure(say("silhouette"), say("silhouettes-guide"), curve(scored, say("silhouette"), "number", chosen)),

@@ -61,7 +61,7 @@ def amount(study: Study, place: int, value: float) -> str:
         return value_text(kind, value // 86_400 * 86_400 if kind == "date" and spread > 10 * 86_400 else value)
     if not 0 < spread < 1e12 or spread < 1e-6:
         return number(value)
-    decimals = max(0, 1 - int(np.floor(np.log10(spread))))
+    decimals = max(0, 1 - int(np.floor(np.log10(spread)))) if value % 1 else 0
     return f"{round(value, decimals) + 0.0:{',' * (abs(value) >= 1e4)}.{decimals}f}"
 
 
