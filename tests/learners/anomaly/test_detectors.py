@@ -105,3 +105,24 @@ def test_nu_bounds_the_outliers_and_the_support_vectors(nu):
     model = ff.OneClassSVM(nu=nu).fit(rows)
     assert np.mean(model.decision_function(rows) < -1e-3) <= nu <= len(model.support_) / 1500
     assert model.dual_coef_.sum() == pytest.approx(1500 * nu)
+
+
+@pytest.mark.parametrize("spread", [1e-3, 1e-6])
+def test_a_tight_cluster_is_no_pile_of_duplicates(spread):
+    rows = np.vstack([[[20 * spread] * 3], X * spread, NEW + 10])
+    ours, theirs = (module.LocalOutlierFactor().fit(rows).negative_outlier_factor_ for module in (ff, neighbors))
+    assert_allclose(ours, theirs, rtol=1e-3)  # they add 1e-10 to each reach
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_far_row_stands_out_among_few_values(width):
+    rows = np.vstack([[[15] * width], np.random.default_rng(0).integers(1, 5, (1000, width))])
+    factors = -ff.LocalOutlierFactor().fit(rows).negative_outlier_factor_
+    assert factors[0] > 10 and factors[1:] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("most", [1, 3])
+def test_contamination_is_a_share_of_the_weight(most):
+    weights = np.append(1 + np.arange(400) % most, np.zeros(100))
+    model = ff.IsolationForest(contamination=0.1, random_state=0).fit(np.vstack([X, NEW + 50]), sample_weight=weights)
+    assert np.average(model.predict(X) == -1, weights=weights[:400]) == pytest.approx(0.1, abs=0.005)

@@ -82,7 +82,7 @@ class IsolationForest(OutlierMixin, Unsupervised):
             forest = mean_of_both(earlier, forest) if earlier else forest
         assert forest is not None
         is_auto = self.contamination == "auto"
-        self.offset_ = -0.5 if is_auto else offset_for(self.contamination, self._scores(forest, data.X))
+        self.offset_ = -0.5 if is_auto else offset_for(self.contamination, self._scores(forest, data.X), data.weights)
         self._predictor = forest
         return self
 

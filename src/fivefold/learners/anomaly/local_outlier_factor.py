@@ -6,8 +6,9 @@
 It is about 1 within a cluster of any density, and higher for a row that is lonelier than its neighbours. The cost is
 that of finding the neighbours.
 
-Departure: a row with k or more duplicates has a radius of 0, which would make its neighbours' factors infinite. As the
-paper suggests, its radius reaches to the kth distinct row instead.
+Departure: a row with k or more duplicates has a radius of 0, which would make its neighbours' factors infinite. Its
+radius reaches to the kth row that differs from it instead. (The paper's kth distinct row would, in a table of few
+values, be the anomaly itself.)
 """
 
 from typing import Any, ClassVar, Self
@@ -27,7 +28,7 @@ from fivefold.learners.anomaly.factors import Floats, OutlierFactors, reaches_of
 from fivefold.learners.neighbors.queries import NeighborQueries
 
 _AUTO_OFFSET = -1.5
-_AS_IF_EQUAL = 1e-4  # of the usual radius
+_AS_IF_EQUAL = 1e-9  # of the usual radius: less is rounding, and more is a tight cluster
 
 
 def _needs_novelty(wanted: bool) -> Any:
@@ -114,12 +115,23 @@ class LocalOutlierFactor(OutlierMixin, NeighborQueries, Unsupervised):
 
 def _radii(X: Any, index: NeighborIndex, distances: Floats, rows: NDArray[np.int64], n_threads: int) -> Floats:
     radii, k = distances[:, -1].copy(), distances.shape[1]
-    is_piled = radii <= _AS_IF_EQUAL * (np.quantile(radii[radii > 0], 0.9) if radii.any() else 0)
-    if not is_piled.any():
+    usual = float(np.quantile(radii[radii > 0], 0.9)) if radii.any() else 0.0
+    if not (is_piled := radii <= (rounding := _AS_IF_EQUAL * usual)).any():
         return radii
-    # A pile is stood for by those of its rows that come before all their neighbours.
-    distinct = np.flatnonzero(~is_piled | (np.arange(len(rows)) < rows.min(axis=1)))
-    among = NeighborIndex.of(X[distinct], index.metric, index.method, n_threads)
-    farther = among.nearest(X[np.flatnonzero(is_piled)], min(k + 1, len(distinct)), n_threads)[0][:, -1]
-    radii[is_piled] = np.maximum(farther, np.median(radii[~is_piled]) if not is_piled.all() else 0)
-    return np.where(radii > 0, radii, 1.0)
+
+    def index_of(chosen: NDArray[np.intp]) -> NeighborIndex:
+        return NeighborIndex.of(X[chosen], index.metric, index.method, n_threads)
+
+    # A pile is stood for by its first row. Where its rows differ by rounding, finding that takes a few rounds.
+    firsts = np.flatnonzero(is_piled & (np.arange(len(rows)) < rows.min(axis=1)))
+    while len(firsts) > 1:
+        gaps, others = index_of(firsts).nearest(None, min(k, len(firsts) - 1), n_threads)
+        if not (is_later := ((gaps <= rounding) & (others < np.arange(len(firsts))[:, None])).any(axis=1)).any():
+            break
+        firsts = firsts[~is_later]
+    distinct = np.union1d(firsts, np.flatnonzero(~is_piled))
+    gaps, others = index_of(distinct).nearest(X[np.flatnonzero(is_piled)], min(k + 1, len(distinct)), n_threads)
+    counts = np.cumsum((gaps > rounding) * np.where(is_piled[distinct], k, 1)[others], axis=1)
+    farther = np.where(counts >= k, gaps, gaps[:, -1:]).min(axis=1)
+    radii[is_piled] = np.where(farther > rounding, farther, usual or 1.0)
+    return radii
