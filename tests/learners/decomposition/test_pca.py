@@ -106,3 +106,23 @@ def test_the_likeliest_dimension():
     assert ff.PCA("mle").fit(X).n_components_ == 3
     for data in (datasets.load_iris().data, datasets.load_diabetes().data):
         assert ff.PCA("mle").fit(data).n_components_ == decomposition.PCA("mle").fit(data).n_components_
+
+
+@pytest.mark.parametrize("k", [3, 29, 30])
+def test_wide_sparse_rows_equal_the_svd(k):
+    X = sparse.random_array((30, 200), density=0.2, rng=0).toarray() + 1e6 * (np.arange(200) == 0)
+    ours, exact = ff.PCA(k, svd_solver="arpack", random_state=0).fit(sparse.csr_array(X)), ff.PCA(k).fit(X)
+    assert_allclose(ours.explained_variance_, exact.explained_variance_, atol=1e-9)
+    assert_allclose(ours.components_[:29], exact.components_[:29], atol=1e-6)
+    assert_allclose(ours.components_ @ ours.components_.T, np.eye(k), atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(400, 450), (500, 500), (7000, 700)])
+def test_it_is_exact_by_default_where_scikit_learn_is(shape):
+    assert ff.PCA(2).fit(np.random.default_rng(0).random(shape)).solver_ != "randomized"
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e4), (np.float64, 1e9)])
+def test_whitening_a_large_table_keeps_its_small_columns(dtype, scale):
+    X = np.random.default_rng(0).normal(size=(15_000, 100)) * np.append(scale, np.ones(99))
+    assert_allclose(ff.PCA(whiten=True).fit_transform(X.astype(dtype)).std(axis=0), 1, atol=1e-3)

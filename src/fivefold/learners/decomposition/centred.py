@@ -117,6 +117,14 @@ class SparseCentred(Centred):
         product = sum(parallel_map(lambda half: half.T @ (half @ vectors), self._halves, self._n_threads))
         return product - self.shape[0] * np.outer(self._rest, self._rest @ vectors)
 
+    def times(self, vectors: Array) -> Array:
+        """A V."""
+        return self.X @ vectors - self._rest @ vectors
+
+    def transposed_times(self, vectors: Array) -> Array:
+        """Aᵀ U."""
+        return self.X.T @ vectors - np.multiply.outer(self._rest, vectors.sum(axis=0))
+
     @cached_property
     def _halves(self) -> list[Any]:
         if self.X.nnz < _CELLS_OF_A_BLOCK:

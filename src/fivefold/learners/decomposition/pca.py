@@ -31,6 +31,7 @@ from fivefold.learners.decomposition.solvers import Spectrum
 _SMALL_WORK = 2**27  # multiplications that take an SVD about a tenth of a second
 _MOST_COLUMNS_FOR_COVARIANCE = 16_000  # whose matrix takes 2 GB
 _DIGITS_WANTED = 1e4  # of the least variance that is kept; with fewer, a small table gets the SVD
+_DIGITS_TO_WHITEN = 1e2
 _FIRST_GUESS = 32  # at the count that holds a share of the variance, where the spectrum comes a part at a time
 _PASSES = 8
 _REMOTE = 1e4  # a mean, in standard deviations of the rows
@@ -175,7 +176,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
         if scatter is not None:
             spectrum = self._kept(solvers.of_scatter(scatter, count or most), rows)
             is_blurred = spectrum.values[-1] < _DIGITS_WANTED * limits.eps * spectrum.values[0]
-            if not (is_blurred and self.svd_solver == "auto" and math.prod(X.shape) * most <= _SMALL_WORK):
+            # Whitening would blow up a variance that has hardly a digit, or drop it, so that is worth a slow SVD.
+            is_lost = self.whiten and spectrum.values[-1] < _DIGITS_TO_WHITEN * limits.eps * spectrum.values[0]
+            is_worth = math.prod(X.shape) * most <= _SMALL_WORK or (is_lost and isinstance(X, np.ndarray))
+            if not (is_blurred and self.svd_solver == "auto" and is_worth):
                 return rows, spectrum
             self.solver_ = "full"
         if self.solver_ == "full":
@@ -200,6 +204,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
     def _solver_for(self, X: Any, count: int | None) -> str:
         """The exact ones win unless passes are several times cheaper."""
         (n, d), is_dense = X.shape, isinstance(X, np.ndarray)
+        if is_dense and d <= min(n // 10, 1000):  # scikit-learn is exact here
+            return "covariance_eigh"
         cells = n * d if is_dense else 8 * X.nnz
         exact = {"covariance_eigh": cells * cells / n / 2 + 12 * d**3, "full": 20 * n * d * min(n, d)}
         if d > _MOST_COLUMNS_FOR_COVARIANCE:
@@ -210,7 +216,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
             return min(exact, key=exact.__getitem__)
         width = (count or 4 * _FIRST_GUESS) + self.n_oversamples
         passes = 2 * _PASSES * width * (cells + 2 * _PASSES * width * d)
-        costs = exact | {"randomized" if is_dense else "arpack": max(2 * passes, 8 * _SMALL_WORK)}
+        if is_dense:  # where passes are approximate, and so must save more
+            costs = exact | {"randomized": max(6 * passes, 64 * _SMALL_WORK)}
+        else:
+            costs = exact | {"arpack": max(2 * passes, 8 * _SMALL_WORK)}
         return min(costs, key=costs.__getitem__)
 
     def _by_passes(self, rows: Centred, count: int | None) -> Spectrum:

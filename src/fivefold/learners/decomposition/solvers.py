@@ -6,6 +6,7 @@ randomised   a few passes with a block of vectors                 16 n d (k + 10
 Lanczos      passes with one vector, until exact; for sparse A    about 3 k passes
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fivefold.core import deadline
-from fivefold.learners.decomposition.centred import Array, Centred
+from fivefold.learners.decomposition.centred import Array, Centred, SparseCentred
 
 _SETTLED = 1e-6  # of the least variance that is kept: a pass that adds less to their sum is the last
 
@@ -68,7 +69,19 @@ def by_random_block(rows: Centred, k: int, width: int, n_passes: int, random: np
 
 
 def by_lanczos(rows: Centred, k: int, tol: float, random: np.random.Generator) -> Spectrum:
-    side = rows.shape[1]
-    scatter = LinearOperator((side, side), lambda vector: rows.scatter_times(vector.reshape(-1, 1)), dtype=np.float64)
-    values, vectors = eigsh(scatter, k, which="LA", tol=max(tol, 1e-10), v0=random.uniform(-1, 1, side), rng=random)
+    """Wide sparse rows go by AAᵀ, whose vectors are shorter: keeping them orthogonal is most of the work."""
+    n_rows, n_columns = rows.shape
+    if not (isinstance(rows, SparseCentred) and n_rows < n_columns):
+        return _leading(lambda vector: rows.scatter_times(vector.reshape(-1, 1)), n_columns, k, tol, random)
+    if k < n_rows:
+        left = _leading(lambda vector: rows.times(rows.transposed_times(vector)), n_rows, k, tol, random).vectors.T
+    else:
+        left = np.eye(n_rows)
+    columns, singular_values, _ = linalg.svd(rows.transposed_times(left), full_matrices=False, check_finite=False)
+    return Spectrum(singular_values**2, columns.T)
+
+
+def _leading(times: Callable[[Array], Array], side: int, k: int, tol: float, random: np.random.Generator) -> Spectrum:
+    matrix = LinearOperator((side, side), times, dtype=np.float64)
+    values, vectors = eigsh(matrix, k, which="LA", tol=max(tol, 1e-10), v0=random.uniform(-1, 1, side), rng=random)
     return Spectrum(values[::-1].clip(0), vectors.T[::-1])
