@@ -144,3 +144,8 @@ def test_fine_bins_take_no_memory():
     assert_array_equal(np.isfinite(model.score_samples([[0, 0], [1, 1]])), [True, False])
     with pytest.raises(ff.InputError, match="too narrow"):
         ff.HistogramDensity(width=1e-20).fit([[0.0], [1]])
+
+
+def test_one_very_heavy_row_leaves_a_rule_on_the_scale_of_the_data():
+    X, weights = np.linspace(0, 1, 50)[:, None], np.append(1e20, np.ones(49))
+    assert 0.1 < ff.KernelDensity(bandwidth="scott").fit(X, sample_weight=weights).bandwidth_ < 1

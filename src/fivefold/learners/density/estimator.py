@@ -50,7 +50,8 @@ def spreads(rows: Any, shares: Floats) -> tuple[Floats, Floats]:
     units = np.abs(offsets).max(axis=0)
     offsets /= np.where(units > 0, units, 1)  # so that squares stay in range
     offsets -= np.einsum("i,ij->j", shares, offsets)
-    variances = np.einsum("i,ij->j", shares, np.square(offsets)) / max(1 - np.square(shares).sum(), 1e-300)
+    freedom = (shares * (1 - shares)).sum()  # as 1 − Σ shares², it would be 0 beside one very heavy row
+    variances = np.einsum("i,ij->j", shares, np.square(offsets)) / max(freedom, 1e-300)
     weighted: Any = {"weights": shares, "method": "inverted_cdf"} if np.ptp(shares) else {}
     low, high = np.quantile(offsets, [0.25, 0.75], axis=0, **weighted)
     return np.sqrt(variances) * units, (high - low) * units
