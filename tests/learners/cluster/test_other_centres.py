@@ -52,3 +52,8 @@ def test_modes_are_the_same_when_too_many_to_count_densely(monkeypatch):
     expected = ff.KModes(5, random_state=0).fit(X).cluster_centers_
     monkeypatch.setattr("fivefold.learners.cluster.k_prototypes._MOST_COUNTED_CELLS", 0)
     assert_array_equal(ff.KModes(5, random_state=0).fit(X).cluster_centers_, expected)
+
+
+def test_constant_numbers_leave_gamma_at_one():
+    X = np.column_stack([np.full(200, 0.1), np.arange(200) % 2])
+    assert ff.KPrototypes(2, categorical_features=[1], random_state=0).fit(X).gamma_ == 1

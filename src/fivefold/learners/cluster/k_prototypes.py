@@ -131,7 +131,8 @@ class KPrototypes(_Prototypes):
         numbers = np.ldexp(numbers, exponent)
         weights = is_present * (1.0 if data.weights is None else data.weights[:, None])
         shares = weights / np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
-        middles = (shares * numbers).sum(axis=0)
+        anchors = numbers[shares.argmax(axis=0), range(n_numbers)]  # so that a constant's variance is exactly 0
+        middles = anchors + (shares * (numbers - anchors)).sum(axis=0)
         variance = float((shares * np.square(numbers - middles)).sum()) / max(n_numbers, 1)
         with np.errstate(over="ignore"):
             mismatch = variance or 1.0 if self.gamma is None else float(np.ldexp(float(self.gamma), 2 * exponent))
