@@ -49,3 +49,9 @@ def test_agreement_equals_the_peers_whatever_the_names(seed):
 def test_pairs_of_many_rows_do_not_overflow():
     a = np.arange(300_000) % 2
     assert metrics.adjusted_rand_score(a, np.arange(300_000) % 4) == approx(0.5, abs=1e-5)
+
+
+def test_a_row_of_zeros_is_at_a_cosine_distance_of_one():
+    rows = X * (np.arange(230) > 0)[:, None]
+    ours, theirs = (module.silhouette_samples(rows, LABELS, metric="cosine") for module in (metrics, peer))
+    assert_allclose(ours, theirs, atol=1e-12)

@@ -63,6 +63,7 @@ def _silhouettes(X: Any, labels: Any, metric: str, sample_size: int | None, rand
     X = np.ascontiguousarray(X if metric == "hamming" else np.ldexp(X, -math.frexp(np.abs(X).max())[1]))
     if metric == "cosine":
         normalize(X)  # the cosine distance is then half the squared one
+        X = np.column_stack([X, ~X.any(axis=1)])  # a row of zeros is at right angles to all that are not
     measure = Measure(metric in ("manhattan", "l1", "cityblock"), X.shape[1] * (metric != "hamming"), 1.0)
     return silhouettes_by(X, codes, measure, rooted=metric in ("euclidean", "l2"))
 
