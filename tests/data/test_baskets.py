@@ -112,3 +112,45 @@ def test_refusals(content, complaint, tmp_path):
     (path := tmp_path / "baskets.csv").write_text(content)
     with pytest.raises(ff.InputError, match=complaint):
         mined(path)
+
+
+FEW = [["milk", "bread"], ["milk", "eggs", "jam"], ["beer", "eggs", "tea"]]
+EVEN = [["milk", "bread", "eggs"], ["milk", "bread", "jam"], ["milk", "tea", "eggs"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "baskets"),
+    [
+        (text(FEW), FEW),
+        (text(EVEN), EVEN),
+        ("milk\nmilk,eggs\nbeer,eggs\n", [["milk"], ["milk", "eggs"], ["beer", "eggs"]]),
+        (text([["商品1", "商品2", "商品3"], *EVEN]), EVEN),
+        (text(FEW, "\u3000"), FEW),
+        (text(FEW[:2], "，") + text(FEW[2:], "、"), FEW),
+        (text([basket] for basket in FEW), FEW),
+        (text([f'"{",".join(basket)}"'] for basket in FEW), FEW),
+        (text([n, *basket] for n, basket in enumerate(FEW)), FEW),
+        (text([f"T{n}: {', '.join(basket)}"] for n, basket in enumerate(FEW)), FEW),
+        (text(([f"T{n}", ",".join(basket)] for n, basket in enumerate(FEW)), "\t"), FEW),
+        ("TID,Items\n" + text([f"T{n}", *basket] for n, basket in enumerate(FEW)), FEW),
+        ("交易号,商品列表\n" + text([n, *basket] for n, basket in enumerate(FEW)), FEW),
+        ("tea,NA,NA\nmilk,tea,NA\n" + text(EVEN), [["tea"], ["milk", "tea"], *EVEN]),
+        ("A1,tea\nA2,jam\nA3,milk\nA2,milk\n", [["tea"], ["jam", "milk"], ["milk"]]),
+        ("订单编号,商品名称,商品类别\n1,牛奶,奶\n1,面包,粮\n2,牛奶,奶\n", [["牛奶", "面包"], ["牛奶"]]),
+    ],
+)
+def test_a_few_typed_baskets(content, baskets, tmp_path):
+    (path := tmp_path / "baskets.csv").write_text(content, "utf-8")
+    assert mined(path) == mined(baskets)
+
+
+def test_a_few_lines_of_two_names_may_be_either(tmp_path):
+    (path := tmp_path / "baskets.csv").write_text("milk,bread\nmilk,eggs\nbeer,chips\n")
+    with pytest.raises(ff.InputError, match="--layout pairs or lines"):
+        mined(path)
+
+
+def test_small_frames():
+    assert mined(pl.DataFrame(EVEN, ["0", "1", "2"], orient="row")) == mined(EVEN)
+    quantities = pl.DataFrame({"a": [6, 0, 3, 1], "b": [2, 12, 0, 4], "c": [1, 2, None, 5]})
+    assert mined(quantities) == mined(quantities, layout="table")

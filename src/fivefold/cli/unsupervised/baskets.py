@@ -91,13 +91,14 @@ def baskets(
     if itemsets is not None:
         write_table(_for_file(sets, itemsets), itemsets)
         _log.info(f"Wrote {sets.height:,} itemsets to {itemsets}")
+    starts = read.baskets.starts
     result = {"layout": read.layout.name, "items": n_items, "itemsets": sets.height, "rules": rules.height}
     job.finish(
         BasketModel(read.baskets.n_baskets, [], read.layout, estimator._predictor),
         lambda: _for_file(rules, results.out or ""),
         lambda run: baskets_page(estimator, n_items, run),
         result | {"top_itemsets": sets.head(top).to_dicts(), "top_rules": rules.head(top).to_dicts()},
-        _lines(estimator, sets, rules, top),
+        _lines(estimator, sets, rules, top, is_singles=bool((starts[1:] - starts[:-1] < 2).all())),
     )
 
 
@@ -110,7 +111,7 @@ def _for_file(table: "pl.DataFrame", path: str) -> "pl.DataFrame":
     return table.with_columns(joined(column) for column in table if column.dtype.is_nested())
 
 
-def _lines(fitted: Any, sets: "pl.DataFrame", rules: "pl.DataFrame", top: int) -> list[str]:
+def _lines(fitted: Any, sets: "pl.DataFrame", rules: "pl.DataFrame", top: int, is_singles: bool) -> list[str]:
     from fivefold.data.formats.source import counted
     from fivefold.report.page.language import Language
     from fivefold.report.page.unsupervised.baskets import items_text, share_text
@@ -127,6 +128,8 @@ def _lines(fitted: Any, sets: "pl.DataFrame", rules: "pl.DataFrame", top: int) -
     ]
     lines += output.aligned(("support", f"the commonest {'combinations' if len(combined) else 'items'}"), rows)
     lines += ["", f"{counted(len(rules), 'rule')} with a confidence of at least {100 * fitted.min_confidence:g}%"]
+    if rules.is_empty() and is_singles:
+        return [*lines, "No basket has two items: part the items by commas, or give --layout, or --order and --item"]
     if rules.is_empty():
         return [*lines, "Lower --min-confidence or --min-support to find some"]
     rows = [

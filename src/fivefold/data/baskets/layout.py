@@ -11,7 +11,7 @@ from fivefold.base import cells
 from fivefold.base.columns import CellTypeError, Column, Table, list_some
 from fivefold.core.errors import InputError
 from fivefold.core.step import Step
-from fivefold.data.baskets.lines import FLAGS, is_flag, split_items
+from fivefold.data.baskets.lines import FLAGS, are_numbered, is_flag, split_items
 from fivefold.data.counters import named_as_id
 from fivefold.data.roles import role_of
 from fivefold.data.spelling import Spellings
@@ -105,6 +105,7 @@ def _named_like(pattern: re.Pattern[str], table: Table, other: str | None) -> st
     names = [name for name in table.names if name != other and pattern.fullmatch(name) and not _NEITHER.fullmatch(name)]
     if pattern is _ITEM:
         names = [name for name in names if not named_as_id(name) and "code" not in name.lower()] or names
+        names = [name for name in names if re.search("(?i)name|名", name)] or names
     elif len(names) > 1:
         names = [name for name in names if named_as_id(name)]
     return names[0] if len(names) == 1 else None
@@ -123,6 +124,7 @@ def _as_pairs(table: Table, order: str | None, item: str | None, is_certain: boo
             or item
             or named_as_id(first.name)
             or _comes_in_runs(first)
+            or (first.name == "column_1" and are_numbered(list(map(cells.as_text, first.distinct.values[:5000]))))
             or _lists_items(table.columns[1])
         ):
             order, item = order or rest[0], item or rest[-1]

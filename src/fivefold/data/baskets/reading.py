@@ -98,7 +98,7 @@ def of_text(raw: bytes, name: str, wanted: Wanted, options: ReadOptions, warn: W
                 rows := lines.split_lines(text, options.separator) if len(text) > 2**20 else rows
             )
             return _of_lines(rows, options.header, warn)
-        if options.header is None and len(rows[0]) == 2 and _is_first_pair(rows):
+        if options.header is None and rows and len(rows[0]) == 2 and _is_first_pair(rows):
             request = Request(replace(options, header=0), warn)
     return _of_cells(open_text(raw, name, request), wanted, options, warn, may_be_lines=form == "json")
 
@@ -114,7 +114,8 @@ def _json_lists(text: str) -> list[Any] | None:
 
 def _is_first_pair(rows: list[Row]) -> bool:
     """Among pairs of texts, a header cannot be told from the rest by its type; but no name recurs as a value."""
-    return any(row[:1] == rows[0][:1] or row[1:] == rows[0][1:] for row in rows[1:JUDGED_ROWS])
+    recurs = any(row[:1] == rows[0][:1] or row[1:] == rows[0][1:] for row in rows[1:JUDGED_ROWS])
+    return recurs or (len(rows) > 1 and lines.are_numbered([row[0] for row in rows[:JUDGED_ROWS]]))
 
 
 def _are_lines(rows: list[Row], wanted: Wanted) -> bool:
