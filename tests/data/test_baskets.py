@@ -123,6 +123,9 @@ EVEN = [["milk", "bread", "eggs"], ["milk", "bread", "jam"], ["milk", "tea", "eg
     [
         (text(FEW), FEW),
         (text(EVEN), EVEN),
+        (f"# Exported: today\n{text(FEW)}", FEW),
+        (f"```csv\n{text(FEW)}```\n", FEW),
+        ('tea,jam\n"3,904",0\n0,1\n"1,200",1\n0,0\n', [["tea"], ["jam"], ["tea", "jam"], []]),
         ("milk\nmilk,eggs\nbeer,eggs\n", [["milk"], ["milk", "eggs"], ["beer", "eggs"]]),
         (text([["商品1", "商品2", "商品3"], *EVEN]), EVEN),
         (text(FEW, "\u3000"), FEW),

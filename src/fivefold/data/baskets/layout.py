@@ -58,7 +58,7 @@ class Layout(Step):
             self.columns, written.select(self.columns), typed.select(self.columns), strict=True
         ):
             own, places = (
-                ([name], _ticks(as_written) - 1)
+                ([name], _ticks(column if column.stored_as == "number" else as_written) - 1)
                 if name in self.flags
                 else _traits(name, self.traits[name], as_written, column)
             )

@@ -28,6 +28,7 @@ _HEADING = re.compile(
     r"(?i)((item|product|article|good|basket|transaction|order|col(umn)?|unnamed:?|v|x)(s|\(s\))?|商品|物品|购物篮|列)"
     r"[ _.]?(\d*|id|name|名称|list|列表|bought)"
 )
+_PREFACE = re.compile(r"\A(\s*(# |```).*\n)+|(?m:^)```\s*\Z")  # comments, and the fence of pasted text
 _LABEL = re.compile(r"(?m)^([^\W\d]*\d+) *[:：](?!\d) *")
 
 
@@ -43,6 +44,7 @@ def split_lines(text: str, separator: str | None) -> list[Row]:
     """Cells have no outer spaces, and a blank line is no row. Unless told, both kinds of comma part cells."""
     if hint := re.match(r"sep=(.)\r?\n", text):
         text, separator = text[hint.end() :], separator or hint[1]
+    text = _PREFACE.sub("", text)
     mark = separator_of(text) if separator is None else checked_separator(separator)
     if separator is None and mark == "," and _WIDE_COMMA in text:
         text = re.sub(rf'("[^"]*")|{_WIDE_COMMA}', lambda found: found[1] or ",", text)
