@@ -8,6 +8,7 @@ import pytest
 import xlsxwriter
 
 import fivefold as ff
+from fivefold.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -157,3 +158,12 @@ def test_small_frames():
     assert mined(pl.DataFrame(EVEN, ["0", "1", "2"], orient="row")) == mined(EVEN)
     quantities = pl.DataFrame({"a": [6, 0, 3, 1], "b": [2, 12, 0, 4], "c": [1, 2, None, 5]})
     assert mined(quantities) == mined(quantities, layout="table")
+
+
+def test_predict_keeps_a_column_beside_a_basket_a_row(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old.csv").write_text(FILES["flags"], "utf-8")
+    (tmp_path / "new.csv").write_text(text([["shop", *ITEMS], ["007", *FLAGS[0]]]), "utf-8")
+    assert not main(["baskets", "old.csv", "--save", "m.ffm"])
+    assert not main(["predict", "m.ffm", "new.csv", "--keep", "shop", "--out", "p.csv"])
+    assert pl.read_csv("p.csv", infer_schema=False)["shop"].to_list() == ["007"]

@@ -30,6 +30,7 @@ class Read(NamedTuple):
     baskets: Baskets
     names: list[Any] | None  # of the baskets
     layout: Layout
+    table: Table | None = None  # as written, if the baskets came from one
 
 
 class Wanted(NamedTuple):
@@ -138,7 +139,7 @@ def _of_lines(rows: list[Row], header: int | None, warn: Warn) -> Read:
 def _of_cells(source: Source, wanted: Wanted, options: ReadOptions, warn: Warn, may_be_lines: bool) -> Read:
     written, known = Table.of(source.table), wanted.known
     if known is not None and known.columns and (known.name == "table" or all(map(written.has, known.columns))):
-        return Read(*known.baskets(written, spelt_table(source, known.spellings, options, warn)), known)
+        return Read(*known.baskets(written, spelt_table(source, known.spellings, options, warn)), known, written)
     if may_be_lines and not (wanted.order or wanted.item) and wanted.layout in (None, "lines"):
         with suppress(CellTypeError):
             columns = [column.distinct for column in written.columns]
@@ -146,7 +147,7 @@ def _of_cells(source: Source, wanted: Wanted, options: ReadOptions, warn: Warn, 
                 return _of_lines([written.names, *_rows(columns, written.n_rows)], 1, warn)
     typed, spellings = type_columns(source, options, warn, target=None, as_written=(), lossless=False)
     layout = replace(layout_of(written, typed, *wanted[:3], warn), spellings=spellings)
-    return Read(*layout.baskets(written, typed), layout)
+    return Read(*layout.baskets(written, typed), layout, written)
 
 
 def _rows(columns: list[Any], count: int) -> list[Row]:

@@ -62,6 +62,8 @@ class BasketModel(SpecialModel):
         texts = pl.Series("basket", [", ".join(map(str, basket)) for basket in lists], pl.String)
         name = texts if read.names is None else pl.Series(read.layout.order or "basket", read.names, strict=False)
         columns = [*Table.of(name.to_frame()).columns, *Table.of({ITEMS: lists}).columns]
+        if read.table is not None and read.table.n_rows == len(lists):  # a basket a row, so --keep can copy its cells
+            columns += [column for column in read.table.columns if column.name not in (name.name, ITEMS)]
         return Table(columns, len(lists))
 
     def _labels_of(self, table: Table) -> list[str]:
