@@ -30,6 +30,7 @@ class Read(NamedTuple):
     baskets: Baskets
     names: list[Any] | None  # of the baskets
     layout: Layout
+    table: Table | None = None  # as written, if the baskets came from one
 
 
 class Wanted(NamedTuple):
@@ -98,7 +99,7 @@ def of_text(raw: bytes, name: str, wanted: Wanted, options: ReadOptions, warn: W
                 rows := lines.split_lines(text, options.separator) if len(text) > 2**20 else rows
             )
             return _of_lines(rows, options.header, warn)
-        if options.header is None and len(rows[0]) == 2 and _is_first_pair(rows):
+        if options.header is None and rows and len(rows[0]) == 2 and _is_first_pair(rows):
             request = Request(replace(options, header=0), warn)
     return _of_cells(open_text(raw, name, request), wanted, options, warn, may_be_lines=form == "json")
 
@@ -114,7 +115,8 @@ def _json_lists(text: str) -> list[Any] | None:
 
 def _is_first_pair(rows: list[Row]) -> bool:
     """Among pairs of texts, a header cannot be told from the rest by its type; but no name recurs as a value."""
-    return any(row[:1] == rows[0][:1] or row[1:] == rows[0][1:] for row in rows[1:JUDGED_ROWS])
+    recurs = any(row[:1] == rows[0][:1] or row[1:] == rows[0][1:] for row in rows[1:JUDGED_ROWS])
+    return recurs or (len(rows) > 1 and lines.are_numbered([row[0] for row in rows[:JUDGED_ROWS]]))
 
 
 def _are_lines(rows: list[Row], wanted: Wanted) -> bool:
@@ -137,7 +139,7 @@ def _of_lines(rows: list[Row], header: int | None, warn: Warn) -> Read:
 def _of_cells(source: Source, wanted: Wanted, options: ReadOptions, warn: Warn, may_be_lines: bool) -> Read:
     written, known = Table.of(source.table), wanted.known
     if known is not None and known.columns and (known.name == "table" or all(map(written.has, known.columns))):
-        return Read(*known.baskets(written, spelt_table(source, known.spellings, options, warn)), known)
+        return Read(*known.baskets(written, spelt_table(source, known.spellings, options, warn)), known, written)
     if may_be_lines and not (wanted.order or wanted.item) and wanted.layout in (None, "lines"):
         with suppress(CellTypeError):
             columns = [column.distinct for column in written.columns]
@@ -145,7 +147,7 @@ def _of_cells(source: Source, wanted: Wanted, options: ReadOptions, warn: Warn, 
                 return _of_lines([written.names, *_rows(columns, written.n_rows)], 1, warn)
     typed, spellings = type_columns(source, options, warn, target=None, as_written=(), lossless=False)
     layout = replace(layout_of(written, typed, *wanted[:3], warn), spellings=spellings)
-    return Read(*layout.baskets(written, typed), layout)
+    return Read(*layout.baskets(written, typed), layout, written)
 
 
 def _rows(columns: list[Any], count: int) -> list[Row]:
