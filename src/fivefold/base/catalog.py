@@ -48,6 +48,7 @@ class Learner:
     calibrated: bool = True  # if not, the search rescales its probabilities on held-out rows
     steps: str | None = None  # the parameter that counts its rounds or epochs, if a `base.watch.Watch` can settle it
     steps_growth: float = 0.0  # the best number of those goes as the rows to this power
+    semi_supervised: bool = False  # it takes -1 for no label, and the search tries it only if there are such rows
     reads_text: bool = False  # it does well on n-grams, so it is tried early on a table with free text
     exports: bool = False  # to ONNX, so that `train --exportable` may use it
     memory: Callable[[Mapping[str, Any], int], float] | None = None  # bytes a row, for settings and outputs, if many

@@ -13,7 +13,7 @@ from fivefold.base.parameters import real
 from fivefold.core.errors import InputError
 
 
-def _target_array(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
+def target_array(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     if sparse.issparse(y):
@@ -47,12 +47,12 @@ def _finite_numbers(values: Any, name: str) -> NDArray[np.float64]:
 
 def as_values(y: Any, n_rows: int, multi_output: bool) -> NDArray[np.float64]:
     """A regressor's target. It may be the caller's own array."""
-    return _finite_numbers(_target_array(y, n_rows, multi_output), "y")
+    return _finite_numbers(target_array(y, n_rows, multi_output), "y")
 
 
 def as_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted labels, in their own type, and each row's index among them."""
-    given, y = y, _target_array(y, n_rows, multi_output=False)
+    given, y = y, target_array(y, n_rows, multi_output=False)
     if y.dtype.kind in "US" and isinstance(given, list | tuple):
         _distinct_labels(np.array(given, object).ravel())  # among text, NumPy has made NaN the label "nan"
     if y.dtype.kind in "biu" and y.min() >= 0 and y.max() < 2**16:  # counting is ten times faster than sorting

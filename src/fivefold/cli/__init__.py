@@ -16,6 +16,7 @@ from fivefold.cli.models import models_app
 from fivefold.cli.monitor import monitor
 from fivefold.cli.predict import predict
 from fivefold.cli.profile import profile
+from fivefold.cli.reinforce import reinforce
 from fivefold.cli.serve import serve
 from fivefold.cli.train import train
 from fivefold.cli.unsupervised.anomalies import anomalies
@@ -45,7 +46,8 @@ def _app() -> App:
         result_action="return_value",
     )
     commands: list[Any] = [profile, train, predict, evaluate, explain, models_app(), serve, monitor, export]
-    for position, command in enumerate([*commands, cluster, reduce, density, anomalies, baskets, algorithms, warmup]):
+    commands += [cluster, reduce, density, anomalies, baskets, reinforce, algorithms, warmup]
+    for position, command in enumerate(commands):
         app.command(command)
         app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = position
     return app

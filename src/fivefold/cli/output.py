@@ -67,6 +67,9 @@ def release_messages() -> None:
 
 
 def print_bytes(content: bytes) -> None:
+    if not hasattr(sys.stdout, "buffer"):  # a notebook's, or a program's own
+        sys.stdout.write(content.decode(sys.stdout.encoding or "utf-8", "replace"))
+        return
     try:
         unwritten = memoryview(content)
         while unwritten:  # an unbuffered stream may take only part
@@ -81,7 +84,7 @@ def print_bytes(content: bytes) -> None:
 
 
 def print_lines(*lines: str) -> None:
-    print_bytes("".join(f"{line}\n" for line in lines).encode(sys.stdout.encoding, "backslashreplace"))
+    print_bytes("".join(f"{line}\n" for line in lines).encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -1,6 +1,8 @@
 """`fivefold train`."""
 
 import logging
+import textwrap
+from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +47,8 @@ def train(
     cost: Cost = None,
     seed: int = 0,
     exportable: bool = False,
+    semi_supervised: bool = False,
+    to_label: str | None = None,
     out: str | None = None,
     name: str | None = None,
     store: StoreFolder = None,
@@ -91,6 +95,10 @@ def train(
         For the splits, the search and the learners.
     exportable
         Keep to what export can write as ONNX: trees, linear models and MLPs, and no free text.
+    semi_supervised
+        Also learn from the rows whose target is empty, and say whether they helped.
+    to_label
+        A file, such as next.csv, for the 100 rows without a target that are most worth labelling.
     out
         The model file. Without this, --name or --store, the model goes both beside the data and to the store.
     name
@@ -108,7 +116,9 @@ def train(
 
     destination = Destination.of(data, [path for path in (data, test, grid) if path is not None], out, name, store)
     checkpoint = destination.checkpoint
-    check_report(report, lang, [data, test, grid, destination.file, checkpoint])
+    check_report(report, lang, [data, test, grid, destination.file, checkpoint, to_label])
+    if to_label is not None:
+        _check_to_label(to_label, semi_supervised, data, [test, grid, destination.file])
     request = Request(
         data,
         target,
@@ -129,6 +139,7 @@ def train(
         cost=cost,
         seed=seed,
         exportable=exportable,
+        semi_supervised=semi_supervised,
         checkpoint=checkpoint,
         resume=resume,
         reading=vars(reading),
@@ -139,6 +150,8 @@ def train(
     places = [str(place) for place in (destination.file, version) if place]
     if checkpoint and not was_interrupted:
         remove_checkpoint(checkpoint)
+    if to_label is not None:
+        _write_to_label(model, data, reading, to_label)
     if report is not None:
         _write_report(model, report, lang, started + request.seconds, places[0])
     if json:
@@ -151,6 +164,28 @@ def train(
         # A line of progress brings out the warnings that are held back, which an interruption would drop.
         logging.getLogger(__name__).info("To go on with the search, repeat the command with --resume")
         raise KeyboardInterrupt
+
+
+def _check_to_label(path: str, semi_supervised: bool, data: str, others: list[str | None]) -> None:
+    from fivefold.data.files import is_stream, require_writable, same_file
+    from fivefold.data.writing import format_for
+
+    if not semi_supervised:
+        raise InputError("--to-label goes with --semi-supervised; add that")
+    if data == "-" or is_stream(Path(data).expanduser()):
+        raise InputError("--to-label reads the data a second time; save it as a file")
+    if any(same_file(path, other) for other in others if other is not None):
+        raise InputError(f"--to-label {path!r} is in use; choose another file")
+    require_writable(path, [data], "--to-label")
+    format_for(path)
+
+
+def _write_to_label(model: "Model", data: str, reading: Reading, path: str) -> None:
+    from fivefold.data.writing import write_table
+
+    rows = model.rows_to_label(model._reader.read(data, reading, warn=lambda _: None))
+    write_table(rows, path)
+    logging.getLogger(__name__).info(f"Wrote the {rows.height:,} rows most worth labelling to {path}")
 
 
 def _share_of_report(seconds: float) -> float:
@@ -182,6 +217,7 @@ def _summary(model: "Model", out: str, version: "Version | None", seconds: float
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
         "ensemble": model.ensemble,
+        "semi_supervised": model.semi_supervised,
         **scores.as_json(model.test),
     }
 
@@ -195,6 +231,11 @@ def _results(model: "Model") -> list[str]:
     ]
     if any(line.split()[1].startswith("~") for line in lines[4:]):
         lines.append("  ~ marks an estimate, for a trial that was dropped after its first folds.")
+    if model.semi_supervised:
+        from fivefold.report.page.contest import unlabelled_sentence
+        from fivefold.report.page.language import Language
+
+        lines += ["", *textwrap.wrap(unlabelled_sentence(model, Language("en")), 100)]
     if model.test:
         lines += ["", f"Test: {model._name}, on rows that played no part in choosing or fitting it"]
         lines += scores.lines(model.test)

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, ClassVar, get_args
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
@@ -20,6 +21,7 @@ from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
 from fivefold.model.evidence import Evidence, Sample
 from fivefold.model.intervals import Intervals
+from fivefold.model.labelling import rows_to_label
 from fivefold.model.leaderboard import Leaderboard
 from fivefold.model.predictors import Constant
 from fivefold.model.summary import Summary
@@ -34,7 +36,7 @@ class Model(Step):
     """
 
     _kind: ClassVar[str] = "model"
-    _version: ClassVar[int] = 2
+    _version: ClassVar[int] = 3
 
     task: Task
     target: str
@@ -57,6 +59,7 @@ class Model(Step):
     ensemble: dict[str, Any] | None = None  # its `score` in cross-validation, and how many `members`; None for one
     _intervals: Intervals | None = None
     _summary: Summary | None = None
+    semi_supervised: dict[str, Any] | None = None  # whether the rows without a label `helped`; None if none were used
     _evidence: Evidence | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -101,6 +104,13 @@ class Model(Step):
         rule = self._rule.scored_for(positive, cost, self.task, self._classes)
         sample = self._labelled(self._reader.read(rows, labelled=True))
         return self._scores(rule, sample.truth, self._predictor.predict(sample.X, usable_cores()))
+
+    def rows_to_label(self, rows: Any, count: int = 100) -> pl.DataFrame:
+        """Of the rows whose target is empty, the `count` whose labels would teach most, best first.
+
+        Each has its `row` from 1, its cells, the two likeliest classes, and the `margin` between their probabilities.
+        """
+        return rows_to_label(self, self._reader.read(rows), count)
 
     def report(self, path: FilePath, rows: Any = None, lang: str = "en") -> None:
         """Write one HTML page about the model, in English (`"en"`) or Chinese (`"zh"`).

@@ -28,6 +28,10 @@ class Candidate(NamedTuple):
         return self.learner.name if self.learner else "baseline"
 
     @property
+    def is_semi_supervised(self) -> bool:
+        return bool(self.learner and self.learner.semi_supervised)
+
+    @property
     def key(self) -> str:
         return json.dumps([self.name, self.parameters, *self[2:]], sort_keys=True, default=repr)
 
@@ -70,6 +74,8 @@ class Proposer:
             readers = _catalogued([learner for learner in learners if learner.reads_text])
             pairs = [candidate for pair in zip(queue, readers, strict=False) for candidate in pair]
             queue = pairs + queue + readers
+        if any(learner.semi_supervised for learner in learners):
+            queue = _with_few_labels(queue, learners)
         self._queue = {candidate.key: candidate for candidate in queue}
 
     def next(
@@ -101,6 +107,18 @@ def _with_safe_choices(chosen: list[Candidate], learners: Sequence[Learner]) -> 
     """
     standard = {learner.name: [Candidate.of(learner, {})] for learner in learners}
     return [*standard.get("boosting", ()), *chosen[:3], *standard.get("logistic", ()), *chosen[3:]]
+
+
+def _with_few_labels(queue: list[Candidate], learners: Sequence[Learner]) -> list[Candidate]:
+    """Those that use unlabelled rows take turns with the rest. So that any gain is from those rows, the rest start with
+    the two that do best on few labels, on the same features.
+    """
+    semi = _catalogued([learner for learner in learners if learner.semi_supervised])
+    rivals = [
+        Candidate.of(learner, {"features": "spans"}) for learner in learners if learner.name in ("logistic", "svm")
+    ]
+    rivals += [candidate for candidate in queue if not candidate.is_semi_supervised]
+    return [candidate for pair in zip(rivals, semi, strict=False) for candidate in pair] + semi + rivals
 
 
 def _portfolio(learners: Sequence[Learner], regression: bool) -> Iterator[tuple[Learner, dict[str, Any]]]:

@@ -33,8 +33,8 @@ def rare_classes(problem: Problem, training: Rows, folds: int) -> str | None:
     return f"{subject} too few rows for {folds} folds: kept in the model, but the scores say little of rare classes"
 
 
-def no_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline: Floats, where: str) -> str | None:
-    """Unless the 95% interval of the paired difference from the baseline's loss lies wholly below 0."""
+def is_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline: Floats) -> bool:
+    """Whether the 95% interval of the paired difference from the baseline's loss lies wholly below 0."""
     known = truth.y >= 0 if objective.kind == "log loss" else np.ones(len(truth.y), bool)
     truth = truth.of_rows(known)
     objective = Objective(objective.kind, truth.y, truth.weights)
@@ -43,10 +43,14 @@ def no_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline:
     lead = float((shares * (theirs - ours)).sum())
     try:
         influence = by_group(shares * (theirs - ours - lead), truth.groups)
-        if lead > critical(len(influence), 0.95) * spread(influence):
-            return None
+        return bool(lead > critical(len(influence), 0.95) * spread(influence))
     except UndefinedError:
-        pass
+        return False
+
+
+def no_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline: Floats, where: str) -> str | None:
+    if is_clear_lead(objective, truth, outputs, baseline):
+        return None
     return (
         f"the model does not clearly beat the baseline: {where}, its {objective.kind} is no better than chance could "
         "make it; add rows or better columns before relying on it"

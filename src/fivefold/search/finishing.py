@@ -23,6 +23,7 @@ from fivefold.search.interruption import learners_warnings
 from fivefold.search.refitting import Fitted, bag, refit
 from fivefold.search.request import Request, Setup
 from fivefold.search.search import Search
+from fivefold.search.unlabelled import verdict_on
 
 _log = logging.getLogger(__name__)
 
@@ -73,6 +74,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
     if problem.classes is None:
         held_out = (test.X, outputs[:, 0], test.truth.y, test.truth.weights) if is_held_out else None
         intervals = learn_intervals(search.fitter, standings.rows, ensemble.outputs[:, 0], held_out)
+    n_unlabelled = len(problem.unlabelled)
     blend = {"members": len(ensemble.members), "score": score.value, "low": score.low, "high": score.high}
     model = Model(
         task=problem.task,
@@ -85,6 +87,9 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
         leaderboard=standings.leaderboard(ensemble, baseline),
         warnings=notes,
         ensemble=blend if len(ensemble.members) > 1 else None,
+        semi_supervised=verdict_on(standings, setup.truth, n_unlabelled, len(search.fitter.unlabelled))
+        if n_unlabelled
+        else None,
         _test=dict(scores),
         _confusion=scores.confusion and scores.confusion.counts,
         _classes=problem.classes,

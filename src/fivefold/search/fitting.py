@@ -88,18 +88,27 @@ class Target(NamedTuple):
 class Fitter:
     """Its predictors have an output for each of the problem's classes. Several threads may use it at once."""
 
-    def __init__(self, problem: Problem, splitter: Splitter, seed: int, fences: bool = False) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        splitter: Splitter,
+        seed: int,
+        fences: bool = False,
+        unlabelled: Rows | None = None,
+        groups: Rows | None = None,
+    ) -> None:
+        self.unlabelled, self._groups = problem.unlabelled if unlabelled is None else unlabelled, groups
         self.problem, self.splitter, self.seed, self._fences = problem, splitter, seed, fences
         self._kept: dict[Hashable, Prepared] = {}
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
     def prepared(self, candidate: Candidate, split: Split, name: Hashable) -> Prepared:
         """Encoded once for each form and `name` of a split, while there is room."""
-        key = name, form_for(candidate, self.problem)
+        key = name, form_for(candidate, self.problem), candidate.is_semi_supervised
         with self._locks[key]:
             if key in self._kept:
                 return self._kept[key]
-            prepared = self._prepare(key[1], split)
+            prepared = self._prepare(*key[1:], split)
             if sum(one.X.size + one.held_out.size for one in (*self._kept.values(), prepared)) <= _MOST_KEPT_CELLS:
                 self._kept[key] = prepared
             return prepared
@@ -107,16 +116,27 @@ class Fitter:
     def forget_splits(self) -> None:
         self._kept.clear()
 
-    def _prepare(self, form: Form, split: Split) -> Prepared:
+    def _prepare(self, form: Form, with_unlabelled: bool, split: Split) -> Prepared:
+        """The unlabelled rows come last. With them nothing is encoded by the target, which they would lack."""
         problem, rows, started = self.problem, split.fit, deadline.now()
         splits, turns = cache(lambda: self._inner_splits(rows)), cache(lambda: self.splitter.turns(rows))
         y, weights = problem.y[rows], problem.weights[rows]
         supervision = Supervision.of(y, problem.classes is not None, weights, splits, turns)
         inputs = problem.X if len(rows) == len(problem.X) else problem.X[rows]
-        encoding, X = Encoding.learn(inputs, problem.columns.schema.kinds, form, supervision)
+        inputs = problem.X[np.append(rows, self._unlabelled_beside(rows))] if with_unlabelled else inputs
+        encoding, X = Encoding.learn(
+            inputs, problem.columns.schema.kinds, form, None if with_unlabelled else supervision
+        )
         encoding = fenced(encoding, X) if self._fences else encoding
         held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else np.empty(0)
         return Prepared(split, encoding, X, held_out, deadline.now() - started, {})
+
+    def _unlabelled_beside(self, rows: Rows) -> Rows:
+        """Not those of a group that is held out."""
+        if self._groups is None:
+            return self.unlabelled
+        held_out = np.setdiff1d(self._groups[self.problem.rows], self._groups[rows])
+        return self.unlabelled[~np.isin(self._groups[self.unlabelled], held_out)]
 
     def _inner_splits(self, rows: Rows) -> list[tuple[Rows, Rows]]:
         """As places among the sorted `rows`. Groups and the order in time hold here too."""
@@ -167,7 +187,10 @@ class Fitter:
         with reusing_bins(prepared.X, prepared.bins):
             if watch:
                 return estimator._fit_watched(prepared.X, target.y, weights, watch)
-            estimator.fit(prepared.X, target.y, **({} if weights is None else {"sample_weight": weights}))
+            y = target.y
+            if learner.semi_supervised:  # two classes or more are there, so -1 cannot be taken for one
+                y = np.pad(y, (0, prepared.X.shape[0] - len(y)), constant_values=-1)
+            estimator.fit(prepared.X, y, **({} if weights is None else {"sample_weight": weights}))
         predictor = estimator._predictor
         return lambda _step: predictor
 

@@ -90,10 +90,17 @@ def model_names(names: Any) -> list[str] | None:
     return [name for name in (str(name).strip() for name in given) if name] or [""]
 
 
-def choose_learners(wanted: list[str] | None, task: Task, size: Size, weighted: bool) -> list[Learner]:
+def names_semi_supervised(names: Iterable[str] | None) -> bool:
+    return any(learner.semi_supervised and learner.name in (names or ()) for learner in catalog.learners())
+
+
+def choose_learners(
+    wanted: list[str] | None, task: Task, size: Size, weighted: bool, has_unlabelled: bool = False
+) -> list[Learner]:
     """In the order to try them."""
     learners = sorted((learner for learner in catalog.learners() if task in learner.tasks), key=lambda one: one.rank)
     if wanted is None:
+        learners = [learner for learner in learners if has_unlabelled or not learner.semi_supervised]
         return [learner for learner in learners if size.suits(learner) and (learner.takes_weights or not weighted)]
     for name in wanted:
         _require_among(f"{task} model", name, [learner.name for learner in learners])

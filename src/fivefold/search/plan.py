@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
+from fivefold.data.sampling import some_rows
 from fivefold.search.problem import Problem, Rows
 from fivefold.search.splits import Split, Splitter
 from fivefold.search.trial import Trial
 
 _CELLS_A_SECOND = 250_000  # the size of the sample to search on, for each second that there is
+_UNLABELLED_CELLS_A_SECOND, _MOST_UNLABELLED = 15_000, 30_000
 _FIGURES_A_SECOND = 5_000_000
 _FEWEST_ROWS_AN_OUTPUT = 100
 _FEWEST_SAMPLED_ROWS = 2000
@@ -71,6 +73,14 @@ def rows_to_search(problem: Problem, n_rows: int, seconds: float) -> int:
     rows = _CELLS_A_SECOND * seconds / (_cells_a_row(problem) * math.sqrt(max(problem.n_outputs - 1, 1)))
     rows = max(rows, _FEWEST_SAMPLED_ROWS, _FEWEST_ROWS_AN_OUTPUT * problem.n_outputs)
     return n_rows if rows > 0.7 * n_rows else int(rows)
+
+
+def unlabelled_to_use(problem: Problem, seconds: float) -> Rows:
+    """Every fit on every fold pays for them all."""
+    affordable = _UNLABELLED_CELLS_A_SECOND * seconds / _cells_a_row(problem)
+    return problem.unlabelled[
+        some_rows(len(problem.unlabelled), int(min(max(affordable, _FEWEST_SAMPLED_ROWS), _MOST_UNLABELLED)))
+    ]
 
 
 def repeated_folds(splitter: Splitter, rows: Rows, count: int, may_repeat: bool) -> list[Split]:

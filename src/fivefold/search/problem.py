@@ -1,7 +1,7 @@
 """A table made ready for learning: a matrix, a target and weights, less the rows that cannot be used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,9 @@ class Problem:
     weighted: bool
     rows: Rows
     constants: Sequence[Column] = ()  # unused, but the monitor tells if they change
+    unlabelled: Rows = field(
+        default_factory=lambda: np.empty(0, np.intp)
+    )  # the rows without a target, if they are to be used
 
     @property
     def n_outputs(self) -> int:
@@ -73,6 +76,7 @@ def pose_problem(
     derived: Mapping[str, Any],
     warn: Warn,
     exportable: bool = False,
+    semi_supervised: bool = False,
 ) -> Problem:
     (column,) = table.select([target], "target")
     if not table.n_rows:
@@ -80,7 +84,7 @@ def pose_problem(
     numeric_metric = None if metric is None else metric in metrics_for("regression")
     classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn)
     with advising("regression needs numbers, so correct the cell, or leave --task and --metric to be inferred"):
-        y, usable = read_truth(column, classes, warn)
+        y, usable = read_truth(column, classes, (lambda _: None) if semi_supervised and classes is not None else warn)
     weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
     rows = np.flatnonzero(weights)
     if weightless := np.count_nonzero(usable) - len(rows):
@@ -101,7 +105,8 @@ def pose_problem(
     X = columns.read(Table(table.columns, table.n_rows))
     used, weighted = set(columns.names), weight is not None
     constants = [one for one in offered if one.name not in used and _is_constant(one)]
-    return Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weighted, rows, constants)
+    problem = Problem(task, chosen_metric, columns, classes, positive, costs, X, y, weights, weighted, rows, constants)
+    return replace(problem, unlabelled=np.flatnonzero(~usable)) if semi_supervised and classes is not None else problem
 
 
 def _is_constant(column: Column) -> bool:

@@ -52,6 +52,7 @@ class Request:
     cost: Any = None
     seed: int = 0
     exportable: bool = False
+    semi_supervised: bool = False
     checkpoint: FilePath | None = None
     resume: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
@@ -65,6 +66,9 @@ class Request:
                 setattr(self, name, options.column_name(name, value))
         if self.group is not None and self.order_by is not None:
             raise InputError("give --group or --order-by, not both")
+        if self.semi_supervised and (self.weight is not None or self.exportable):
+            flag = "--exportable" if self.exportable else "--weight"
+            raise InputError(f"the semi-supervised learners cannot go with {flag}; leave one of the two out")
         if self.resume and self.checkpoint is None:
             raise InputError("resume needs checkpoint=, the file that the earlier search was given")
         self.ignore, self.models = options.column_names("ignore", self.ignore), options.model_names(self.models)
@@ -119,6 +123,7 @@ def set_up(request: Request, warn: Warn) -> Setup:
         if name == target:
             raise InputError(f"{flag} cannot be the target, {target!r}")
     groups = None if group is None else read_groups(table.select([group], "group")[0])
+    wanted = list(grid) if grid else request.models
     problem = pose_problem(
         table,
         target=target,
@@ -130,10 +135,13 @@ def set_up(request: Request, warn: Warn) -> Setup:
         ignore=[*request.ignore, *([] if group is None else [group])],
         derived=derived,
         exportable=request.exportable,
+        semi_supervised=request.semi_supervised or options.names_semi_supervised(wanted),
         warn=warn,
     )
+    if request.semi_supervised:
+        _require_unlabelled(problem, target)
     size = options.Size(len(problem.rows), problem.X.width, problem.n_outputs)
-    learners = options.choose_learners(list(grid) if grid else request.models, problem.task, size, problem.weighted)
+    learners = options.choose_learners(wanted, problem.task, size, problem.weighted, request.semi_supervised)
     learners = [learner for learner in learners if learner.exports or not request.exportable]
     candidates = combinations(grid, learners) if grid else None
     splitter = _splitter(table, problem, request)
@@ -152,6 +160,17 @@ def set_up(request: Request, warn: Warn) -> Setup:
     for caution in filter(None, (cautions.rare_classes(problem, training, request.folds), entity)):
         warn(caution)
     return Setup(problem, target, reader, learners, candidates, splitter, groups, training, test)
+
+
+def _require_unlabelled(problem: Problem, target: str) -> None:
+    if problem.classes is None:
+        raise InputError(
+            f"--semi-supervised is for classes; if the numbers of {target!r} are classes, add --task multiclass"
+        )
+    if not len(problem.unlabelled):
+        raise InputError(
+            f"--semi-supervised: every row has a {target!r}; leave that cell empty where there is no label"
+        )
 
 
 def _splitter(table: Table, problem: Problem, request: Request) -> Splitter:
@@ -184,6 +203,8 @@ def announce(setup: Setup, request: Request) -> None:
     origin = " (inferred; --task overrides)" if request.task is None else ""
     columns = f"{problem.X.width:,} column{'s' * (problem.X.width > 1)}"
     _log.info(f"Task: {problem.task}{origin}, predicting {setup.target!r}{classes} from {columns}")
+    if len(problem.unlabelled):
+        _log.info(f"{len(problem.rows):,} rows have a label, and {len(problem.unlabelled):,} have none")
     if problem.positive is not None:
         origin = " (by default; --positive overrides)" if request.positive is None else ""
         _log.info(f"The positive class is {problem.positive_label!r}{origin}")

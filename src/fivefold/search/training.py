@@ -20,7 +20,7 @@ from fivefold.search.finishing import finish
 from fivefold.search.fitting import Fitter, is_skewed
 from fivefold.search.interruption import first_interrupt_sets, learners_warnings
 from fivefold.search.memory import room_for_fits
-from fivefold.search.plan import Plan, repeated_folds, rows_to_search, seconds_to_close, workers_for
+from fivefold.search.plan import Plan, repeated_folds, rows_to_search, seconds_to_close, unlabelled_to_use, workers_for
 from fivefold.search.request import Request, Setup, announce, set_up
 from fivefold.search.search import Search
 from fivefold.search.splits import sample
@@ -58,6 +58,7 @@ def train(
     cost: str | Mapping[str, float] | None = None,
     seed: int = 0,
     exportable: bool = False,
+    semi_supervised: bool = False,
     checkpoint: FilePath | None = None,
     resume: bool = False,
     **reading: Any,
@@ -116,7 +117,9 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
     seconds = max(end - deadline.now() - seconds_to_close(problem, len(setup.test.X)), _SHORTEST_SEARCH)
     n_searched = resumed.n_searched if resumed else rows_to_search(problem, len(training), seconds)
     searched = sample(training, n_searched, problem.strata, seed)
-    folds = repeated_folds(setup.splitter, searched, request.folds, may_repeat=setup.grid is None)
+    folds = repeated_folds(
+        setup.splitter, searched, request.folds, may_repeat=setup.grid is None and not len(problem.unlabelled)
+    )
     if not folds:
         raise InputError(f"target {setup.target!r} has no class with two rows, so nothing can be validated; add rows")
     groups = np.arange(len(problem.y)) if setup.groups is None else setup.groups
@@ -143,4 +146,5 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
 
     # Whoever names one learner or a grid expects that learner's own behaviour, such as a line that goes on.
     fences = problem.classes is None and setup.grid is None and len(setup.learners) > 1
-    return Search(Fitter(problem, setup.splitter, seed, fences), standings, plan, source, request.trials, record)
+    fitter = Fitter(problem, setup.splitter, seed, fences, unlabelled_to_use(problem, request.seconds), setup.groups)
+    return Search(fitter, standings, plan, source, request.trials, record)

@@ -4,6 +4,7 @@ form     numbers              categories; if they are many    free text
 trees    as they are          codes; target means instead     its length and scores
 means    the same             the same, and ordered means     the same
 dense    imputed and scaled   one-hot; target means too       the same
+spans    over their ranges    the same                        the same
 ranks    their normal scores  the same                        the same
 ramps    scaled, and ramps    the same                        the same
 sparse   as dense             the same                        its length and n-grams
@@ -27,7 +28,7 @@ from fivefold.data.features.supervised import Floats, Supervision, TargetMeans, 
 from fivefold.data.features.text import MOST_NGRAMS, Vocabulary
 from fivefold.learners.linear.predictor import LinearPredictor
 
-Form = Literal["trees", "means", "dense", "ranks", "ramps", "sparse", "codes", "counts"]
+Form = Literal["trees", "means", "dense", "spans", "ranks", "ramps", "sparse", "codes", "counts"]
 
 MOST_PLAIN_LEVELS = 32
 _FEW_LEVELS = 4  # a tree can single each of them out, and needs no means
@@ -91,7 +92,7 @@ class Encoding(Step):
             encoding.quantiles = Quantiles.learn(plain, encoding.categorical)
             plain, encoding.categorical = encoding.quantiles.apply(plain), np.ones(plain.shape[1], bool)
         if form not in ("trees", "means", "codes"):
-            encoding.numeric = Numeric.learn(plain, encoding.categorical)
+            encoding.numeric = Numeric.learn(plain, encoding.categorical, by_range=form == "spans")
         if form in ("ranks", "ramps") and encoding.numeric:
             scaled = encoding.numeric.apply(plain[:: 1 + len(plain) // _ROWS_FOR_CURVES])
             encoding.curves = (Ranks if form == "ranks" else Ramps).learn(scaled, len(encoding.numeric.numbers))

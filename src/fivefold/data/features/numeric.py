@@ -29,7 +29,8 @@ class Numeric(Step):
     levels: NDArray[np.float64]  # and the code that it stands for; NaN for a missing cell
 
     @classmethod
-    def learn(cls, X: NDArray[np.float64], categorical: NDArray[np.bool_]) -> "Numeric":
+    def learn(cls, X: NDArray[np.float64], categorical: NDArray[np.bool_], by_range: bool = False) -> "Numeric":
+        """Scaling `by_range` does not blow up a column that is seldom used, such as a pixel at a picture's edge."""
         numbers = np.flatnonzero(~categorical).astype(np.int64)
         values = _numbers_of(X, numbers)
         missing = np.isnan(values)
@@ -38,7 +39,7 @@ class Numeric(Step):
         means = values.sum(axis=0) / counts
         values -= means
         values[missing] = 0
-        scales = np.sqrt(np.einsum("ij,ij->j", values, values) / counts)
+        scales = np.ptp(values, axis=0) if by_range else np.sqrt(np.einsum("ij,ij->j", values, values) / counts)
         scales[scales <= 1e-13 * np.abs(means)] = np.inf  # a constant, but for rounding: it encodes as 0
 
         indicators = [(column, np.nan) for column in numbers[missing.any(axis=0)]]

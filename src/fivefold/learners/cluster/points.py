@@ -112,7 +112,7 @@ class SparsePoints(DensePoints):
         return np.concatenate(self._by_blocks(centres, lambda costs: costs))
 
     def sums(self, labels: Array, anchors: Array) -> Sums:
-        X, k = self.X, len(anchors)
+        X, k, anchors = self._shifted, len(anchors), anchors - self._shift
         count: Any = np.bincount  # whose stubs do not know that weights give floats
         lengths, weights = np.diff(X.indptr), count(labels, self.weights, k)
         cells = (labels.astype(np.int64) * X.shape[1]).repeat(lengths) + X.indices
@@ -127,15 +127,27 @@ class SparsePoints(DensePoints):
         return out, out
 
     @cached_property
+    def _shift(self) -> Array:
+        """The mean of each column that has no zeros. Such a one may lie far out, where the products would cancel."""
+        n_rows, width = self.X.shape
+        return np.where(np.bincount(self.X.indices, minlength=width) == n_rows, self.X.sum(axis=0) / n_rows, 0)
+
+    @cached_property
+    def _shifted(self) -> Any:
+        X = self.X
+        return type(X)((X.data - self._shift[X.indices], X.indices, X.indptr), X.shape) if self._shift.any() else X
+
+    @cached_property
     def _squares(self) -> Array:
-        return self.X.power(2).sum(axis=1)
+        return self._shifted.power(2).sum(axis=1)
 
     def _by_blocks(self, centres: Array, finish: Any) -> list[Any]:
+        X, centres = self._shifted, centres - self._shift
         columns, own, squares = np.ascontiguousarray(-2 * centres.T), np.square(centres).sum(axis=1), self._squares
         pieces = blocks(len(squares), 1 + _SPARSE_COSTS_AT_ONCE // len(centres))
 
         def of_block(rows: slice) -> Any:
-            costs = (self.X if len(pieces) == 1 else self.X[rows]) @ columns + own
+            costs = (X if len(pieces) == 1 else X[rows]) @ columns + own
             costs += squares[rows, None]
             return finish(np.where(costs > 1e-14 * squares[rows, None], costs, 0))  # less is rounding
 

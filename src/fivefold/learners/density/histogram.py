@@ -25,7 +25,8 @@ _MOST_LISTED_EDGES = 10**7
 
 def _numbers(description: str, least: float) -> Rule:
     def accepts(value: Any) -> bool:
-        array = np.asarray(value if np.ndim(value) <= 1 else None)
+        is_flat = np.asarray(value, object).ndim <= 1 and all(map(np.isscalar, np.asarray(value, object).flat))
+        array = np.asarray(value if is_flat else None)
         return array.dtype.kind in "iuf" and bool(((least < array) & (array < math.inf)).all())
 
     return Rule(f"{description}, or one for each column", accepts)

@@ -53,7 +53,7 @@ class Judge:
     """Every set meets the same folds, and the same seed."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, groups: Any, scoring: Any, cv: Any, seed: int) -> None:
-        y = targets._target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
+        y = targets.target_array(y, X.shape[0], multi_output=np.asarray(y, object).shape[1:] > (1,))
         if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
             y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
         if y.dtype.kind == "f":

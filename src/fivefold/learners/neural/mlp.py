@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import one_of
-from fivefold.base.targets import _target_array, as_values
+from fivefold.base.targets import as_values, target_array
 from fivefold.core.errors import InputError
 from fivefold.learners.neural.multilayer import Multilayer, Output, takes_steps
 
@@ -113,7 +113,7 @@ class MLPClassifier(Multilayer, Classifier):
 def _label_columns(y: Any, n_rows: int) -> NDArray[np.int32] | None:
     """`y` as a matrix of 0 and 1, if it has several columns."""
     y = y.toarray() if sparse.issparse(y) else y
-    if _target_array(y, n_rows, multi_output=True).shape[1:] < (2,):
+    if target_array(y, n_rows, multi_output=True).shape[1:] < (2,):
         return None
     flags = as_values(y, n_rows, multi_output=True)
     if not np.isin(flags, (0, 1)).all():

@@ -29,7 +29,7 @@ from fivefold.learners.neural.epochs import EpochLearner, Progress, Rows
 from fivefold.learners.neural.predictors import Link, NetworkPredictor
 
 _USUAL_BATCH = 200
-_MOST_WEIGHTS = 2**28  # a fit holds some eight copies of them
+MOST_WEIGHTS = 2**28  # a fit holds some eight copies of them
 _LEAST_ADAPTED_RATE = 1e-6
 _LOSSES = {
     "identity": objectives.SQUARED,
@@ -37,7 +37,7 @@ _LOSSES = {
     "logistic": objectives.LOGISTIC,
     "softmax": objectives.SOFTMAX,
 }
-_SIZES = parameters.Rule(
+SIZES = parameters.Rule(
     "a list of them",
     lambda sizes: isinstance(sizes, list | tuple | range | np.ndarray) and all(map(whole(1).accepts, sizes)),
 )
@@ -58,7 +58,7 @@ def takes_steps(estimator: Any) -> bool:
 
 class Multilayer(EpochLearner, LayeredModel):
     _rules: ClassVar = {
-        "hidden_layer_sizes": whole(1) | _SIZES,
+        "hidden_layer_sizes": whole(1) | SIZES,
         "activation": one_of(*ACTIVATIONS),
         "solver": one_of("adam", "sgd", "lbfgs"),
         "batch_size": one_of("auto") | whole(1),
@@ -163,8 +163,8 @@ class Multilayer(EpochLearner, LayeredModel):
         """From random weights, or from where the last fit ended."""
         hidden = [int(size) for size in np.ravel(self.hidden_layer_sizes)]
         sizes = [self.n_features_in_, *hidden, len(output.scales)]
-        if (n_weights := sum(map(math.prod, pairwise(sizes)))) > _MOST_WEIGHTS:
-            raise InputError(f"layers of {sizes} units make {n_weights:,} weights; the limit is {_MOST_WEIGHTS:,}")
+        if (n_weights := sum(map(math.prod, pairwise(sizes)))) > MOST_WEIGHTS:
+            raise InputError(f"layers of {sizes} units make {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
         network, earlier = new_network(sizes, self.activation), vars(self).get("_predictor")
         if earlier and (earlier.sizes, earlier.link) != (sizes, output.link):
             raise InputError("a fit cannot go on with other hidden_layer_sizes or another loss; start a new one")

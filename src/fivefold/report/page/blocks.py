@@ -108,6 +108,12 @@ class Matrix:
 
 
 @dataclass
+class Board:
+    kind: ClassVar[str] = "board"
+    cells: list[list[tuple[str, str, float | None]]]  # a mark, a figure under it, and the shade; None for grey
+
+
+@dataclass
 class Code:
     kind: ClassVar[str] = "code"
     text: str

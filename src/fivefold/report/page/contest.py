@@ -29,6 +29,7 @@ def contest_section(model: Model, say: Language) -> Section:
         say("contest-lead", trials=n_trials, learners=len(names)),
         say("contest-failed", n=n_failed) * bool(n_failed),
         chosen_sentence(model, say),
+        unlabelled_sentence(model, say),
     )
     figures = [_best_of_each(model, trials, say), _against_time(model.metric, trials, say)] if trials else []
     shown = [trial for at, trial in enumerate(model.leaderboard) if at < _MOST_TRIALS or trial.get("weight")]
@@ -41,6 +42,22 @@ def chosen_sentence(model: Model, say: Language) -> str:
     if model.ensemble:
         return say("chosen-ensemble", n=model.ensemble["members"])
     return say("chosen-one", name=say.term("learner", model._name))
+
+
+def unlabelled_sentence(model: Model, say: Language) -> str:
+    if not (found := model.semi_supervised):
+        return ""
+    sampled = say("unlabelled-sampled", n=found["used"]) * (found["used"] < found["unlabelled"])
+    if found["helped"] is None:
+        return say.sentences(say("unlabelled-unjudged", n=found["unlabelled"]), sampled)
+    rivals = {side: say.term("learner", found[side]["name"]) for side in ("with", "without")}
+    scores = {f"score_{side}": score_text(model.metric, found[side]["score"], say) for side in ("with", "without")}
+    return say.sentences(
+        say(f"unlabelled-{'helped' if found['helped'] else 'idle'}", n=found["unlabelled"]),
+        say("unlabelled-scores", metric=say.term("metric", model.metric), **rivals, **scores),
+        say("unlabelled-unclear") * (not found["clear"]),
+        sampled,
+    )
 
 
 def trial_table(trials: Sequence[Trial], metric: str, say: Language) -> Table:

@@ -1,0 +1,80 @@
+"""Running episodes: inside a kernel where the environment's transitions allow it, and otherwise step by step."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fivefold.core import deadline
+from fivefold.core.errors import InputError
+from fivefold.learners.reinforcement import steps
+from fivefold.learners.reinforcement.steps import Episodes, Mind
+from fivefold.learners.reinforcement.transitions import World
+from fivefold.learners.reinforcement.values import ActionValues, Floats, as_numbers
+
+_log = logging.getLogger(__name__)
+
+_LEAST_TRACE, _MOST_TRACED = 0.01, 2**12
+_STEPS_OF_A_CALL = 2**20
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+def new_mind(method: int, values: ActionValues, discount: float, trace_decay: float, seed: int) -> Mind:
+    fading = discount * trace_decay
+    n_traced = _MOST_TRACED if fading == 1 else math.ceil(math.log(_LEAST_TRACE) / math.log(fading)) if fading else 1
+    ring, table = 1 << min(n_traced, _MOST_TRACED).bit_length(), values.table
+    room = np.zeros((ring, values.n_tilings), np.int64), np.zeros(ring, np.int64), np.zeros(table.shape, np.int64)
+    return Mind(
+        method, values.coder, table, discount, fading, seed, np.zeros(3, np.int64), *room, np.empty(table.shape[1])
+    )
+
+
+class Progress:
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes, self._n_told, self._told_at = episodes, 0, deadline.now()
+
+    def goes_on(self, n_done: int) -> bool:
+        n_all, is_over = len(self._episodes.returns), deadline.expired()
+        if n_done == n_all or is_over or deadline.now() - self._told_at > _SECONDS_BETWEEN_LINES:
+            latest = self._episodes.returns[max(self._n_told, n_done - max(1, n_all // 10)) : n_done]
+            _log.info(
+                f"Episode {n_done:,} of {n_all:,}: the last {len(latest):,} returned {latest.mean():.4g} on average"
+            )
+            self._n_told, self._told_at = n_done, deadline.now()
+        return n_done < n_all and not is_over
+
+
+def in_kernel(mind: Mind, world: World, policy: Floats | None, limit: int, episodes: Episodes) -> int:
+    """`policy` has each state's chances of the actions, if the mind does not choose. Returns how many episodes ran."""
+    totals, progress, n_done = np.empty((0, 0)) if policy is None else np.cumsum(policy, axis=1), Progress(episodes), 0
+    while True:
+        n_done = steps.run_episodes(mind, world, totals, limit, episodes, n_done, _STEPS_OF_A_CALL, np.empty(1))
+        if not progress.goes_on(n_done):
+            return n_done
+
+
+def step_by_step(
+    mind: Mind, env: Any, policy: Callable[[Any], int] | None, limit: int, episodes: Episodes, seed: int
+) -> int:
+    progress, first_action, cells = Progress(episodes), int(env.action_space.start), np.empty(len(mind.coder.lows))
+
+    def numbers(state: Any) -> Floats:
+        cells[:] = state if type(state) is int else as_numbers(state).ravel()
+        return cells
+
+    for episode, (rate, epsilon) in enumerate(zip(episodes.rates.tolist(), episodes.epsilons.tolist(), strict=True)):
+        state, _ = env.reset(seed=None if episode else seed)
+        action, total, n_steps, is_over = steps.begin(mind, numbers(state), epsilon), 0.0, 0, False
+        while not is_over:
+            state, reward, terminated, truncated, _ = env.step(policy(state) if policy else first_action + action)
+            action = steps.learn(mind, numbers(state), float(reward), bool(terminated), rate, epsilon)
+            total, n_steps = total + float(reward), n_steps + 1
+            is_over = terminated or truncated or n_steps == limit
+        if not math.isfinite(total):
+            raise InputError(f"episode {episode + 1:,} had a reward that is not finite; correct the environment")
+        episodes.returns[episode], episodes.lengths[episode] = total, n_steps
+        if not progress.goes_on(episode + 1):
+            break
+    return episode + 1
