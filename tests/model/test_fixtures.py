@@ -27,7 +27,9 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
     monkeypatch.chdir(media)
     model, expected = ff.load(path), json.loads(path.with_suffix(".json").read_text())
     slack = 1e-4 if isinstance(expected["rows"], str) else 1e-12  # a folder, whose features are float32
-    if path.name.startswith("MLP"):  # float32 too, summed in an order that depends on the processor
+    if path.name.startswith(
+        ("MLP", "Pretrained", "Autoencoder")
+    ):  # float32 too, summed in an order that depends on the processor
         slack = 1e-5
     if "predict_interval" in expected:
         assert_allclose(model.predict_interval(expected["rows"]), expected["predict_interval"], rtol=1e-9)
@@ -38,7 +40,7 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
         assert model.predict(expected["rows"]).tolist() == expected["suggestions"]
     elif "transform" in expected:
         matrix = sparse.coo_array(model.transform(expected["rows"])).toarray()
-        assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=1e-9)
+        assert_allclose(matrix, expected["transform"], rtol=1e-6, atol=max(slack, 1e-9))
     elif "kneighbors" in expected:
         assert_allclose(model.kneighbors(expected["rows"]), expected["kneighbors"], rtol=1e-9)
     elif "score_samples" in expected:

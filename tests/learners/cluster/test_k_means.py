@@ -157,3 +157,11 @@ def test_the_unit_does_not_matter(dtype, scale):
 def test_refusals(settings, complaint):
     with pytest.raises(ff.InputError, match=complaint):
         ff.KMeans(**{"n_clusters": 2} | settings).fit(blobs(5, 2))
+
+
+def test_a_sparse_column_far_from_the_origin_hides_no_cluster():
+    groups = np.arange(60) % 3
+    X = np.column_stack([np.full(60, 1.7e9) + np.arange(60) / 600, np.eye(3)[groups]])
+    model, dense = (ff.KMeans(3, n_init=3, random_state=0).fit(rows) for rows in (sparse.csr_array(X), X))
+    assert ff.metrics.adjusted_rand_score(groups, model.labels_) == 1
+    assert model.inertia_ == pytest.approx(dense.inertia_, rel=1e-4)

@@ -32,7 +32,11 @@ LEARNERS = (
         rank=20,
         portfolio=({"features": "spans"}, {"features": "sparse"}),
         space={"max_iter": Range(3, 20, log=True), "features": ("spans", "dense", "ranks")},
-        exemptions=_NO_WEIGHTS | {"scale_invariance": "its logistic regression has a penalty"},
+        exemptions=_NO_WEIGHTS
+        | {
+            "scale_invariance": "its logistic regression has a penalty",
+            "check_non_transformer_estimators_n_iter": "with every row labelled there are no rounds",
+        },
         **_SHARED,
     ),
     Learner(
