@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _LINES_OF_THE_CURVE, _POINTS_IN_JSON = 10, 100
+_WORDS = (
+    dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false") | {"none": "null"}
+)
 
 
 def reinforce(
@@ -125,15 +128,14 @@ def reinforce(
 
 
 def _as_arguments(options: list[str]) -> dict[str, Any]:
-    """A value is JSON, or Python's True, False or None, or else text."""
+    """A value is JSON, or a word for true, false or none, or else text. As text, "no" would count as true."""
     arguments = {}
     for option in options:
         name, sign, text = (part.strip() for part in option.partition("="))
         if not (sign and name.isidentifier()):
             raise InputError(f"--option takes name=value, such as is_slippery=false, not {option!r}")
         try:
-            word = {"true": "true", "false": "false", "none": "null"}.get(text.lower())
-            arguments[name] = json_text.loads(word or text.replace("'", '"'))
+            arguments[name] = json_text.loads(_WORDS.get(text.lower()) or text.replace("'", '"'))
         except ValueError:
             arguments[name] = text
     return arguments

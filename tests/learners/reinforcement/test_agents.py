@@ -153,3 +153,53 @@ def test_a_seed_repeats_and_an_agent_survives_saving(name, tmp_path):
 def test_bad_input_is_named(call, words):
     with pytest.raises(ff.InputError, match=words):
         call()
+
+
+def seen_as(space, observe):
+    return gym.wrappers.TransformObservation(gym.wrappers.TimeLimit(Walk(False), 50), observe, space)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_whole_numbers_without_bounds_are_told_apart(dtype):
+    env = seen_as(gym.spaces.Box(0, np.inf, (1,), dtype), lambda state: np.array([state], dtype))
+    low, high = ff.TDPrediction(discount=1, random_state=0).fit(env, 500).predict([[1], [5]])
+    assert low < 0.3 < 0.7 < high
+
+
+@pytest.mark.parametrize(
+    ("space", "observe"),
+    [
+        (gym.spaces.Discrete(4), int),
+        (gym.spaces.Box(0, 6, (1,)), lambda _: np.array([np.nan])),
+        (gym.spaces.Box(0, 6, (2,)), int),
+        (gym.spaces.Box(0, 6, (2,)), lambda _: np.zeros(3)),
+    ],
+)
+def test_a_state_outside_the_space_is_refused(space, observe):
+    with pytest.raises(ff.InputError, match="not in its observation_space"):
+        ff.QLearning(random_state=0).fit(seen_as(space, observe), 50)
+
+
+def test_a_policy_names_states_as_the_space_does_and_the_ends_may_lie_outside_it():
+    agent = ff.TDPrediction(dict.fromkeys(range(1, 6), 1), discount=1, random_state=0)
+    assert_allclose(agent.fit(seen_as(gym.spaces.Discrete(5, start=1), int), 1000).predict([3, 5]), 1, atol=0.01)
+
+
+def test_an_agent_is_not_tested_unawares_in_another_world():
+    agent = ff.ValueIteration().fit(gym.make("FrozenLake-v1", map_name="8x8"))
+    with pytest.raises(ff.InputError, match="actions are Discrete"):
+        agent.evaluate(Walk(False))
+    with pytest.warns(ff.FivefoldWarning, match="64 states"):
+        agent.evaluate("FrozenLake-v1", 2)
+
+
+@pytest.mark.parametrize("options", [{"is_slippery": False}, {}, {"map_name": "8x8"}])
+def test_without_a_discount_the_policy_earns_the_values(options):
+    solved = ff.ValueIteration(discount=1).fit(gym.make("FrozenLake-v1", **options))
+    assert solved.values_[0] > 0.8
+    assert_allclose(solved.values_of(solved), solved.values_, atol=1e-6)
+
+
+def test_no_listed_action_is_passed_over():
+    with pytest.raises(ff.InputError, match="more actions"):
+        ff.ValueIteration().fit([[[(1, 1, 0, False)]], [[(1, 1, 0, True)], [(1, 1, 9, True)]]])

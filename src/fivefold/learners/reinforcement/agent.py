@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, Rule, one_of, real, seed_from, whole
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, warn_user
 from fivefold.learners.reinforcement import training
-from fivefold.learners.reinforcement.spaces import blank_values, opened
+from fivefold.learners.reinforcement.spaces import blank_values, gymnasium, opened
 from fivefold.learners.reinforcement.steps import PREDICTION, Episodes
 from fivefold.learners.reinforcement.transitions import World, time_limit, world_of
 from fivefold.learners.reinforcement.values import ActionValues, Floats
@@ -80,6 +80,7 @@ class Agent(Valuer):
             dict(enumerate(self.policy_.tolist(), int(self._predictor.lows[0]))) if self._has_numbered_states else {}
         )
         with opened(env) as env:
+            self._compare_spaces(env)
             limit = step_limit(env, vars(self).get("max_steps"))
             for episode in range(episodes):
                 (state, _), terminated = env.reset(seed=None if episode else seed), False
@@ -97,6 +98,14 @@ class Agent(Valuer):
             float(stdtrit(episodes - 1, 0.975) * returns.std(ddof=1) / math.sqrt(episodes)),
         )
         return Evaluation(mean, mean - margin, mean + margin, returns, n_cut_short)
+
+    def _compare_spaces(self, env: Any) -> None:
+        (n_states, n_actions), discrete = self._predictor.table.shape, gymnasium().spaces.Discrete
+        actions, own = env.action_space, discrete(n_actions, start=self._predictor.first_action)
+        if not (isinstance(actions, discrete) and (actions.n, actions.start) == (own.n, own.start)):
+            raise InputError(f"the agent's actions are {own}, but this environment's are {actions}")
+        if self._has_numbered_states and (given := getattr(env.observation_space, "n", n_states)) != n_states:
+            warn_user(f"the agent learnt {n_states:,} states, but this environment has {given}")
 
     @property
     def _has_numbered_states(self) -> bool:
@@ -153,7 +162,7 @@ class TemporalDifference(Valuer):
             if in_kernel := world is not None and not callable(policy):
                 count = training.in_kernel(mind, world, policy, limit, plan)
             else:
-                count = training.step_by_step(mind, env, policy, limit, plan, seed)
+                count = training.step_by_step(mind, values, env, policy, limit, plan, seed)
         if not np.isfinite(values.table).all():
             raise InputError("the values grew without bound; lower learning_rate, trace_decay or discount")
         self.learning_curve_, self.episode_lengths_ = plan.returns[:count], plan.lengths[:count]

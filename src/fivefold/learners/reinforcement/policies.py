@@ -9,7 +9,7 @@ from fivefold.core.errors import InputError
 from fivefold.learners.reinforcement.values import Floats
 
 
-def as_chances(policy: Any, n_states: int, n_actions: int, first_action: int = 0) -> Floats:
+def as_chances(policy: Any, n_states: int, n_actions: int, first_action: int = 0, first_state: int = 0) -> Floats:
     """(states, actions), from an action for each state, such a matrix, one of our agents, or None for any at random."""
     if policy is None:
         return np.full((n_states, n_actions), 1 / n_actions)
@@ -17,7 +17,7 @@ def as_chances(policy: Any, n_states: int, n_actions: int, first_action: int = 0
         policy = policy.policy_.ravel()
     try:
         given = np.asarray(
-            [policy[state] for state in range(n_states)] if isinstance(policy, Mapping) else policy, float
+            [policy[first_state + state] for state in range(n_states)] if isinstance(policy, Mapping) else policy, float
         )
     except (KeyError, TypeError, ValueError):
         given = np.empty(0)
@@ -38,7 +38,7 @@ def as_function(policy: Any, env: Any, seed: int) -> Callable[[Any], int]:
         return lambda _state: int(actions.start + random.integers(actions.n))
     if not hasattr(states, "start") or states.shape:
         raise InputError("for these states, policy must be an agent or a function from a state to an action")
-    totals = np.cumsum(as_chances(policy, int(states.n), int(actions.n), int(actions.start)), axis=1)
+    totals = np.cumsum(as_chances(policy, int(states.n), int(actions.n), int(actions.start), int(states.start)), axis=1)
     return lambda state: int(
         actions.start + np.searchsorted(totals[state - states.start, :-1], random.random(), "right")
     )

@@ -16,7 +16,7 @@ _MOST_CELLS = 2**26  # of a table
 _MOST_TILED_ROWS = 2**18
 _MOST_CONTINUOUS_NUMBERS = 32
 _STEPS_TO_FIND_BOUNDS = 5000
-_UNBOUNDED = 1e30
+_UNBOUNDED, _UNBOUNDED_WHOLE = 1e30, 2**31 - 1  # a type's largest number stands for no bound
 
 
 def gymnasium() -> Any:
@@ -44,9 +44,13 @@ def opened(env: Any, options: Mapping[str, Any] = {}) -> Iterator[Any]:
         raise
     except Exception as error:  # an environment may refuse its options in any way
         reason = " ".join(str(error).partition(" was raised from")[0].split())
+        reason = f"it knows no {reason}" if isinstance(error, KeyError) else reason
         raise InputError(f"cannot make the environment {env!r}: {reason[:300]}") from None
     with made:
-        yield made
+        try:
+            yield made
+        except gymnasium().error.DependencyNotInstalled as error:
+            raise InputError(f"cannot run the environment {env!r}: {error}") from None
 
 
 def blank_values(env: Any, n_tilings: int, n_tiles: int, seed: int, n_columns: int | None = None) -> ActionValues:
@@ -66,10 +70,9 @@ def blank_values(env: Any, n_tilings: int, n_tiles: int, seed: int, n_columns: i
             f"the states are {_shown(space)}: too many for a table, and tile coding takes up to "
             f"{_MOST_CONTINUOUS_NUMBERS} numbers; wrap the environment to give fewer"
         )
-    if (is_open := np.maximum(-lows, highs) > _UNBOUNDED).any():
+    if np.isinf([lows, highs]).any():
         seen_lows, seen_highs = _range_seen(env, seed)
-        lows = np.where(is_open & (lows < -_UNBOUNDED), seen_lows, lows)
-        highs = np.where(is_open & (highs > _UNBOUNDED), seen_highs, highs)
+        lows, highs = np.where(np.isinf(lows), seen_lows, lows), np.where(np.isinf(highs), seen_highs, highs)
     scales = np.where(
         is_whole.astype(bool) & (highs - lows <= n_tiles), 1, n_tiles / np.where(highs > lows, highs - lows, 1)
     )
@@ -91,9 +94,9 @@ def _bounds(space: Any, spaces: Any) -> Iterator[Floats]:
     elif isinstance(space, spaces.MultiBinary):
         yield np.tile([[0.0], [1], [1]], math.prod(space.shape))
     elif isinstance(space, spaces.Box):
-        yield np.array(
-            [space.low.ravel(), space.high.ravel(), np.full(space.low.size, space.dtype.kind in "iub")], float
-        )
+        ends, is_whole = np.array([space.low.ravel(), space.high.ravel()], float), space.dtype.kind in "iub"
+        is_open = np.abs(ends) >= (_UNBOUNDED_WHOLE if is_whole else _UNBOUNDED)
+        yield np.vstack([np.where(is_open, [[-np.inf], [np.inf]], ends), np.full(space.low.size, is_whole)])
     elif isinstance(space, spaces.Dict):
         for name in sorted(space.keys()):
             yield from _bounds(space[name], spaces)

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
+from operator import le, lt
 from typing import Any
 
 import numpy as np
@@ -56,20 +57,21 @@ def in_kernel(mind: Mind, world: World, policy: Floats | None, limit: int, episo
 
 
 def step_by_step(
-    mind: Mind, env: Any, policy: Callable[[Any], int] | None, limit: int, episodes: Episodes, seed: int
+    mind: Mind,
+    values: ActionValues,
+    env: Any,
+    policy: Callable[[Any], int] | None,
+    limit: int,
+    episodes: Episodes,
+    seed: int,
 ) -> int:
-    progress, first_action, cells = Progress(episodes), int(env.action_space.start), np.empty(len(mind.coder.lows))
-
-    def numbers(state: Any) -> Floats:
-        cells[:] = state if type(state) is int else as_numbers(state).ravel()
-        return cells
-
+    progress, first_action, numbers = Progress(episodes), int(env.action_space.start), _state_reader(values)
     for episode, (rate, epsilon) in enumerate(zip(episodes.rates.tolist(), episodes.epsilons.tolist(), strict=True)):
         state, _ = env.reset(seed=None if episode else seed)
-        action, total, n_steps, is_over = steps.begin(mind, numbers(state), epsilon), 0.0, 0, False
+        action, total, n_steps, is_over = steps.begin(mind, numbers(state, False), epsilon), 0.0, 0, False
         while not is_over:
             state, reward, terminated, truncated, _ = env.step(policy(state) if policy else first_action + action)
-            action = steps.learn(mind, numbers(state), float(reward), bool(terminated), rate, epsilon)
+            action = steps.learn(mind, numbers(state, terminated), float(reward), bool(terminated), rate, epsilon)
             total, n_steps = total + float(reward), n_steps + 1
             is_over = terminated or truncated or n_steps == limit
         if not math.isfinite(total):
@@ -78,3 +80,21 @@ def step_by_step(
         if not progress.goes_on(episode + 1):
             break
     return episode + 1
+
+
+def _state_reader(values: ActionValues) -> Callable[[Any, bool], Floats]:
+    """A kernel would take a state outside a table for the nearest one in it. One that terminates is never valued."""
+    cells, is_table = np.zeros(len(values.lows)), values.is_discrete
+    lows, stops = values.lows.tolist(), (values.lows + values.counts).tolist()
+
+    def numbers(state: Any, terminated: bool) -> Floats:
+        given = [state] if type(state) is int else as_numbers(state).ravel().tolist()
+        if len(given) == len(cells) and (
+            all(map(le, lows, given)) and all(map(lt, given, stops)) if is_table else not any(map(math.isnan, given))
+        ):
+            cells[:] = given
+        elif not terminated:
+            raise InputError(f"the environment gave the state {state!r:.60}, which is not in its observation_space")
+        return cells
+
+    return numbers

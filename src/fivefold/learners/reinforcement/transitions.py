@@ -34,6 +34,8 @@ class Transitions(NamedTuple):
             raise InputError(
                 "P[state][action] must list (chance, next state, reward, terminated), counting from 0"
             ) from None
+        if odd := [state for state in range(len(listed)) if len(listed[state]) != n_actions]:
+            raise InputError(f"P[{odd[0]}] has more actions than P[0]; every state must list the same ones")
         starts = np.cumsum([0, *map(len, lists)])
         totals = np.bincount(np.arange(len(lists)).repeat(np.diff(starts)), chances, len(lists))
         if not ((chances >= 0).all() and np.allclose(totals, 1)):

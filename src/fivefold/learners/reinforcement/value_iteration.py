@@ -20,6 +20,8 @@ from fivefold.learners.reinforcement.spaces import opened
 from fivefold.learners.reinforcement.transitions import Transitions, reason_to_doubt
 from fivefold.learners.reinforcement.values import ActionValues, Floats
 
+_TIE = 1e-10
+
 
 class ValueIteration(Agent):
     """The exact values and the best policy of an environment that lists its transitions. A time limit plays no part.
@@ -40,6 +42,8 @@ class ValueIteration(Agent):
             Transitions.of(env if isinstance(env, Mapping | list) else _listed(env))
         )
         table, changes = self._sweep(None)
+        if self.discount == 1:
+            _break_ties_towards_the_end(table, Transitions(*self._transitions))
         self.n_iter_, self.learning_curve_ = len(changes), np.array(changes)
         self._predictor = ActionValues((), True, np.zeros(1), np.ones(1), np.array([len(table)]), 1, table, 0)
         return self
@@ -71,6 +75,24 @@ class ValueIteration(Agent):
             starts[0] == 0 and (np.diff(starts) > 0).all() and np.isin(states, range(len(self._predictor.table))).all()
         )
         self._require_loaded(bool(fits and is_known), "transitions")
+
+
+def _break_ties_towards_the_end(table: Floats, moves: Transitions) -> None:
+    """Undiscounted, waiting is worth as much as going on, but a policy that always waits earns nothing.
+
+    So where the greedy policy never ends, the best actions that lead to an end are put one rounding above the others.
+    """
+    values = table.max(axis=1, keepdims=True)
+    is_best, can_end = table >= values - _TIE * np.abs(values), np.zeros(len(table), bool)
+    is_greedy = np.arange(table.shape[1]) == table.argmax(axis=1, keepdims=True)
+    while True:
+        is_nearer = (moves.chances > 0) & ((moves.ends != 0) | can_end[moves.states])
+        leads = is_best & np.logical_or.reduceat(is_nearer, moves.starts[:-1]).reshape(table.shape)
+        if not (new := (leads & is_greedy).any(axis=1) & ~can_end).any():
+            if not (new := leads.any(axis=1) & ~can_end).any():
+                return
+            table[new] = np.where(leads[new], values[new], np.minimum(table[new], np.nextafter(values[new], -np.inf)))
+        can_end |= new
 
 
 def _listed(env: Any) -> Any:
