@@ -123,3 +123,36 @@ def test_unlabelled_digits_help_every_learner():
         scores.append([one.score(X[test], y[test]) for one in fitted])
     line, network, spreading, self_training, pretrained = np.mean(scores, axis=0)
     assert spreading > max(line, network) + 0.03 and self_training > line + 0.01 and pretrained > network + 0.01
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.ma.array(SIDES, mask=FEW < 0),
+        pd.Series(FEW, dtype="Int64").where(FEW >= 0),
+        pd.Series(SIDES, dtype="category").where(FEW >= 0),
+        pl.DataFrame({"y": pl.Series(FEW).replace(-1, None)}),
+    ],
+    ids=["masked", "nullable", "category", "frame"],
+)
+def test_gaps_hide_their_labels_and_leave_the_rest_whole(y):
+    model = ff.SelfTrainingClassifier(max_iter=0).fit(MOONS, y)
+    assert model.classes_.dtype.kind == "i"
+    assert_array_equal(model.transduction_, FEW)
+
+
+def test_minus_one_beside_gaps_may_have_been_a_class():
+    with pytest.warns(ff.FivefoldWarning, match="if -1 is a class"):
+        ff.LabelSpreading().fit(MOONS, np.resize([-1, 0, 1, np.nan], 300))
+
+
+def test_the_score_is_of_the_labelled_rows():
+    model = ff.LabelSpreading().fit(MOONS, FEW)
+    assert model.score(MOONS, FEW) == model.score(MOONS, np.where(FEW < 0, np.nan, FEW), np.ones(300)) == 1
+    assert model.fit(MOONS, 2 * SIDES - 1).score(MOONS, np.full(300, -1)) == 0.5
+
+
+def test_self_training_knows_the_columns_of_any_base():
+    base = make_pipeline(StandardScaler(), ff.LogisticRegression())
+    model = ff.SelfTrainingClassifier(base).fit(pd.DataFrame(MOONS, columns=["a", "b"]), FEW)
+    assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["a", "b"])

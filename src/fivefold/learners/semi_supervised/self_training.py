@@ -105,6 +105,9 @@ class SelfTrainingClassifier(SemiSupervised):
         if not len(left):
             self.termination_condition_ = "all_labeled"
         self.estimator_, self.labeled_iter_, self.n_iter_ = fitted, rounds, len(self.history_)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(fitted, name) and not hasattr(self, name):
+                setattr(self, name, getattr(fitted, name))
         self.transduction_ = self._with_marks(codes)
         self._predictor = getattr(fitted, "_predictor", None)
         return self
