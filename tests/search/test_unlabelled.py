@@ -98,3 +98,12 @@ def test_the_rows_to_label_are_the_least_sure_and_differ():
 def test_what_cannot_work_is_refused(table, options, words):
     with pytest.raises(ff.InputError, match=words):
         ff.train(table, "y", semi_supervised=True, trials=1, **options)
+
+
+def test_numbered_labels_are_classes_however_few():
+    def with_labels(count):
+        return TABLE.with_columns(y=pl.Series([row % 12 if row < count else None for row in range(600)]))
+
+    assert ff.train(with_labels(24), "y", semi_supervised=True, trials=1).classes_.tolist() == list(range(12))
+    with pytest.raises(ff.InputError, match="label two rows or more of each class"):
+        ff.train(with_labels(12), "y", semi_supervised=True, trials=1)

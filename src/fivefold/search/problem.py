@@ -19,7 +19,7 @@ from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.truth import Warn, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.inputs import choose_inputs
-from fivefold.search.target import learn_classes, positive_class, task_of
+from fivefold.search.target import is_numbered_off, learn_classes, positive_class, task_of
 
 Rows = NDArray[np.intp]
 
@@ -82,7 +82,9 @@ def pose_problem(
     if not table.n_rows:
         raise InputError("the table is empty: it has names of columns, but no rows")
     numeric_metric = None if metric is None else metric in metrics_for("regression")
-    classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn)
+    if semi_supervised and task is None and not numeric_metric and is_numbered_off(column):
+        numeric_metric = False  # few labels are too few to look like classes by their counts
+    classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn, semi_supervised)
     with advising("regression needs numbers, so correct the cell, or leave --task and --metric to be inferred"):
         y, usable = read_truth(column, classes, (lambda _: None) if semi_supervised and classes is not None else warn)
     weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)

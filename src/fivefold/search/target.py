@@ -20,7 +20,15 @@ _AFFIRMATIVE = ("1", "true", "yes", "y", "是")
 _UNLIKELY_LABELS = cells.MISSING_MARKS - {"none", "-", "--"}  # those three are usual grades and signs
 
 
-def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:
+def is_numbered_off(column: Column) -> bool:
+    """Whether it holds 0, 1, 2 and so on, or the same from 1, with none left out."""
+    if column.kind != "number":
+        return False
+    values = np.unique((numbers := column.numbers())[np.isfinite(numbers)])
+    return any(np.array_equal(values, first + np.arange(len(values))) for first in (0, 1))
+
+
+def learn_classes(column: Column, warn: Warn, semi_supervised: bool = False) -> NDArray[Any]:
     """The sorted labels, in their own type."""
     labels = [label for label in sorted_levels(column) if isinstance(label, str) or np.isfinite(float(label))]
     if column.kind == "category" and holds_numbers(column):
@@ -33,6 +41,8 @@ def learn_classes(column: Column, warn: Warn) -> NDArray[Any]:
         limit = f"the limit is {MOST_CLASSES:,}" if len(labels) > MOST_CLASSES else "most have one row"
         numeric = column.kind == "number" or all(cells.as_number(label) is not None for label in labels)
         advice = "use --task regression" if numeric else "choose another --target, or merge classes"
+        if semi_supervised and len(labels) <= MOST_CLASSES:
+            advice = "label two rows or more of each class, so that the learners can be scored"
         raise InputError(f"target {column.name!r} has {len(labels):,} classes in {n_rows:,} rows ({limit}); {advice}")
     if not labels or not isinstance(labels[0], str):
         return np.array(labels)
