@@ -15,6 +15,7 @@ _WORKFLOW = {
     "AutoRegressor": "fivefold.search.auto",
     "FivefoldWarning": "fivefold.core.errors",
     "InputError": "fivefold.core.errors",
+    "Sentence": "fivefold.learners.structured.sentence",
     "Store": "fivefold.deploy.store.store",
     "TableEncoder": "fivefold.data.features.table_encoder",
     "association_rules": "fivefold.learners.association.mining",
@@ -25,9 +26,12 @@ _WORKFLOW = {
     "partial_dependence": "fivefold.model.explanation.interface",
     "permutation_importance": "fivefold.model.explanation.interface",
     "profile": "fivefold.data.profiling.profile",
+    "read_conll": "fivefold.data.conll",
+    "read_conllu": "fivefold.data.conll",
     "read_table": "fivefold.data.reading",
     "save": "fivefold.model.file",
     "train": "fivefold.search.training",
+    "write_conllu": "fivefold.data.conll",
 }
 
 

@@ -11,6 +11,7 @@ from fivefold.report.residuals import residuals
 from fivefold.report.surrogates import surrogate_losses
 
 if TYPE_CHECKING:
+    from fivefold.report.arcs import dependency_tree
     from fivefold.report.boundary import decision_boundary
     from fivefold.report.network import bayesian_network
     from fivefold.report.regularization import regularization_path
@@ -21,6 +22,7 @@ __all__ = [
     "calibration_curve",
     "confusion_matrix",
     "decision_boundary",
+    "dependency_tree",
     "learning_curve",
     "loss_curve",
     "precision_recall_curve",
@@ -35,6 +37,7 @@ __all__ = [
 _PICTURES = {
     "bayesian_network": "network",
     "decision_boundary": "boundary",
+    "dependency_tree": "arcs",
     "regularization_path": "regularization",
     "tree": "tree",
 }

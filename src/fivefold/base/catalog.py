@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any, Literal
 
 Task = Literal["binary", "multiclass", "regression"]
+StructuredTask = Literal["multilabel", "ranking", "tagging", "parsing", "transduction"]
 CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
 REGRESSION: tuple[Task, ...] = ("regression",)
 

@@ -1,8 +1,14 @@
 """`fivefold evaluate`."""
 
-from fivefold.cli import output, scores
+from typing import TYPE_CHECKING
+
+from fivefold.cli import output, scores, structured
 from fivefold.cli.parameters import Cost, Data, Json, Lang, ModelFile, Positive, Reading, Report, StoreFolder
+from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
+
+if TYPE_CHECKING:
+    from fivefold.model.special.structured import StructuredModel
 
 
 def evaluate(
@@ -21,10 +27,15 @@ def evaluate(
     """Score a model on rows that hold the target, beside the baseline."""
     from fivefold.core.threads import usable_cores
     from fivefold.deploy.locating import locate
+    from fivefold.model.special.structured import StructuredModel
     from fivefold.report.writing import check_report, write_page
 
     check_report(report, lang, [model, data])
-    trained = (found := locate(model, store)).load()
+    if isinstance(trained := (found := locate(model, store)).load_any(), StructuredModel):
+        if positive is not None or cost is not None:
+            raise InputError(f"--positive and --cost do not apply to a model of {trained.task}; leave them out")
+        return _evaluate_structured(trained, data, reading, report, lang, json)
+    trained = found.require_plain(trained)
     rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
     label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
     prices = None if rule.costs is None else rule.costs._asdict()
@@ -46,5 +57,23 @@ def evaluate(
     else:
         title = f"Predicting {trained.target!r} ({trained.task}) for {table.n_rows:,} row{'s' * (table.n_rows > 1)}"
         output.print_lines(title, *scores.lines(evaluation), *scores.rule_lines(trained, label, prices))
+    if report is not None:
+        output.say(f"Saved the report as {report}")
+
+
+def _evaluate_structured(
+    model: "StructuredModel", data: str, reading: Reading, report: str | None, lang: str, json: bool
+) -> None:
+    table = model._read_labelled(data, reading)
+    evaluation = model._evaluated(table, warn_user)
+    if report is not None:
+        from fivefold.report.page.structured import report as write_report
+
+        write_report(model, report, evaluation, False, lang)
+    if json:
+        about = {"task": model.task, "target": model.target, "metric": model.metric, "rows": table.n_rows}
+        output.print_json({**about, "warnings": output.warnings_said, "test": evaluation})
+    else:
+        output.print_lines(structured.title(model, "for", table.n_rows), *scores.lines(evaluation))
     if report is not None:
         output.say(f"Saved the report as {report}")

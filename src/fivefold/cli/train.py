@@ -4,10 +4,10 @@ import logging
 import textwrap
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from fivefold.base.catalog import Task
-from fivefold.cli import output, scores
+from fivefold.base.catalog import StructuredTask, Task
+from fivefold.cli import output, scores, structured
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
 from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report, StoreFolder
 from fivefold.cli.startup import import_the_search
@@ -29,10 +29,10 @@ def train(
     data: Data,
     /,
     *,
-    target: str | None = None,
+    target: list[str] | None = None,
     time: float | None = None,
     trials: int | None = None,
-    task: Task | None = None,
+    task: Literal[Task, StructuredTask] | None = None,
     metric: str | None = None,
     models: str | None = None,
     grid: str | None = None,
@@ -63,13 +63,13 @@ def train(
     Parameters
     ----------
     target
-        The column to predict. Folders and the examples know theirs.
+        The column to predict; repeat for several. Folders, the examples, CoNLL files and SVMlight with qid know theirs.
     time
         Seconds for the whole command; 60 unless --trials or --grid is given.
     trials
         How many settings to try. Without --time, the same seed gives the same model.
     task
-        Inferred from the target unless given.
+        Inferred from the target or the kind of file unless given. multilabel is for a column of tag lists.
     metric
         What to choose by: log_loss (default), brier, roc_auc, average_precision, accuracy, balanced_accuracy,
         precision, recall, f1, mcc, cost; rmse (default), mse, mae, r2.
@@ -84,7 +84,7 @@ def train(
     test
         A file to test on instead. The model never learns from it.
     group
-        A column, such as a customer, whose rows stay on one side of every split.
+        A column, such as a customer, whose rows stay on one side of every split. For ranking, the query.
     order_by
         A column of dates or numbers: learn from earlier rows and test on later ones.
     ignore
@@ -154,15 +154,24 @@ def train(
         _write_to_label(model, data, reading, to_label)
     if report is not None:
         _write_report(model, report, lang, started + request.seconds, places[0])
+    is_plain = model._kind == "model"
     if json:
-        output.print_json(_summary(model, places[0], version, monotonic() - began))
+        output.print_json(
+            _summary(model, places[0], version, monotonic() - began) | (_details(model) if is_plain else {})
+        )
     else:
-        output.print_lines(*_results(model), "", f"Saved the model as {', and in the store as '.join(places)}")
+        output.print_lines(
+            *(_results(model) if is_plain else structured.training_lines(model)),
+            "",
+            f"Saved the model as {', and in the store as '.join(places)}",
+        )
     if report is not None:
         output.say(f"Saved the report as {report}")
     if was_interrupted:
         # A line of progress brings out the warnings that are held back, which an interruption would drop.
-        logging.getLogger(__name__).info("To go on with the search, repeat the command with --resume")
+        logging.getLogger(__name__).info(
+            "To go on with the search, repeat the command with --resume" if is_plain else "The search was cut short"
+        )
         raise KeyboardInterrupt
 
 
@@ -206,9 +215,6 @@ def _summary(model: "Model", out: str, version: "Version | None", seconds: float
         "task": model.task,
         "target": model.target,
         "metric": model.metric,
-        "positive": model.positive,
-        "threshold": model.threshold,
-        "cost": model.cost,
         "rows": model.rows,
         "seconds": round(seconds, 3),
         "model": out,
@@ -216,6 +222,15 @@ def _summary(model: "Model", out: str, version: "Version | None", seconds: float
         "version": version and version.version,
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
+        "test": model.test,
+    }
+
+
+def _details(model: "Model") -> dict[str, Any]:
+    return {
+        "positive": model.positive,
+        "threshold": model.threshold,
+        "cost": model.cost,
         "ensemble": model.ensemble,
         "semi_supervised": model.semi_supervised,
         **scores.as_json(model.test),

@@ -29,19 +29,20 @@ def type_columns(
     options: ReadOptions,
     warn: Callable[[str], None],
     *,
-    target: str | None,
+    target: str | list[str] | None,
     as_written: Collection[str],
     lossless: bool,
 ) -> tuple[Table, Spellings]:
     """The table with its text read as numbers, dates and truths; and how each column was written."""
     table = Table.of(source.table)
     untouched = {name.strip() for name in as_written}
+    targets = {name.strip() for name in ([target] if isinstance(target, str) else target or [])}
     remarks: dict[str, str] = {}
 
     def candidates(column: Column) -> list[Reading]:
         if column.name.strip() in untouched or (text := text_of(column)) is None:
             return []
-        is_target = target is not None and column.name.strip() == target.strip()
+        is_target = column.name.strip() in targets
         readings = readings_of(text)
         if not (readings or lossless or is_target) and (strays := few_strays(text)) is not None:
             readings = [Reading(r.values, r.spelling | {"strays": True}) for r in readings_of(text.set(strays, None))]
@@ -72,7 +73,7 @@ def type_columns(
         else:
             spelling = _spelling_of_type(column)
         columns.append(column)
-        spellings[column.name] = spelling | ({"target": True} if column.name == target else {})
+        spellings[column.name] = spelling | ({"target": True} if column.name.strip() in targets else {})
     return Table(columns, table.n_rows, table.named), spellings
 
 

@@ -49,7 +49,7 @@ def table_to_learn(
     source: Any,
     options: ReadOptions = DETECT,
     *,
-    target: str | None = None,
+    target: str | list[str] | None = None,
     as_written: Collection[str] = (),
     lossless: bool = False,
     warn: Callable[[str], None] = warn_user,

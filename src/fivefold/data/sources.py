@@ -69,6 +69,8 @@ def is_folder(source: Any) -> bool:
 def open_to_learn(
     source: Any, target: str | None, options: ReadOptions, warn: Warn, group: str | None = None
 ) -> TrainingTable:
+    if isinstance(source, TrainingTable):
+        return source
     if is_folder(source):
         _note_idle_options(options, warn)
         return _folder_to_learn(source, target, warn)

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,6 +44,20 @@ def as_csv(table: pl.DataFrame, separator: str = ",") -> bytes:
     header = pl.DataFrame([names], orient="row").write_csv(include_header=False, separator=separator)
     body = pl.DataFrame([_defused(column) for column in table]).write_csv(include_header=False, separator=separator)
     return (header + body).encode()
+
+
+def lists_as_text(table: pl.DataFrame) -> pl.DataFrame:
+    """For a format of text, with each list as JSON."""
+
+    def written(column: pl.Series) -> pl.Series:
+        cells = (None if cell is None else json.dumps(cell, ensure_ascii=False) for cell in column.to_list())
+        return pl.Series(column.name, list(cells), pl.String)
+
+    return pl.DataFrame([written(one) if one.dtype in (pl.List, pl.Object) else one for one in table.get_columns()])
+
+
+def has_types(path: FilePath | None) -> bool:
+    return str(path or "").lower().removesuffix(".gz").endswith((".parquet", ".json", ".jsonl"))
 
 
 def _defused(column: pl.Series) -> pl.Series:

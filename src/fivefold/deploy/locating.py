@@ -49,9 +49,12 @@ class Located(NamedTuple):
 
     def load(self) -> "Model":
         """A model of one class or one number."""
+        return self.require_plain(self.load_any())
+
+    def require_plain(self, model: "Model | SpecialModel") -> "Model":
         from fivefold.model.trained import Model
 
-        if not isinstance(model := self.load_any(), Model):
+        if not isinstance(model, Model):
             raise InputError(
                 f"{str(self)!r} is a model of {model.task}, and this needs one that predicts a class or a number; "
                 "predict and serve take it"

@@ -20,6 +20,10 @@ _NAMES = {
     "fivefold.metrics._information": "entropy joint_entropy conditional_entropy information_gain gain_ratio gini",
     "fivefold.metrics._partitions": "adjusted_rand_score normalized_mutual_info_score",
     "fivefold.metrics._silhouette": "silhouette_score silhouette_samples",
+    "fivefold.metrics._label_sets": "hamming_loss",
+    "fivefold.metrics._ranking": "ndcg_score mean_average_precision mean_reciprocal_rank",
+    "fivefold.metrics._sequences": """token_accuracy span_f1_score attachment_score edit_distance edit_error_rate
+        sequence_error_rate""",
     "fivefold.metrics._uncertainty": "confidence_interval paired_comparison",
     "fivefold.metrics._figure": "UndefinedMetricWarning",
     "fivefold.search.validation": "cross_validate cross_val_score learning_curve",

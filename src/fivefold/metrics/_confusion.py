@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fivefold.core.errors import InputError, warn_user
 from fivefold.metrics._figure import Figure, UndefinedError, UndefinedMetricWarning, metric, share_of, worth
 from fivefold.metrics._inputs import Floats, as_shares, as_weights, require_choice, require_number
+from fivefold.metrics._label_sets import are_label_sets, rate_of_sets
 from fivefold.metrics._labels import Codes, as_classes, as_decisions, listed, positive_label
 
 _OPTIONS = """
@@ -120,6 +121,12 @@ def _rate(
     require_choice("average", average, "binary", "micro", "macro", "weighted", None)
     if zero_division != "warn" and zero_division == zero_division:
         require_number("zero_division", zero_division, 0, 1)
+    if are_label_sets(y_true):
+        if labels is not None:
+            raise InputError("labels is for one class a row; of sets of labels, pass only the columns that are wanted")
+        return rate_of_sets(
+            *rate[:2], y_true, y_pred, average, sample_weight, 0.0 if zero_division == "warn" else zero_division
+        )
     classes, truth, predicted = as_decisions(y_true, y_pred)
     if average == "binary" and len(classes) > 2:
         raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fivefold.metrics._figure import Figure, mean_of, metric, share_of, worth
 from fivefold.metrics._inputs import as_array, as_numbers, as_shares, as_weights, require_number
+from fivefold.metrics._label_sets import are_label_sets, as_flag_matrices
 from fivefold.metrics._labels import Flags, as_decisions, as_labels, positive_label, positive_rows
 
 
@@ -15,6 +16,7 @@ def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_w
     """The share of rows predicted rightly; without `normalize`, their weight.
 
     For two classes `y_pred` may hold real scores instead of labels: those above 0 predict the greater label.
+    Of sets of labels, all must be right: the subset accuracy.
     """
     right = _right(y_true, y_pred)
     if normalize:
@@ -45,6 +47,8 @@ def mean_cost(
 
 
 def _right(y_true: Any, y_pred: Any) -> Flags:
+    if are_label_sets(y_true):
+        return np.not_equal(*as_flag_matrices(y_true, y_pred)).sum(axis=1) == 0
     y = as_array("y_true", y_true)
     guesses = as_array("y_pred", y_pred, len(y))
     if _are_scores(y, guesses):

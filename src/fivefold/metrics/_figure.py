@@ -81,6 +81,17 @@ def share_of(hits: Flags, weights: Floats) -> Figure:
     return Figure(share, lambda: (hits - share) * (weights / total), "share", lambda: worth(weights))
 
 
+def ratio_of(above: Any, below: Any, lacking: str, scale: Scale = "odds") -> Figure:
+    """One sum over another, from each row's part in both. `lacking` says why the second can be 0."""
+    above, below = np.asarray(above, np.float64), np.asarray(below, np.float64)
+    if not (total := below.sum()):
+        raise UndefinedError(lacking)
+    ratio = float(above.sum() / total)
+    return Figure(
+        ratio, lambda: (above - ratio * below) / total, scale, lambda: max(total / below[below > 0].min(), worth(below))
+    )
+
+
 def average(figures: Sequence[Figure], weights: Any = None, scale: Scale = "plain") -> Figure:
     if len(figures) == 1:
         return figures[0]

@@ -1,13 +1,13 @@
 """Every figure of a model on some rows, with its interval, beside the baseline's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.threads import parallel_map, usable_cores
-from fivefold.metrics._figure import UndefinedError
+from fivefold.metrics._figure import Figure, UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import interval
 from fivefold.metrics._labels import Codes
@@ -70,10 +70,14 @@ def evaluate(
 
 
 def _figures(metric: Metric, outcome: Outcome, groups: Codes | None) -> dict[str, Any]:
+    return with_interval(lambda: metric.judge(outcome), groups)
+
+
+def with_interval(judged: Callable[[], Figure], groups: Codes | None) -> dict[str, Any]:
     """What the rows cannot give is None, with a `reason`."""
     figures: dict[str, Any] = dict.fromkeys(("value", "low", "high"))
     try:
-        figure = metric.judge(outcome)
+        figure = judged()
         figures["value"] = figure.value
         figures["low"], figures["high"] = interval(figure, groups=groups)
     except UndefinedError as reason:

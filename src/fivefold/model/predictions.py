@@ -6,6 +6,7 @@ import polars as pl
 
 from fivefold.base.columns import Table
 from fivefold.core.errors import InputError, warn_user
+from fivefold.metrics._inputs import Floats
 from fivefold.model.special.base import SpecialModel
 from fivefold.model.trained import Model
 
@@ -21,17 +22,19 @@ def prediction_table(
     explanations = explain(model, rows) if explain and isinstance(model, Model) else []
     if isinstance(model, SpecialModel):
         results = model._answers(rows, warn_user).get_columns()
-    elif model._intervals is not None:
-        prefix = "prediction_" * bool(kept.keys() & {"lower", "upper"})
-        names = "prediction", f"{prefix}lower", f"{prefix}upper"
-        results = list(map(pl.Series, names, model._with_intervals(rows).T))
-    elif model.task == "regression":
-        results = [pl.Series("prediction", model.predict(rows))]
     else:
-        probabilities, labels = model.predict_proba(rows), pl.Series("prediction", model.classes_.tolist())
-        results = [labels.gather(model._rule.decide(probabilities))]
-        results += [pl.Series(f"p_{label}", probabilities[:, j]) for j, label in enumerate(labels.cast(pl.String))]
+        outputs = model._outputs_for(model._columns.read(model._reader.read(rows)))
+        results = result_columns(model, outputs, "prediction_" * bool(kept.keys() & {"lower", "upper"}))
     results += explanations
     if clashes := [result.name for result in results if result.name in kept]:
         raise InputError(f"cannot keep column {clashes[0]!r}, since the output has its own; rename it in the data")
     return pl.DataFrame([*kept.values(), *results])
+
+
+def result_columns(model: Model, outputs: Floats, prefix_of_ends: str = "") -> list[pl.Series]:
+    """From what `Model._outputs_for` gives."""
+    if model._classes is None:
+        return list(map(pl.Series, ("prediction", f"{prefix_of_ends}lower", f"{prefix_of_ends}upper"), outputs.T))
+    labels = pl.Series("prediction", model.classes_.tolist())
+    chances = (pl.Series(f"p_{label}", outputs[:, j]) for j, label in enumerate(labels.cast(pl.String)))
+    return [labels.gather(model._rule.decide(outputs)), *chances]

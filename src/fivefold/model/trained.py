@@ -13,7 +13,7 @@ from fivefold.base.columns import Table
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
-from fivefold.data.features.inputs import InputColumns
+from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.files import FilePath
 from fivefold.data.sources import Reader
 from fivefold.metrics._registry import Costs
@@ -94,7 +94,7 @@ class Model(Step):
             raise InputError(f"this model predicts the class {self.target!r}, not a number; use predict_proba")
         if self._intervals is None:
             raise InputError("this model's file is from before models had intervals; train it again")
-        return self._with_intervals(rows)[:, 1:]
+        return self._outputs_for(self._columns.read(self._reader.read(rows)))[:, 1:]
 
     def evaluate(self, rows: Any, *, positive: Any = None, cost: Any = None) -> Evaluation:
         """Score rows that hold the target: for each metric its `value`, `low` and `high` (95%), and `baseline`.
@@ -147,14 +147,14 @@ class Model(Step):
         X = self._columns.read(self._reader.read(rows))
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
-    def _with_intervals(self, rows: Any) -> NDArray[np.float64]:
-        """The prediction, the lower end and the upper end."""
-        assert self._intervals is not None
-        X = self._columns.read(self._reader.read(rows))
+    def _outputs_for(self, X: Inputs) -> NDArray[np.float64]:
+        """The probabilities; or the value, and then the ends of its interval if the model has them."""
         if not len(X):
-            return np.empty((0, 3))
-        predictions = self._predictor.predict(X, usable_cores())[:, 0]
-        return np.column_stack([predictions, self._intervals.around(X, predictions, usable_cores())])
+            return np.empty((0, 3 if self._intervals else self._predictor.n_outputs))
+        outputs = self._predictor.predict(X, usable_cores())
+        if self._intervals is None:
+            return outputs
+        return np.column_stack([outputs, self._intervals.around(X, outputs[:, 0], usable_cores())])
 
     @property
     def _name(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from fivefold.base.columns import CellTypeError, Column, list_some, quote
 from fivefold.data.counters import named_as_entity
 from fivefold.data.sampling import part_of, some_rows
+from fivefold.data.sequences import TAG_SEPARATORS
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import by_group, critical, spread
@@ -31,6 +32,15 @@ def rare_classes(problem: Problem, training: Rows, folds: int) -> str | None:
         return None
     subject = f"classes {list_some(rare, 10)} have" if len(rare) > 1 else f"class {quote(rare[0])} has"
     return f"{subject} too few rows for {folds} folds: kept in the model, but the scores say little of rare classes"
+
+
+def lists_of_tags(problem: Problem, target: str) -> str | None:
+    """Whether many classes are made of others, as `a,b` is of `a` and `b`."""
+    labels = set() if problem.classes is None else set(map(str, problem.classes.tolist()))
+    lists = [parts for label in labels if len(parts := re.split(TAG_SEPARATORS, label)) > 1]
+    if 4 * sum(all(part.strip() in labels for part in parts) for parts in lists) <= len(labels):
+        return None
+    return f"target {target!r} seems to hold lists of tags, and each list counts as one class; use --task multilabel"
 
 
 def is_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline: Floats) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, get_args
 
 from fivefold.base import catalog
-from fivefold.base.catalog import Learner, Task
+from fivefold.base.catalog import Learner, StructuredTask, Task
 from fivefold.base.columns import nearest
 from fivefold.core.errors import InputError
 from fivefold.data.files import same_file
 from fivefold.metrics._registry import METRICS, Metric, metrics_for
+
+STRUCTURED_TASKS = get_args(StructuredTask)
 
 
 class Size(NamedTuple):
@@ -67,11 +69,23 @@ def check_test(test: Any, data: Any, holdout: float | None) -> None:
         )
 
 
-def check_task(task: str | None, metric: str | None) -> None:
+def check_task(task: str | None) -> None:
     if task is not None:
-        _require_among("task", task, get_args(Task))
+        _require_among("task", task, (*get_args(Task), *STRUCTURED_TASKS))
+
+
+def check_metric(metric: str | None) -> None:
     if metric is not None:
         _require_among("metric", metric, [metric.name for metric in METRICS])
+
+
+def target_names(target: Any) -> str | list[str] | None:
+    """A list only for several."""
+    if not isinstance(target, list | tuple):
+        return None if target is None else column_name("target", target)
+    if len(set(names := column_names("target", target))) < len(names):
+        raise InputError("--target names a column twice; name each once")
+    return names if len(names) > 1 else next(iter(names), None)
 
 
 def choose_metric(name: str | None, task: Task, with_costs: bool) -> Metric:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fivefold.base.catalog import Learner, Task
+from fivefold.base.catalog import Learner
 from fivefold.base.columns import Table, list_some
 from fivefold.core.errors import InputError
 from fivefold.data.files import FilePath
@@ -34,10 +34,10 @@ class Request:
     """The arguments of `train`."""
 
     data: Any = None
-    target: str | None = None
+    target: Any = None  # a column, or a list of several
     time: float | None = None
     trials: int | None = None
-    task: Task | None = None
+    task: Any = None
     metric: str | None = None
     models: Any = None
     grid: Any = None
@@ -56,14 +56,16 @@ class Request:
     checkpoint: FilePath | None = None
     resume: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
+    held_out: Rows | None = None  # the test part, where the searches of several targets share one
 
     def __post_init__(self) -> None:
         options.check_numbers(self.time, self.trials, self.folds, self.holdout, self.seed)
-        options.check_task(self.task, self.metric)
+        options.check_task(self.task)
         options.check_test(self.test, self.data, self.holdout)
-        for name in ("weight", "group", "order_by", "target"):
+        for name in ("weight", "group", "order_by"):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, options.column_name(name, value))
+        self.target = options.target_names(self.target)
         if self.group is not None and self.order_by is not None:
             raise InputError("give --group or --order-by, not both")
         if self.semi_supervised and (self.weight is not None or self.exportable):
@@ -92,7 +94,7 @@ class Request:
         }
 
 
-_NOT_REPEATED = ("checkpoint", "resume", "reading")
+_NOT_REPEATED = ("checkpoint", "resume", "reading", "held_out")
 
 
 class Setup(NamedTuple):
@@ -113,6 +115,7 @@ class Setup(NamedTuple):
 
 def set_up(request: Request, warn: Warn) -> Setup:
     """Read the data, pose the problem and set the test part aside."""
+    options.check_metric(request.metric)
     weight, group, order_by = request.weight, request.group, request.order_by
     grid = None if request.grid is None else read_grid(request.grid, request.models)
     if request.exportable:
@@ -144,9 +147,14 @@ def set_up(request: Request, warn: Warn) -> Setup:
     learners = options.choose_learners(wanted, problem.task, size, problem.weighted, request.semi_supervised)
     learners = [learner for learner in learners if learner.exports or not request.exportable]
     candidates = combinations(grid, learners) if grid else None
-    splitter = _splitter(table, problem, request)
+    splitter = splitter_for(table, problem.strata, problem.rows, request)
     holdout = 0 if request.test is not None else DEFAULT_HOLDOUT if request.holdout is None else request.holdout
     training, held_out = splitter.hold_out(problem.rows, holdout)
+    if request.held_out is not None:
+        training, held_out = (
+            np.setdiff1d(problem.rows, request.held_out),
+            np.intersect1d(problem.rows, request.held_out),
+        )
     if request.test is None:
         test = Sample(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out), held_out)
     else:
@@ -157,7 +165,14 @@ def set_up(request: Request, warn: Warn) -> Setup:
         warn("there is too little data to hold a test part out, so there is no test score")
     others = [column for column in table.columns if column.name.strip() not in (target.strip(), weight)]
     entity = cautions.repeated_entity(others, problem) if group is None and order_by is None else None
-    for caution in filter(None, (cautions.rare_classes(problem, training, request.folds), entity)):
+    for caution in filter(
+        None,
+        (
+            cautions.rare_classes(problem, training, request.folds),
+            entity,
+            cautions.lists_of_tags(problem, target) if request.task is None else None,
+        ),
+    ):
         warn(caution)
     return Setup(problem, target, reader, learners, candidates, splitter, groups, training, test)
 
@@ -173,12 +188,12 @@ def _require_unlabelled(problem: Problem, target: str) -> None:
         )
 
 
-def _splitter(table: Table, problem: Problem, request: Request) -> Splitter:
+def splitter_for(table: Table, strata: Any, rows: Rows, request: Request) -> Splitter:
     if request.group is not None:
         return Grouped(table.select([request.group])[0], request.seed)
     if request.order_by is not None:
-        return Ordered(table.select([request.order_by], "--order-by column")[0], problem.rows)
-    return Stratified(problem.strata, request.seed)
+        return Ordered(table.select([request.order_by], "--order-by column")[0], rows)
+    return Stratified(strata, request.seed)
 
 
 def _read_test_part(table: Table, problem: Problem, target: str, request: Request, warn: Warn) -> Sample:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fivefold.base.catalog import Task
+from fivefold.base.catalog import StructuredTask, Task
+from fivefold.base.columns import CellTypeError
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.files import FilePath
-from fivefold.model.trained import Model
 from fivefold.model.truth import Warn
 from fivefold.search.candidates import Proposer
 from fivefold.search.checkpoint import Checkpoint, fingerprint, remove_checkpoint
@@ -25,6 +25,7 @@ from fivefold.search.request import Request, Setup, announce, set_up
 from fivefold.search.search import Search
 from fivefold.search.splits import sample
 from fivefold.search.standings import Standings
+from fivefold.search.structured.choosing import structured_task, train_structured
 from fivefold.search.trial import Trial
 
 _log = logging.getLogger(__name__)
@@ -33,17 +34,17 @@ _SHORTEST_SEARCH = 0.4  # seconds, however long the reading took
 
 
 class Trained(NamedTuple):
-    model: Model
+    model: Any  # a `Model`, or for a structured target a `StructuredModel`
     was_interrupted: bool
 
 
 def train(
     data: Any,
-    target: str | None = None,
+    target: str | list[str] | None = None,
     *,
     time: float | None = None,
     trials: int | None = None,
-    task: Task | None = None,
+    task: Task | StructuredTask | None = None,
     metric: str | None = None,
     models: str | Iterable[str] | None = None,
     grid: FilePath | Mapping[str, Any] | None = None,
@@ -62,7 +63,7 @@ def train(
     checkpoint: FilePath | None = None,
     resume: bool = False,
     **reading: Any,
-) -> Model:
+) -> Any:
     """Find and fit a model that predicts the column `target` of `data` from its other columns.
 
     `data` and `test` are each a file, a folder of class folders, a frame, or a bundled example such as `"iris"`. The
@@ -70,6 +71,8 @@ def train(
     with the best model so far. The options are those of `fivefold train`, and those of `read_table`. Finished trials
     are kept in the file `checkpoint`, if one is named, until the search is over. Progress goes to the logger
     `fivefold`; anything that the user should know is a `FivefoldWarning`, kept in `model.warnings`.
+
+    With a list of targets, or a `task` such as "ranking" or "tagging", the model is one of docs/structured.md.
     """
     arguments, started = dict(locals()), deadline.now()
     model, was_interrupted = run(Request(**arguments), started)
@@ -80,6 +83,20 @@ def train(
 
 def run(request: Request, started: float, share_for_later: float = 0.0) -> Trained:
     """The time counts from `started`, on the clock of `core.deadline`; a share of it may be left for the caller."""
+    end = started + (1 - share_for_later) * request.seconds
+    if task := structured_task(request):
+        return Trained(*train_structured(task, request, end))
+    try:
+        return run_one(request, started, share_for_later)
+    except CellTypeError as error:
+        holds_lists = error.args in [(request.target, kind) for kind in ("list", "tuple", "set", "ndarray")]
+        if request.task is not None or not holds_lists:
+            raise
+    return Trained(*train_structured("multilabel", request, end))
+
+
+def run_one(request: Request, started: float, share_for_later: float = 0.0) -> Trained:
+    """For one class or one number."""
     notes: list[str] = []  # held back until every check has passed, so that a refusal stands alone
     setup = set_up(request, notes.append)
     setup.learners[0].load()  # now, so that the shortest search is not spent on imports
@@ -106,10 +123,12 @@ def run(request: Request, started: float, share_for_later: float = 0.0) -> Train
 
 def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, warn: Warn) -> Search:
     problem, training, seed = setup.problem, setup.training, request.seed
-    checkpoint = None
+    checkpoint, unlabelled = None, unlabelled_to_use(problem, request.seconds)
     if request.checkpoint is not None:
         choices = request.folds, seed, [one.name for one in setup.learners], [one.key for one in setup.grid or ()]
-        digest = fingerprint(problem, choices, training, setup.splitter.turns(training))
+        digest = fingerprint(
+            problem, choices, training, setup.splitter.turns(training), *[unlabelled] * bool(len(unlabelled))
+        )
         checkpoint = Checkpoint(request.checkpoint, digest, warn)
         stack.callback(checkpoint.close)
     resumed = checkpoint.resume(setup.learners) if checkpoint and request.resume else None
@@ -146,5 +165,5 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
 
     # Whoever names one learner or a grid expects that learner's own behaviour, such as a line that goes on.
     fences = problem.classes is None and setup.grid is None and len(setup.learners) > 1
-    fitter = Fitter(problem, setup.splitter, seed, fences, unlabelled_to_use(problem, request.seconds), setup.groups)
+    fitter = Fitter(problem, setup.splitter, seed, fences, unlabelled, setup.groups)
     return Search(fitter, standings, plan, source, request.trials, record)

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logsumexp, xlogy
 
-from fivefold.engines.neural import lbfgs
 from fivefold.engines.neural.backpropagation import Descent, Examples
 from fivefold.engines.neural.forward import forward, scores_of
 from fivefold.engines.neural.network import ACTIVATIONS, new_batch, new_network, random_weights, units_of, unpacked
 from fivefold.engines.neural.objectives import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from fivefold.engines.neural.updates import ADAM, AVERAGE, MOMENTUM, NESTEROV, WEIGHTS, Rule
+from fivefold.engines.optimize import lbfgs
 
 FUNCTIONS = {
     "identity": lambda z: z,

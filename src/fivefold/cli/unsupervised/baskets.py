@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from fivefold.cli import output
 from fivefold.cli.parameters import Reading
-from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results, as_flags, has_types, require
+from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results, as_flags, require
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
@@ -104,6 +104,7 @@ def baskets(
 
 def _for_file(table: "pl.DataFrame", path: str) -> "pl.DataFrame":
     """Lists stay lists where the format has them."""
+    from fivefold.data.writing import has_types
     from fivefold.learners.association.rules import joined
 
     if has_types(path):

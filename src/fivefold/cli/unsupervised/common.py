@@ -183,15 +183,13 @@ def as_flags(*names: str) -> Iterator[None]:
         raise InputError(re.sub(pattern, lambda found: f"--{found[1].replace('_', '-')}", str(error))) from None
 
 
-def has_types(path: str | None) -> bool:
-    return (path or "").lower().removesuffix(".gz").endswith((".parquet", ".json", ".jsonl"))
-
-
 def with_results(
     path: str | None, study: "Study", results: "pl.DataFrame", kept: list[str] | None = None
 ) -> "pl.DataFrame":
     """The table, or only the `kept` columns, and then the results. In a format of text, cells stay as written."""
     import polars as pl
+
+    from fivefold.data.writing import has_types
 
     pairs = zip(study.written.columns, study.typed.columns, strict=True)
     given = [typed if has_types(path) and not typed.remark else written for written, typed in pairs]

@@ -36,7 +36,8 @@ class SpecialServed(AnyServed):
     def table_of_rows(self, rows: bodies.Rows, warnings: list[str]) -> Table:
         self.require_rows(len(rows))
         lists = [name for name, kind in self.kinds.items() if kind == "list"]
-        columns = bodies.columns_of(rows, self.kinds, lists) if rows else {name: [] for name in self.kinds}
+        wanted = [*self.kinds, *(name for name in self.model._optional_inputs if any(name in row for row in rows))]
+        columns = bodies.columns_of(rows, wanted, lists) if rows else {name: [] for name in self.kinds}
         for name in self.kinds:
             if 0 < (n_absent := sum(name not in row for row in rows)) < len(rows):
                 warnings.append(f"column {name!r} is not in {n_absent:,} of {len(rows):,} rows, and counts as missing")
@@ -64,4 +65,6 @@ class SpecialServed(AnyServed):
         return as_json({"model": self.name, "version": self.number, "warnings": warnings, "predictions": predictions})
 
     def as_csv(self, answers: pl.DataFrame) -> bytes:
-        return writing.as_csv(pl.DataFrame([pl.Series("id", self.new_ids(len(answers)), pl.String), *answers]))
+        return writing.as_csv(
+            pl.DataFrame([pl.Series("id", self.new_ids(len(answers)), pl.String), *writing.lists_as_text(answers)])
+        )

@@ -108,7 +108,16 @@ _ADABOOST = (
         },
     ),
 )
-LEARNERS = _GRADIENT_BOOSTING + _SYMMETRIC + _ADABOOST
+_RANKER = Learner(
+    "GradientBoostingRanker",
+    "fivefold.learners.boosting.ranker",
+    "lambdamart",
+    "gradient-boosted trees that order the rows of each query",
+    tasks=(),
+    inputs=("missing", "categories", "sparse"),
+    exemptions={"estimator_checks": "its fit needs each row's query"},
+)
+LEARNERS = (*_GRADIENT_BOOSTING, *_SYMMETRIC, *_ADABOOST, _RANKER)
 STEPS = {
     "trees": "fivefold.engines.trees.ensemble:TreeEnsemble",
     "weighted_vote": "fivefold.learners.boosting.committees:Vote",

@@ -19,11 +19,12 @@ from fivefold.base.watch import Stages, Watch
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
-from fivefold.engines.neural import lbfgs, objectives
+from fivefold.engines.neural import objectives
 from fivefold.engines.neural.backpropagation import Descent, Examples
 from fivefold.engines.neural.forward import LARGEST_INPUT, scores_of
 from fivefold.engines.neural.network import ACTIVATIONS, Matrix, new_network, packed, random_weights, unpacked
 from fivefold.engines.neural.updates import ADAM, AVERAGE, MOMENTUM, NESTEROV, WEIGHTS, Rule
+from fivefold.engines.optimize import lbfgs
 from fivefold.learners.neural.coefficients import LayeredModel
 from fivefold.learners.neural.epochs import EpochLearner, Progress, Rows
 from fivefold.learners.neural.predictors import Link, NetworkPredictor

@@ -50,6 +50,11 @@ class SpecialModel(Step):
     def _example(self) -> dict[str, Any]:
         """A row to start from."""
 
+    @property
+    def _optional_inputs(self) -> list[str]:
+        """The columns that a request may give too."""
+        return []
+
     def _labels_of(self, table: Table) -> list[str]:
         """The columns that `predict` keeps unasked, since its rows are not those of the file."""
         return []

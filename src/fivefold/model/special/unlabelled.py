@@ -7,20 +7,18 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import warn_user
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.features.space import Floats, Space
-from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.reading import text_to_apply
 from fivefold.data.sources import Reader
-from fivefold.model.special.base import SpecialModel, Warn, finite
+from fivefold.model.special.base import Warn, finite
+from fivefold.model.special.tabular import Tabular
 from fivefold.model.summary import as_cells
 
 
 @dataclass(eq=False, repr=False)
-class UnlabelledModel(SpecialModel):
+class UnlabelledModel(Tabular):
     rows: int
     warnings: list[str]
     _reader: Reader
@@ -32,25 +30,6 @@ class UnlabelledModel(SpecialModel):
     def _names(self) -> list[str]:
         """In the order of the cells."""
         return [*self._columns.schema.names, *self._columns.text_names]
-
-    @property
-    def _inputs(self) -> dict[str, str]:
-        kinds = dict(zip(self._columns.schema.names, self._columns.schema.kinds, strict=True))
-        return {name: kinds.get(name, "text") for name in self._columns.names}
-
-    @property
-    def _example(self) -> dict[str, Any]:
-        schema, row = self._columns.schema, dict.fromkeys(self._columns.names)
-        for place, value in enumerate(() if self._columns.typical is None else self._columns.typical[0].tolist()):
-            if not np.isnan(value) and schema.kinds[place] != "date":
-                row[schema.names[place]] = schema.levels(place)[int(value)] if schema.categorical[place] else value
-        return row
-
-    def _read(self, rows: Any, options: ReadOptions = DETECT, warn: Warn = warn_user) -> Table:
-        return self._reader.read(rows, options, warn=warn)
-
-    def _read_text(self, text: bytes, options: ReadOptions, warn: Warn) -> Table:
-        return text_to_apply(text, self._reader.spellings, options, warn)
 
     def _answers(self, table: Table, warn: Warn) -> pl.DataFrame:
         return self._answers_for(as_cells(self._columns.read(table, warn)))

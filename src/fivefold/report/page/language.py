@@ -14,7 +14,7 @@ from typing import Any
 from fivefold.base.cells import as_text
 from fivefold.report.wording import short_names
 
-WORD_FILES = ("words.toml", "monitor.toml", "reinforcement.toml", "unsupervised/words.toml")
+WORD_FILES = ("words.toml", "monitor.toml", "reinforcement.toml", "structured.toml", "unsupervised/words.toml")
 
 _PLURAL = re.compile(r"(\{(\w+)\}[ a-z]*)\(s\)")
 _LONGEST_NAME = 60

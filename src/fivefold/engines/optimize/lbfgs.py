@@ -1,5 +1,6 @@
 """Limited-memory BFGS (Liu and Nocedal, 1989): Newton's step, with the curvature read from the last few gradients."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,9 +26,13 @@ def minimize(
     point: Float64s,
     tol: float,
     most_steps: int,
-    most_calls: int,
+    most_calls: float = math.inf,
+    least_fall: float = 0.0,
 ) -> Minimum:
-    """Until no slope exceeds `tol`, or no step downhill lowers the value. `evaluate` gives a value and its gradient."""
+    """Until no slope exceeds `tol`, or no step downhill lowers the value. `evaluate` gives a value and its gradient.
+
+    It also stops when ten steps have lowered the value by less than the share `least_fall`.
+    """
     value, gradient = evaluate(point)
     history: deque[tuple[Float64s, Float64s, float]] = deque(maxlen=_MEMORY)
     values: list[float] = []
@@ -53,6 +58,8 @@ def minimize(
             history.clear()
         point, value, gradient = point + step, new_value, new_gradient
         values.append(value)
+        if len(values) > _MEMORY and values[-1 - _MEMORY] - value < least_fall * abs(value):
+            break
     return Minimum(point, values or [value], bool(np.isfinite(value) and np.isfinite(gradient).all()))
 
 

@@ -1,0 +1,1 @@
+"""The joint-sequence transducer."""

@@ -1,0 +1,199 @@
+"""Training on sentences, and on pairs of sequences."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fivefold.base.columns import Table, list_some
+from fivefold.core.errors import InputError
+from fivefold.data import conll, sequences
+from fivefold.data.options import ReadOptions
+from fivefold.data.reading import table_to_apply, text_to_apply
+from fivefold.learners.structured.crf.estimator import CRF
+from fivefold.learners.structured.parser.estimator import DependencyParser
+from fivefold.learners.structured.parser.scorer import require_short
+from fivefold.learners.structured.sentence import COLUMNS, Sentence
+from fivefold.learners.structured.transducer.estimator import SequenceTransducer
+from fivefold.learners.structured.transducer.joint import as_symbols, separator_of
+from fivefold.metrics._sequences import marks_spans
+from fivefold.model.special.sentences import (
+    TAGS,
+    TOKENS,
+    ParsingModel,
+    SentenceReader,
+    TaggingModel,
+    require_annotated,
+    sentences_of,
+)
+from fivefold.model.special.structured import StructuredModel
+from fivefold.model.special.transduction import SOURCE, TARGET, PairReader, TransductionModel
+from fivefold.model.truth import Warn
+from fivefold.search.problem import Rows
+from fivefold.search.request import Request
+from fivefold.search.splits import Grouped, Splitter
+from fivefold.search.structured.contest import Entry, hold_contest
+
+_log = logging.getLogger(__name__)
+
+Outcome = tuple[StructuredModel, bool]
+
+_PENALTIES, _ORDERS = (0.1, 1.0, 0.3, 0.03, 0.01), (7, 5, 3, 9, 2)
+_SHARE_OF_CHARACTERS = 0.98
+
+
+def train_tagger(request: Request, end: float) -> Outcome:
+    notes: list[str] = []
+    reader, table = _read_sentences(request, notes.append, "tags")
+    sentences = sentences_of(table)
+    counts = Counter(tag for one in sentences for tag in one.tags or ())
+    _log.info(f"Task: tagging {len(sentences):,} sentences with {list_some(sorted(counts))}")
+
+    def fit(settings: Mapping[str, Any], rows: Rows) -> TaggingModel:
+        crf = CRF(**settings).fit([sentences[row].tokens for row in rows], [sentences[row].tags or [] for row in rows])
+        known = {"_reader": reader, "_sample": _sample(sentences), "_commonest": counts.most_common(1)[0][0]}
+        return TaggingModel(target=reader.target, _chain=crf._predictor, **known)  # type: ignore[arg-type]
+
+    metrics = ["span_f1"] * marks_spans(list(counts)) + ["token_accuracy"]
+    rest = table, _not_empty(sentences), _keeping_repeats_together([one.tokens for one in sentences], request), fit
+    return hold_contest(
+        Entry("crf", [{"c2": c2} for c2 in _PENALTIES], metrics, *rest, _test_reader(reader, "tags")),
+        request,
+        end,
+        notes,
+    )
+
+
+def train_parser(request: Request, end: float) -> Outcome:
+    if request.target is not None:
+        raise InputError("parsing learns the heads and labels of a CoNLL-U file; leave --target out")
+    notes, needed = list[str](), ("heads", "labels", "tags")
+    reader, table = _read_sentences(request, notes.append, *needed)
+    require_short(sentences := sentences_of(table))
+    _log.info(f"Task: parsing, from {len(sentences):,} sentences")
+
+    def fit(settings: Mapping[str, Any], rows: Rows) -> ParsingModel:
+        parser = DependencyParser(**settings, random_state=request.seed).fit([sentences[row] for row in rows])
+        return ParsingModel(target="head", _reader=reader, _sample=_sample(sentences), _scorer=parser._predictor)
+
+    rest = table, _not_empty(sentences), _keeping_repeats_together([one.tokens for one in sentences], request), fit
+    return hold_contest(
+        Entry("parser", [{}], ["las", "uas"], *rest, _test_reader(reader, *needed[:2])), request, end, notes
+    )
+
+
+def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[SentenceReader, Table]:
+    options, target = ReadOptions.of(request.reading), request.target
+    table = _with_header(request, target or TAGS, warn)
+    if table is None:
+        if target is not None and target.lower() not in (*COLUMNS, TAGS):
+            raise InputError(f"--target {target!r} is not in the data; of CoNLL-U, choose {' or '.join(COLUMNS)}")
+        reader = SentenceReader(TOKENS, (target or TAGS).lower(), False)
+    else:
+        reader = SentenceReader(
+            _source_of(table, target or TAGS, request, (TOKENS, "words", "text", "sentence")), target or TAGS, False
+        )
+    table = reader.read(request.data if table is None else table, None, options, warn)
+    require_annotated(sentences := sentences_of(table), *needed)
+    if not (lengths := [len(token) for one in sentences for token in one.tokens]):
+        raise InputError("the data has no sentences to learn from")
+    return replace(reader, by_character=lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)), table
+
+
+def _with_header(request: Request, target: str, warn: Warn) -> Table | None:
+    """The data, if it is a table that names its columns."""
+    data, options = request.data, ReadOptions.of(request.reading)
+    if isinstance(data, list | tuple) and not (data and isinstance(data[0], dict)):
+        return None
+    if not sequences.is_plain_text(data) or options.format:
+        return table_to_apply(data, {}, options, warn=warn)
+    if data == "-" or sequences.named_as_columns(data) or sequences.named_as_lexicon(data):
+        return None
+    text = conll.text_of_file(data, options.encoding)
+    return (
+        text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn)
+        if sequences.has_header(text, target)
+        else None
+    )
+
+
+def _source_of(table: Table, target: str, request: Request, usual: tuple[str, ...] = ()) -> str:
+    aside = [one.name for one in (*table.select([target], "target"), *table.select(request.ignore, "ignored column"))]
+    others = [name for name in table.names if name not in aside]
+    if len(names := [name for name in usual if name in others][:1] or others) != 1:
+        raise InputError(
+            f"{target!r} is learnt from one other column, not {len(names)} ({list_some(names)}); --ignore the rest"
+        )
+    return names[0]
+
+
+def _test_reader(reader: SentenceReader, *needed: str) -> Any:
+    def read(rows: Any, options: ReadOptions, warn: Warn) -> Table:
+        require_annotated(sentences_of(table := reader.read(rows, None, options, warn)), *needed)
+        return table
+
+    return read
+
+
+def _not_empty(sequences: list[Any]) -> Rows:
+    return np.flatnonzero(list(map(len, sequences)))
+
+
+def _sample(sentences: list[Sentence]) -> list[str]:
+    return list(min(sentences[:100], key=lambda one: abs(len(one) - 8)).tokens)
+
+
+def _keeping_repeats_together(sources: list[Any], request: Request) -> Splitter:
+    """A source on both sides of a split would flatter the scores."""
+    keys = Table.of({"sequence": [repr(list(source)) for source in sources]}).columns[0]
+    if len({repr(source) for source in sources if len(source)}) < 2:
+        raise InputError(
+            "training needs at least two different sequences; in a CoNLL file, put an empty line after each"
+        )
+    return Grouped(keys, request.seed)
+
+
+def train_transducer(request: Request, end: float) -> Outcome:
+    notes, target = list[str](), request.target
+    if (table := _with_header(request, target or TARGET, notes.append)) is None:
+        if target not in (None, TARGET):
+            raise InputError(
+                f"--target {target!r} is not in the first line; for lines of a source and its target, leave it out"
+            )
+        source, target = SOURCE, TARGET
+        table = PairReader(source, target, True).read(request.data, ReadOptions.of(request.reading), notes.append)
+    else:
+        target = target or table.names[-1]
+        source = _source_of(table, target, request)
+    X, y = map(sequences.texts_or_lists, table.select([source, target]))
+    separators = [separator_of([cell for cell in side if cell]) for side in (X, y)]
+    sources, targets = as_symbols(source, X, separators[0]), as_symbols(target, y, separators[1])
+    if len(rows := np.intersect1d(_not_empty(sources), _not_empty(targets))) < len(X):
+        notes.append(f"{len(X) - len(rows):,} of {len(X):,} rows lack {source!r} or {target!r}, and are left out")
+    _log.info(f"Task: transduction of {source!r} to {target!r}, from {len(rows):,} pairs")
+
+    def fit(settings: Mapping[str, Any], rows: Rows) -> TransductionModel:
+        joint = (
+            SequenceTransducer(**settings)
+            .fit([sources[row] for row in rows], [targets[row] for row in rows])
+            ._predictor
+        )
+        return TransductionModel(
+            target=target, _source=source, _sample=X[rows[0]], _joint=replace(joint, separators=separators)
+        )
+
+    def read_test(given: Any, options: ReadOptions, warn: Warn) -> Table:
+        read = PairReader(source, str(target), True).read(given, options, warn)
+        return Table(read.select([source, str(target)]), read.n_rows)
+
+    plain = Table.of({source: X, target: y})
+    rest = plain, rows, _keeping_repeats_together(sources, request), fit, read_test
+    return hold_contest(
+        Entry("transducer", [{"order": n} for n in _ORDERS], ["edit_error", "sequence_error"], *rest),
+        request,
+        end,
+        notes,
+    )
