@@ -35,7 +35,9 @@ def test_a_kept_file_predicts_what_it_did(path, media, monkeypatch):
         assert_allclose(model.predict_interval(expected["rows"]), expected["predict_interval"], rtol=1e-9)
     if "answers" in expected:
         answers = model.answers(expected["rows"]).to_dict(as_series=False)
-        assert answers == {name: pytest.approx(column) for name, column in expected["answers"].items()}
+        assert answers == {name: list(map(pytest.approx, column)) for name, column in expected["answers"].items()}
+    elif "texts" in expected:
+        assert list(map(str, model.predict(expected["rows"]))) == expected["texts"]
     elif "suggestions" in expected:
         assert model.predict(expected["rows"]).tolist() == expected["suggestions"]
     elif "transform" in expected:

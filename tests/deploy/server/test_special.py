@@ -65,3 +65,49 @@ def test_the_other_routes(special, name):
     page = special.post(f"/?model={name}", data={"c0": "牛奶" if name == "baskets" else "41"})
     assert page.status_code == 200 and "The answer" in page.text
     assert isinstance(special.store, ff.Store) and special.store.verify() == []
+
+
+@pytest.fixture(scope="module")
+def structured(tmp_path_factory, serve):
+    store, random, quick = (
+        ff.Store(tmp_path_factory.mktemp("structured")),
+        np.random.default_rng(0),
+        {"trials": 1, "folds": 2},
+    )
+    rows = [
+        {"x": x, "q": at // 10, "y": int(x > 0), "z": 2 * x} for at, x in enumerate(random.normal(size=200).tolist())
+    ]
+    trees = [ff.Sentence(["看", word], ["VERB", "NOUN"], [0, 1], ["root", "obj"]) for word in "山水花鸟"]
+    store.add(ff.train(rows, ["y", "z"], ignore="q", **quick), "vector")
+    store.add(ff.train(rows, "y", task="ranking", group="q", ignore="z", **quick), "ranking")
+    store.add(ff.train([("ax", "AE K S"), ("xa", "K S AE"), ("a", "AE")], task="transduction", **quick), "sounds")
+    for task in ("tagging", "parsing"):
+        store.add(ff.train(trees, task=task, **quick), task)
+    with serve(store.path) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "key", "expected"),
+    [
+        (
+            "tagging",
+            [{"tokens": ["看", "雨"]}, {"tokens": "看山"}, {"tokens": []}],
+            "prediction",
+            [["VERB", "NOUN"]] * 2 + [[]],
+        ),
+        ("parsing", [{"tokens": ["看", "雨"]}, {"tokens": ["看"]}], "prediction", [[0, 1], [0]]),
+        ("sounds", [{"source": "axa"}, {"source": ""}], "prediction", ["AE K S AE", ""]),
+        ("ranking", [{"x": -2, "q": "a"}, {"x": 2, "q": "a"}, {"x": -2, "q": "b"}], "rank", [2, 1, 1]),
+        ("ranking", [{"x": -2}, {"x": 2}], "rank", [2, 1]),
+        ("vector", [{"x": 1}], "prediction", [{"y": 1, "z": pytest.approx(2, abs=0.5)}]),
+    ],
+)
+def test_structured_answers(structured, name, rows, key, expected):
+    assert [one[key] for one in structured.predict(name, rows)["predictions"]] == expected
+    as_csv = structured.post(f"/models/{name}/predict", json={"rows": rows}, headers={"accept": "text/csv"})
+    assert len(pl.read_csv(as_csv.content)) == len(rows)
+    assert structured.predict(name, [])["predictions"] == []
+    assert all(
+        structured.get(path).status_code == 200 for path in (f"/?model={name}", f"/v2/models/{name}", "/openapi.json")
+    )

@@ -152,14 +152,13 @@ class LambdaLoss(Loss):
         ranks, discounts = np.arange(len(own)) - starts[own], 1 / np.log2(2 + np.arange(np.diff(starts).max() + _LANES))
         best = gains[np.lexsort((-gains, own))] * discounts[ranks]
         ideals = np.column_stack([np.bincount(own, best * (ranks < depth)) for depth in (TRUNCATION, TOP)])
-        places = members.astype(np.int32), ranks.astype(np.int32)
         self._queries = Queries(
             starts,
-            places[0],
-            places[1],
+            members.astype(np.int32),
+            ranks.astype(np.int32),
             gains.astype(np.float32),
             discounts.astype(np.float32),
-            ideals,
+            ideals.astype(np.float64),
             np.zeros((len(ideals), 4)),
         )
 

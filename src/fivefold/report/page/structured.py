@@ -38,7 +38,15 @@ def report(model: StructuredModel, path: FilePath, scores: Mapping[str, Any], is
         Section("scores", "", figures) if figures else None,
         Section("contest", "", [trials]) if model.leaderboard[0].get("folds", 1) else None,
     ]
-    title = say("title-structured", name=say.listed(targets[:_MOST_NAMED]) + "…" * (len(targets) > _MOST_NAMED))
+    title = say(
+        "title-structured",
+        name=say.listed(
+            [
+                *targets[:_MOST_NAMED],
+                *[say("structured-more", n=len(targets) - _MOST_NAMED)] * (len(targets) > _MOST_NAMED),
+            ]
+        ),
+    )
     write_page(path, render_page([say(f"kind-{model.task}")], title, verdict, sections, say))
 
 

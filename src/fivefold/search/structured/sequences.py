@@ -88,6 +88,8 @@ def train_parser(request: Request, end: float) -> Outcome:
 def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[SentenceReader, Table]:
     options, target = ReadOptions.of(request.reading), request.target
     table = _with_header(request, target or TAGS, warn)
+    if table is not None and "heads" in needed:
+        raise InputError("parsing learns from a CoNLL-U file, and the data is a table")
     if table is None:
         if target is not None and target.lower() not in (*COLUMNS, TAGS):
             raise InputError(f"--target {target!r} is not in the data; of CoNLL-U, choose {' or '.join(COLUMNS)}")
@@ -100,7 +102,9 @@ def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[Sentenc
     require_annotated(sentences := sentences_of(table), *needed)
     if not (lengths := [len(token) for one in sentences for token in one.tokens]):
         raise InputError("the data has no sentences to learn from")
-    return replace(reader, by_character=lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)), table
+    return replace(reader, by_character=lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)), reader._as_table(
+        sentences
+    )
 
 
 def _with_header(request: Request, target: str, warn: Warn) -> Table | None:
