@@ -143,6 +143,38 @@ def test_tables_and_lists_serve_as_well_as_files():
     assert list(ff.train(lists, "tags", trials=1, folds=2).models) == ["1", "300"]
 
 
+@pytest.mark.parametrize(
+    ("heading", "data", "options", "n_rows"),
+    [
+        ("", "names.conll", "--task tagging", 60),
+        ("word tag\n", "names.conll", "--task tagging --target tag", 60),
+        ("word\tsound\n", "sounds.tsv", "--task transduction --target sound", 202),
+        ("word\tsound\n", "sounds.tsv", "--task transduction --header 1", 202),
+    ],
+)
+def test_piped_data_may_have_a_header(heading, data, options, n_rows, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(heading.encode() + Path(data).read_bytes())))
+    assert json.loads(run(f"train - {options} {QUICK} --out piped.ffm --json"))["rows"] == n_rows
+
+
+def test_a_text_file_of_spans_is_known_by_its_content():
+    Path("names.txt").write_bytes(Path("names.conll").read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert ff.train("names.txt", trials=1, folds=2).task == "tagging"
+
+
+def test_a_table_with_a_token_a_row_is_refused():
+    table = {"sentence": [1, 1, 2, 2], "word": [*"我在他到"], "tag": [*"NVNV"]}
+    with pytest.raises(ff.InputError, match="whole sentence"):
+        ff.train(table, "tag", task="tagging", trials=1)
+
+
+def test_json_lists_are_sequences():
+    Path("lists.json").write_text('[["我", "在"], "我"]')
+    assert ff.load("tagging.ffm").predict("lists.json") == [["O", "O"], ["O"]]
+    Path("lists.json").write_text('["lax", "null"]')
+    assert run("predict transduction.ffm lists.json") == "source,prediction\nlax,L A K S\nnull,N U L L\n"
+
+
 def test_a_query_is_never_split(monkeypatch):
     sizes, fit = [], ff.GradientBoostingRanker.fit
     monkeypatch.setattr(

@@ -61,3 +61,23 @@ def test_columns(tmp_path):
     path.write_text("a O\n\nb\n")
     with pytest.raises(ff.InputError, match="line 3 has 1 columns"):
         ff.read_conll(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\tEU\tB\n2\t1\tO\n\n1\t#\tO\n",
+        "0 EU N B\n1 1 N O\n\n0 # N O\n",
+        "Word\tTag\nEU\tB\n1\tO\n\n#\tO\n",
+        "# newdoc\nEU\tB\n1\tO\n\n# sent_id=2\n#\tO\n",
+        "# id = 1\nEU N N B\n1 N N O\n\n# id = 2\n# N N O\n",
+    ],
+)
+def test_numbers_headings_and_comments_are_not_tokens(text, tmp_path):
+    (path := tmp_path / "in.conll").write_text(text)
+    assert ff.read_conll(path) == [ff.Sentence(["EU", "1"], ["B", "O"]), ff.Sentence(["#"], ["O"])]
+
+
+def test_a_file_may_start_with_the_token_of_a_comment(tmp_path):
+    (path := tmp_path / "in.conll").write_text("# SYM O\nEU NNP B\n")
+    assert ff.read_conll(path) == [ff.Sentence(["#", "EU"], ["O", "B"])]

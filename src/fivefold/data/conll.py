@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from fivefold.base.columns import quote
@@ -16,6 +17,10 @@ Block = list[tuple[int, str]]  # lines, each with its number
 
 _OTHER_ID = re.compile(r"[0-9]{1,9}[-.][0-9]{1,9}")  # a multiword token, or an empty node
 _WORD_LINE = re.compile(r"^1(-[0-9]+)?\t([^\t\n]*\t){5,}", re.MULTILINE)
+_COMMENT = re.compile(r"# ([\w.-]+ ?=|newdoc\b|newpar\b)")
+_HEADING = re.compile(
+    r"(words?|tokens?|form|chars?|字|字符|词|词语)\s(.*\s)?(\w*(tag|label)s?|[ux]?pos|ner|标签|标注|词性)"
+)
 
 
 def read_conllu(path: FilePath, *, encoding: str | None = None) -> list[Sentence]:
@@ -38,20 +43,24 @@ def write_conllu(sentences: Iterable[Sentence], path: FilePath) -> None:
         file.write(content)
 
 
-def text_of_file(path: FilePath, encoding: str | None) -> str:
-    raw = content_of(path)
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
     try:
-        return as_utf8(unpacked(raw), encoding)[0].decode()
+        yield
     except InputError as error:
         raise InputError(f"cannot read {name_of_source(path)}: {error}") from None
+
+
+def text_of_file(path: FilePath, encoding: str | None) -> str:
+    raw = content_of(path)
+    with naming(path):
+        return as_utf8(unpacked(raw), encoding)[0].decode()
 
 
 def _of_file(path: FilePath, encoding: str | None, read: Any) -> list[Sentence]:
     text = text_of_file(path, encoding)
-    try:
+    with naming(path):
         return read(text)
-    except InputError as error:
-        raise InputError(f"cannot read {name_of_source(path)}: {error}") from None
 
 
 def lines_of(text: str) -> list[str]:
@@ -106,21 +115,42 @@ def as_columns(sentence: Sentence) -> str:
     return "".join(re.sub(r"[\t\r\n]", " ", token) + f"\t{tag}\n" for token, tag in pairs) + "\n"
 
 
+def heading_of(text: str) -> list[str]:
+    """The names, such as word and tag, over columns that have a token a line and empty lines between sentences."""
+    first, *rest = lines_of(text[:100_000].strip())
+    if "" not in rest or not _HEADING.fullmatch(first.strip().lower()):
+        return []
+    names, widths = first.split(), [len(line.split()) for line in rest if line.strip()]
+    return names if 2 * widths.count(len(names)) > len(widths) else []
+
+
 def column_sentences(text: str) -> list[Sentence]:
-    """Columns are between tabs, or else spaces. A file of one column has no tags."""
-    sentences, width = [], None
-    for block in _blocks(text):
-        while block and re.match(r"-DOCSTART-|# .*[ =]\S+ ", block[0][1] + " ") and len(_cells(block[0][1])) != width:
-            block = block[1:]
-        rows = [(number, _cells(line)) for number, line in block if not line.startswith("-DOCSTART-")]
-        for number, cells in rows:
+    """Columns are between tabs, or else spaces. A file of one column has no tags; one that counts tokens is skipped."""
+    blocks = [[one for one in block if not one[1].startswith("-DOCSTART-")] for block in _blocks(text)]
+    if heading_of(text):
+        del blocks[0][0]
+    width = next((len(_cells(line)) for block in blocks for _, line in block if not line.startswith("#")), None)
+    tables = []
+    for block in blocks:
+        while block and _is_comment(block[0][1], width):
+            del block[0]
+        rows = [_cells(line) for _, line in block]
+        for (number, _), cells in zip(block, rows, strict=True):
             if len(cells) != (width := width or len(cells)):
-                raise InputError(f"line {number:,} has {len(cells)} columns, but those before have {width}; correct it")
-        if rows:
-            sentences.append(
-                Sentence([cells[0] for _, cells in rows], [cells[-1] for _, cells in rows] if width != 1 else None)
-            )
-    return sentences
+                raise InputError(f"line {number:,} has {len(cells)} columns, but others have {width}; correct it")
+        tables += [rows] * bool(rows)
+    is_counted = (width or 0) > 2 and any(
+        all(cells[0] == str(at) for rows in tables for at, cells in enumerate(rows, first)) for first in (0, 1)
+    )
+    return [
+        Sentence([cells[is_counted] for cells in rows], [cells[-1] for cells in rows] if width != 1 else None)
+        for rows in tables
+    ]
+
+
+def _is_comment(line: str, width: int | None) -> bool:
+    """A sentence may also start with the token #."""
+    return bool(_COMMENT.match(line)) or (bool(re.match(r"# .*\S\s+\S", line)) and len(_cells(line)) != width)
 
 
 def _cells(line: str) -> list[str]:

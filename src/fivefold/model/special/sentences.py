@@ -14,7 +14,7 @@ from fivefold.core.threads import usable_cores
 from fivefold.data import conll, sequences
 from fivefold.data.formats.opening import as_utf8
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.reading import name_of_source, table_to_apply, text_to_apply
+from fivefold.data.reading import table_to_apply, text_to_apply
 from fivefold.learners.structured.crf.chain import Chain
 from fivefold.learners.structured.parser.scorer import TreeScorer
 from fivefold.learners.structured.sentence import COLUMNS, Sentence
@@ -54,16 +54,16 @@ class SentenceReader(Step):
             return self._as_table(
                 [own if isinstance(own, Sentence) else other for own, other in zip(rows, made, strict=True)]
             )
-        if not sequences.is_plain_text(rows) or options.format:
+        if not sequences.is_read_as_text(rows, options):
             return self._of_table(table_to_apply(rows, {}, options, warn=warn), known_tags is None)
         text = conll.text_of_file(rows, options.encoding)
-        try:
+        with conll.naming(rows):
             return self.read_text(text, rows, known_tags, options, warn)
-        except InputError as error:
-            raise InputError(f"cannot read {name_of_source(rows)}: {error}") from None
 
     def read_text(self, text: str, name: Any, known_tags: Any, options: ReadOptions, warn: Warn) -> Table:
-        if sequences.has_header(text, self.source) and not sequences.named_as_columns(name):
+        if (listed := sequences.json_lists(text, name)) is not None:
+            return self.read(listed, known_tags, options, warn)
+        if sequences.has_header(text, self.source, name):
             return self._of_table(
                 text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn), known_tags is None
             )

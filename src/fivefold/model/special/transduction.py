@@ -11,7 +11,7 @@ from fivefold.core.threads import usable_cores
 from fivefold.data import conll, sequences
 from fivefold.data.formats.opening import as_utf8
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.reading import name_of_source, table_to_apply, text_to_apply
+from fivefold.data.reading import table_to_apply, text_to_apply
 from fivefold.learners.structured.transducer.joint import JointSequences, as_symbols
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._sequences import edit_distance, edit_error_rate, sequence_error_rate
@@ -37,19 +37,17 @@ class PairReader:
             if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in rows):
                 raise InputError("the data must be a table, or a list of (source, target) pairs")
             return Table.of({self.source: [pair[0] for pair in rows], self.target: [pair[1] for pair in rows]})
-        if not sequences.is_plain_text(rows) or options.format:
+        if not sequences.is_read_as_text(rows, options):
             return table_to_apply(rows, {}, options, warn=warn)
         text = conll.text_of_file(rows, options.encoding)
-        try:
+        with conll.naming(rows):
             return self.read_text(text, rows, options, warn)
-        except InputError as error:
-            raise InputError(f"cannot read {name_of_source(rows)}: {error}") from None
 
     def read_text(self, text: str, name: Any, options: ReadOptions, warn: Warn) -> Table:
         names = self.source, self.target
-        if not sequences.named_as_lexicon(name) and any(
-            sequences.has_header(text, one) for one in names[: 1 + self.is_labelled]
-        ):
+        if (listed := sequences.json_lists(text, name)) is not None:
+            return self.read(listed, options, warn)
+        if any(sequences.has_header(text, one, name) for one in names[: 1 + self.is_labelled]):
             return text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn)
         sides = sequences.pairs_in(text, name, self.is_labelled, self.splits_at_spaces)
         return Table.of(pl.DataFrame([pl.Series(one, side, pl.String) for one, side in zip(names, sides, strict=True)]))
@@ -89,7 +87,7 @@ class TransductionModel(StructuredModel):
         return self._pairs(False).read_text(as_utf8(text, options.encoding)[0].decode(), "", options, warn)
 
     def _labels_of(self, table: Table) -> list[str]:
-        return [self._source]
+        return [self._source] * table.has(self._source)
 
     def _answers(self, table: Table, warn: Warn) -> pl.DataFrame:
         outputs = self._joint.rewritten(sequences.texts_or_lists(table.select([self._source])[0]), usable_cores(), warn)

@@ -58,6 +58,10 @@ def _by_content(path: Any) -> str | None:
                 return "ranking"
             if re.search(r"^[0-9]+(,[0-9]+)+\s+[0-9]+:", start, re.MULTILINE):
                 return "multilabel"
+            if re.search(r"^\S+[ \t](.*[ \t])?[BI]-\w+[ \t]*\r?$", start, re.MULTILINE) and re.search(
+                r"\n\r?\n.", start
+            ):
+                return "tagging"
     return None
 
 

@@ -87,41 +87,48 @@ def train_parser(request: Request, end: float) -> Outcome:
 
 def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[SentenceReader, Table]:
     options, target = ReadOptions.of(request.reading), request.target
-    table = _with_header(request, target or TAGS, warn)
-    if table is not None and "heads" in needed:
-        raise InputError("parsing learns from a CoNLL-U file, and the data is a table")
-    if table is None:
-        if target is not None and target.lower() not in (*COLUMNS, TAGS):
-            raise InputError(f"--target {target!r} is not in the data; of CoNLL-U, choose {' or '.join(COLUMNS)}")
-        reader = SentenceReader(TOKENS, (target or TAGS).lower(), False)
+    data = _opened(request, target or TAGS, warn)
+    if isinstance(data, Table):
+        if "heads" in needed:
+            raise InputError("parsing learns from a CoNLL-U file, and the data is a table")
+        source = _source_of(data, target or TAGS, request, (TOKENS, "words", "text", "sentence"))
+        reader = SentenceReader(source, target or TAGS, False)
     else:
-        reader = SentenceReader(
-            _source_of(table, target or TAGS, request, (TOKENS, "words", "text", "sentence")), target or TAGS, False
-        )
-    table = reader.read(request.data if table is None else table, None, options, warn)
+        heading = conll.heading_of(data) if isinstance(data, str) else []
+        if target is not None and target.lower() not in (*COLUMNS, TAGS) and [target] != heading[-1:]:
+            raise InputError(f"--target {target!r} is not in the data; of CoNLL-U, choose {' or '.join(COLUMNS)}")
+        if target is not None and heading and target != heading[-1]:
+            raise InputError(f"the tags are those of the last column, {heading[-1]!r}; leave --target out")
+        reader = SentenceReader(TOKENS, (target or TAGS).lower(), False)
+    if isinstance(data, str):
+        with conll.naming(request.data):
+            table = reader.read_text(data, request.data, None, options, warn)
+    else:
+        table = reader.read(data, None, options, warn)
     require_annotated(sentences := sentences_of(table), *needed)
     if not (lengths := [len(token) for one in sentences for token in one.tokens]):
         raise InputError("the data has no sentences to learn from")
+    if isinstance(data, Table) and max(map(len, sentences)) == 1:
+        raise InputError(
+            f"no row has more than one token in {reader.source!r}; give each row a whole sentence and its tags, "
+            "or save a token and its tag on each line of a .conll file, with an empty line after each sentence"
+        )
     return replace(reader, by_character=lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)), reader._as_table(
         sentences
     )
 
 
-def _with_header(request: Request, target: str, warn: Warn) -> Table | None:
-    """The data, if it is a table that names its columns."""
+def _opened(request: Request, target: str, warn: Warn) -> Any:
+    """A table, if the data names its columns; otherwise its list, or its text. A pipe can be read only once."""
     data, options = request.data, ReadOptions.of(request.reading)
     if isinstance(data, list | tuple) and not (data and isinstance(data[0], dict)):
-        return None
-    if not sequences.is_plain_text(data) or options.format:
+        return data
+    if not sequences.is_read_as_text(data, options):
         return table_to_apply(data, {}, options, warn=warn)
-    if data == "-" or sequences.named_as_columns(data) or sequences.named_as_lexicon(data):
-        return None
-    text = conll.text_of_file(data, options.encoding)
-    return (
-        text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn)
-        if sequences.has_header(text, target)
-        else None
-    )
+    if not sequences.has_header(text := conll.text_of_file(data, options.encoding), target, data):
+        return text
+    with conll.naming(data):
+        return text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn)
 
 
 def _source_of(table: Table, target: str, request: Request, usual: tuple[str, ...] = ()) -> str:
@@ -162,13 +169,18 @@ def _keeping_repeats_together(sources: list[Any], request: Request) -> Splitter:
 
 def train_transducer(request: Request, end: float) -> Outcome:
     notes, target = list[str](), request.target
-    if (table := _with_header(request, target or TARGET, notes.append)) is None:
+    if not isinstance(table := _opened(request, target or TARGET, notes.append), Table):
         if target not in (None, TARGET):
             raise InputError(
                 f"--target {target!r} is not in the first line; for lines of a source and its target, leave it out"
             )
         source, target = SOURCE, TARGET
-        table = PairReader(source, target, True).read(request.data, ReadOptions.of(request.reading), notes.append)
+        reader, options = PairReader(source, target, True), ReadOptions.of(request.reading)
+        if isinstance(table, str):
+            with conll.naming(request.data):
+                table = reader.read_text(table, request.data, options, notes.append)
+        else:
+            table = reader.read(table, options, notes.append)
     else:
         target = target or table.names[-1]
         source = _source_of(table, target, request)
