@@ -1,8 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
+import fivefold as ff
 from fivefold import metrics
 
 
@@ -67,3 +69,21 @@ def test_tokens_and_edits():
     assert [metrics.edit_distance(*pair) for pair in (("kitten", "sitting"), ("", "ab"), ("ab", "ba"))] == [3, 2, 2]
     pair = ["kitten", "中国"], ["sitting", "中国"]
     assert (metrics.edit_error_rate(*pair), metrics.sequence_error_rate(*pair)) == (3 / 8, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("truth", "ours", "loss"),
+    [
+        ([["a"], ["b"]], [["a", "b"], []], 0.5),
+        ([[0, 1], [1]], [[0], [1]], 0.25),
+        ([[0], [1]], [[0, 1], [1]], 0.25),
+        (pl.DataFrame({"a": [0, 1], "b": [1, 0]}), [[0, 1], [1, 1]], 0.25),
+    ],
+)
+def test_both_sides_of_label_sets_are_read_alike(truth, ours, loss):
+    assert ff.metrics.hamming_loss(truth, ours) == loss and ff.metrics.f1_score(truth, ours, average="micro") >= 0.5
+
+
+def test_flags_of_different_widths_are_refused():
+    with pytest.raises(ff.InputError, match="rows and labels"):
+        ff.metrics.hamming_loss([[0, 1, 0], [1, 0, 0]], [[0, 1], [1, 0]])

@@ -121,7 +121,7 @@ def _rate(
     require_choice("average", average, "binary", "micro", "macro", "weighted", None)
     if zero_division != "warn" and zero_division == zero_division:
         require_number("zero_division", zero_division, 0, 1)
-    if are_label_sets(y_true):
+    if are_label_sets(y_true, y_pred):
         if labels is not None:
             raise InputError("labels is for one class a row; of sets of labels, pass only the columns that are wanted")
         return rate_of_sets(

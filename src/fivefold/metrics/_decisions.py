@@ -47,7 +47,7 @@ def mean_cost(
 
 
 def _right(y_true: Any, y_pred: Any) -> Flags:
-    if are_label_sets(y_true):
+    if are_label_sets(y_true, y_pred):
         return np.not_equal(*as_flag_matrices(y_true, y_pred)).sum(axis=1) == 0
     y = as_array("y_true", y_true)
     guesses = as_array("y_pred", y_pred, len(y))
