@@ -175,6 +175,17 @@ def test_json_lists_are_sequences():
     assert run("predict transduction.ffm lists.json") == "source,prediction\nlax,L A K S\nnull,N U L L\n"
 
 
+def test_a_series_is_a_list_of_sequences():
+    assert ff.load("tagging.ffm").predict(pl.Series([["我"], ["我", "在"]])) == [["O"], ["O", "O"]]
+    assert ff.load("transduction.ffm").predict(np.array(["lax"])).tolist() == ["L A K S"]
+
+
+def test_a_header_in_another_case_is_not_data():
+    Path("upper.txt").write_text("Source\nlax\n")
+    with pytest.raises(ff.InputError, match="'Source'"):
+        ff.load("transduction.ffm").predict("upper.txt")
+
+
 def test_a_query_is_never_split(monkeypatch):
     sizes, fit = [], ff.GradientBoostingRanker.fit
     monkeypatch.setattr(

@@ -29,6 +29,13 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def is_list(rows: Any) -> bool:
+    """Of sequences, and not of records: a Series or a flat array is one too."""
+    return len(getattr(rows, "shape", ())) == 1 or (
+        isinstance(rows, list | tuple) and not (rows and isinstance(rows[0], dict))
+    )
+
+
 def named_as_conllu(path: Any) -> bool:
     return bool(_CONLLU.search(os.fspath(path)))
 
@@ -49,12 +56,14 @@ def is_read_as_text(source: Any, options: ReadOptions) -> bool:
     return is_spaced and (format_by_name(name := os.fspath(source)) in (None, "json") or ".tsv" in name.lower())
 
 
-def has_header(text: str, name: str | None, path: Any) -> bool:
+def has_header(text: str, name: str, path: Any) -> bool:
     """Whether it is JSON rows, or a table whose first line names this column."""
     if named_as_columns(path) or named_as_lexicon(path) or conll.heading_of(text) or _starts_as_json_list(text):
         return False
-    first = [cell.strip(' "') for cell in re.split("[,;\t]", conll.lines_of(text.lstrip()[:10_000])[0])]
-    return name in first or bool(re.match(r'\s*(\[\s*)?\{\s*"', text)) or format_by_name(os.fspath(path)) == "json"
+    first = [cell.strip(' "').lower() for cell in re.split("[,;\t]", conll.lines_of(text.lstrip()[:10_000])[0])]
+    return (
+        name.lower() in first or bool(re.match(r'\s*(\[\s*)?\{\s*"', text)) or format_by_name(os.fspath(path)) == "json"
+    )
 
 
 def _starts_as_json_list(text: str) -> bool:

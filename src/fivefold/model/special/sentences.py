@@ -18,6 +18,7 @@ from fivefold.data.reading import table_to_apply, text_to_apply
 from fivefold.learners.structured.crf.chain import Chain
 from fivefold.learners.structured.parser.scorer import TreeScorer
 from fivefold.learners.structured.sentence import COLUMNS, Sentence
+from fivefold.learners.structured.sequences import as_list
 from fivefold.metrics._sequences import attachment_score, marks_spans, span_f1_score, token_accuracy
 from fivefold.model.special.base import Warn
 from fivefold.model.special.structured import StructuredModel, judge, scored
@@ -48,7 +49,8 @@ class SentenceReader(Step):
         """Without `known_tags`, the sentences should have their own."""
         if isinstance(rows, Table) and rows.has(_SENTENCES):
             return rows
-        if isinstance(rows, list | tuple) and not (rows and isinstance(rows[0], dict)):
+        if sequences.is_list(rows):
+            rows = as_list("the data", rows, "sequences")
             column = Table.of({self.source: [[] if isinstance(one, Sentence) else one for one in rows]}).columns[0]
             made = (Sentence(self._split(cell)) for cell in sequences.texts_or_lists(column))
             return self._as_table(

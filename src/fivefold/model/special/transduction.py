@@ -12,6 +12,7 @@ from fivefold.data import conll, sequences
 from fivefold.data.formats.opening import as_utf8
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import table_to_apply, text_to_apply
+from fivefold.learners.structured.sequences import as_list
 from fivefold.learners.structured.transducer.joint import JointSequences, as_symbols
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._sequences import edit_distance, edit_error_rate, sequence_error_rate
@@ -31,7 +32,8 @@ class PairReader:
     splits_at_spaces: bool = True
 
     def read(self, rows: Any, options: ReadOptions, warn: Warn) -> Table:
-        if isinstance(rows, list | tuple) and not (rows and isinstance(rows[0], dict)):
+        if sequences.is_list(rows):
+            rows = as_list("the data", rows, "sequences")
             if not self.is_labelled:
                 return Table.of({self.source: rows})
             if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in rows):

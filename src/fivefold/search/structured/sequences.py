@@ -121,7 +121,7 @@ def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[Sentenc
 def _opened(request: Request, target: str, warn: Warn) -> Any:
     """A table, if the data names its columns; otherwise its list, or its text. A pipe can be read only once."""
     data, options = request.data, ReadOptions.of(request.reading)
-    if isinstance(data, list | tuple) and not (data and isinstance(data[0], dict)):
+    if sequences.is_list(data):
         return data
     if not sequences.is_read_as_text(data, options):
         return table_to_apply(data, {}, options, warn=warn)
