@@ -38,6 +38,7 @@ ARGUMENTS = {
         ("classes guess", {"average": "weighted"}, "true_positive_rate false_positive_rate"),
         ("classes guess", {"average": "macro", "beta": 0.5}, "fbeta_score"),
         ("classes guess", {}, "joint_entropy conditional_entropy information_gain gain_ratio"),
+        ("classes guess", {}, "hamming_loss"),
         ("classes", {}, "entropy gini"),
     ]
     for name in names.split()
@@ -57,7 +58,10 @@ def flat(result):
 def test_every_figure_is_listed_here():
     ours = {name for name in metrics.__all__ if getattr(metrics, name).__module__.startswith("fivefold.metrics")}
     of_clusters = {"adjusted_rand_score", "normalized_mutual_info_score", "silhouette_score", "silhouette_samples"}
-    assert ours - set(ARGUMENTS) - of_clusters == {
+    of_rankings = {"ndcg_score", "mean_average_precision", "mean_reciprocal_rank"}
+    of_sentences = {"token_accuracy", "span_f1_score", "attachment_score"}
+    of_edits = {"edit_distance", "edit_error_rate", "sequence_error_rate"}
+    assert ours - set(ARGUMENTS) - of_clusters - of_rankings - of_sentences - of_edits == {
         "softmax",
         "confidence_interval",
         "paired_comparison",
