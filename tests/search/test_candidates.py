@@ -52,7 +52,7 @@ def test_draws_fill_their_space_and_favour_the_ensembles_members():
     [("classes", "binary", {4: "logistic", 0: "boosting"}), ("regression", "regression", {0: "boosting"})],
 )
 def test_the_portfolio_comes_first_but_for_safe_choices_and_lies_within_the_declared_spaces(key, task, safe):
-    learners = {one.name: one for one in catalog.learners() if task in one.tasks}
+    learners = {one.name: one for one in catalog.learners() if task in one.tasks and not one.semi_supervised}
     entries = PORTFOLIO[key]
     found = proposed(list(learners.values()), len(safe) + len(entries), regression=task == "regression", skewed=True)
     assert [found.pop(place) for place in safe] == [Candidate.of(learners[name], {}) for name in safe.values()]
@@ -70,5 +70,5 @@ def test_only_a_skewed_target_is_transformed():
 
 
 def test_free_text_brings_its_readers_forward():
-    learners = [one for one in catalog.learners() if "binary" in one.tasks]
+    learners = [one for one in catalog.learners() if "binary" in one.tasks and not one.semi_supervised]
     assert proposed(learners, 2, regression=False, has_text=True)[1].learner.reads_text

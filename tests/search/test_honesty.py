@@ -58,7 +58,7 @@ def test_groups_and_order_hold_in_every_split_inner_ones_included(option, monkey
         return inner(self, rows)
 
     monkeypatch.setattr(Fitter, "_inner_splits", inner_splits)
-    monkeypatch.setattr(Fitter, "_prepare", lambda *given: (seen.append(("outer", *given[2])), prepare(*given))[1])
+    monkeypatch.setattr(Fitter, "_prepare", lambda *given: (seen.append(("outer", *given[-1])), prepare(*given))[1])
     model = ff.train(table, "y", trials=3, folds=3, **{option: "key"})
     tested = model._evidence.test.places
     seen.append(("test", np.setdiff1d(np.arange(480), tested), tested))

@@ -209,7 +209,7 @@ def test_a_handful_of_rows_is_enough(customers, n_rows, target):
     [
         ({"target": None}, "name the column to predict"),
         ({"target": "Churn"}, "target 'Churn' is not in the data; did you mean 'churn'"),
-        ({"target": [1, 2]}, "name of a column"),
+        ({"target": [[1], 2]}, "name of a column"),
         ({"ignore": ["agee"]}, "'agee' is not in the data; did you mean 'age'"),
         ({"ignore": ["age", "plan", "spend"]}, "no column to learn from"),
         ({"task": "regression"}, "row 1: 'left' is not a number"),

@@ -72,7 +72,8 @@ def train(
         Inferred from the target or the kind of file unless given. multilabel is for a column of tag lists.
     metric
         What to choose by: log_loss (default), brier, roc_auc, average_precision, accuracy, balanced_accuracy,
-        precision, recall, f1, mcc, cost; rmse (default), mse, mae, r2.
+        precision, recall, f1, mcc, cost; rmse (default), mse, mae, r2. A structured target has its own, which
+        its test lists.
     models
         The learners to try, such as boosting,forest; `fivefold algorithms` lists them.
     grid

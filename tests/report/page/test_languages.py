@@ -54,7 +54,8 @@ def test_the_catalogue_knows_every_warning_in_the_source():
         for path in paths
         for phrase in phrases(ast.parse(path.read_text("utf-8")), path in FINDERS)
     ]
-    assert len(found) > 100 and [one for one in found if one[1] not in known] == []
+    assert [one for one in found if one[1] not in known] == []
+    assert len(found) > 100
 
 
 def test_every_sentence_of_the_catalogue_is_recognised():

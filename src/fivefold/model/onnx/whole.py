@@ -13,6 +13,7 @@ from fivefold.base import catalog
 from fivefold.base.columns import Table, list_some
 from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
+from fivefold.core.step import Predictor, Step
 from fivefold.model.decisions import Rule
 from fivefold.model.onnx import answers
 from fivefold.model.onnx.answers import PREDICTION, PROBABILITIES
@@ -61,6 +62,8 @@ def _of_model(model: Model) -> onnx.ModelProto:
 
 
 def _of_estimator(estimator: Any) -> onnx.ModelProto:
+    if isinstance(step := vars(estimator).get("_predictor"), Step) and not isinstance(step, Predictor):
+        raise NoOnnxFormError(step._kind)
     predictor, classes = getattr(estimator, "_predictor", None), getattr(estimator, "classes_", None)
     if predictor is None or not (classes is not None or hasattr(estimator, "_multi_output")):  # or a regressor
         raise _refusal(f"a {type(estimator).__name__}", "gives a model that exports")
