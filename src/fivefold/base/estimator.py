@@ -6,7 +6,8 @@ is what makes the estimator fitted. Whatever else is in `vars(self)` goes into t
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,11 @@ def _accepted_inputs(estimator_class: type) -> tuple[catalog.Input, ...]:
     inputs = {learner.estimator: learner.inputs for learner in catalog.learners()}
     ours = (base.__name__ for base in estimator_class.__mro__ if base.__module__.startswith("fivefold."))
     return next((inputs[name] for name in ours if name in inputs), ())
+
+
+def is_in_shards(X: Any) -> bool:
+    """Whether it is a Dask array or frame."""
+    return hasattr(type(X), "to_delayed")
 
 
 class Estimator(BaseEstimator):
@@ -111,6 +117,9 @@ class Estimator(BaseEstimator):
             categorical |= self._schema.categorical
         y = self._encode_target(y, X.shape[0])
         return TrainingData(X, y, targets.as_weights(sample_weight, X.shape[0]), categorical)
+
+    def _fit_in_shards(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        return import_module("fivefold.distributed.fitting").fit(self, X, y, sample_weight)
 
     def _encode_target(self, y: Any, n_rows: int) -> NDArray[Any]:
         raise NotImplementedError

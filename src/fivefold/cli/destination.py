@@ -1,6 +1,7 @@
 """Where a command saves its model: to a file, to the store, or to both."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,7 +30,7 @@ class Destination(NamedTuple):
     ) -> "Destination":
         """Checked before the work starts. With no option, the model goes both beside the data and to the store."""
         needs_store, beside = name is not None or store is not None, _beside(data)
-        name = name_for(data) if name is None else checked_name(name)
+        name = name_for(beside if re.search("[*?]", data) else data) if name is None else checked_name(name)
         opened = Store(store) if needs_store or out is None else None
         is_barred = Path(beside).parent.is_dir() and not os.access(Path(beside).parent, os.W_OK)
         if opened and (needs_store or is_barred):
@@ -63,6 +64,8 @@ def _checkpoint_for(out: str) -> Path | None:
 
 def _beside(data: str) -> str:
     path = Path("model" if data == "-" else data)
+    while re.search("[*?]", str(path)) and not os.path.lexists(path):  # a glob's model goes by its folder
+        path = path.parent
     if path.name in ("", "..") and (path := path.resolve()).name == "":
         path = Path("model")
     return str(path.parent / f"{Path(path.name.removesuffix('.gz')).stem}.ffm")

@@ -1,11 +1,12 @@
 """`fivefold monitor`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Json, Lang, ModelFile, Reading, Report, StoreFolder
+from fivefold.cli.parameters import Cluster, Json, Lang, ModelFile, Reading, Report, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT, ReadOptions
 
@@ -28,6 +29,7 @@ def monitor(
     fail_on_drift: bool = False,
     report: Report = None,
     lang: Lang = "en",
+    cluster: Cluster = None,
     store: StoreFolder = None,
     reading: Reading = DETECT,
     json: Json = False,
@@ -53,10 +55,18 @@ def monitor(
         raise InputError("--last and --labels are for served traffic; leave them out, or leave the data out")
     check_report(report, lang, [model, data, labels])
     found = locate(model, store)
+    mapped: Any = map
+    if cluster is not None:
+        from fivefold.data.parts import parts_of
+        from fivefold.distributed.applying import map_on
+
+        if not parts_of(data):
+            raise InputError("--cluster is for a folder or a glob of a table's parts; leave it out")
+        mapped = partial(map_on, cluster)
     if data is None:
         findings = _of_traffic(found, store, last, labels, ignore or [], reading)
     else:
-        findings = Findings.of_rows(found.load(), data, ignore or [], reading)
+        findings = Findings.of_rows(found.load(), data, ignore or [], reading, mapped=mapped)
     if report is not None:
         from fivefold.deploy.monitor.page import monitor_page
         from fivefold.report.page.language import Language, file_name

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -57,6 +58,23 @@ def messages_on_stderr() -> Iterator[None]:
     finally:
         logger.removeHandler(progress)
         logger.setLevel(level)
+
+
+@contextmanager
+def first_warnings_only() -> Iterator[None]:
+    """Each piece of a long table would say the same but for its figures and examples."""
+    show, kinds = warnings.showwarning, set()
+
+    def show_first(message: Warning | str, *rest: Any) -> None:
+        if (kind := re.split(r"(?<= )[0-9][0-9,]* ", str(message))[0] or str(message)[-30:]) not in kinds:
+            kinds.add(kind)
+            show(f"in a piece of the table, {message}", *rest)
+
+    warnings.showwarning = show_first  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def release_messages() -> None:

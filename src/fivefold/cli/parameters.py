@@ -29,3 +29,7 @@ Cost = Annotated[
 ]
 Report = Annotated[str | None, Parameter(help="Also write a report with charts: one HTML file, such as report.html.")]
 Lang = Annotated[str, Parameter(help="The report's language: en (English) or zh (Chinese).")]
+Cluster = Annotated[
+    str | None,
+    Parameter(help="Work on a Dask cluster: local, for processes on this machine, or a scheduler's address."),
+]

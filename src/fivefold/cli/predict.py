@@ -2,12 +2,15 @@
 
 import gzip
 import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Data, ModelFile, Reading, StoreFolder
-from fivefold.core.errors import InputError
+from fivefold.cli.parameters import Cluster, Data, ModelFile, Reading, StoreFolder
+from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ def predict(
     out: str | None = None,
     keep: list[str] | None = None,
     explain: int | None = None,
+    cluster: Cluster = None,
     store: StoreFolder = None,
     reading: Reading = DETECT,
 ) -> None:
@@ -58,7 +62,12 @@ def predict(
     if out is not None and not (sequences.named_as_conllu(out) or sequences.named_as_columns(out)):
         writing.format_for(out)
     found = locate(model, store)
-    if isinstance(trained := found.load() if reasons else found.load_any(), SpecialModel):
+    trained = found.load() if reasons else found.load_any()
+    if files := _files_to_stream(trained, data, cluster, out):
+        return _stream(
+            files, partial(_pieces, trained, keep or [], reasons, reading, writing.has_types(out)), cluster, out
+        )
+    if isinstance(trained, SpecialModel):
         kept = trained._labels_of(rows := trained._read(data, reading))
     else:
         kept, rows = [FILE] * trained._reader.takes_as_files(data), trained._reader.read(data, reading)
@@ -72,6 +81,41 @@ def predict(
     else:
         writing.write_table(table, out)
         _log.info(f"Wrote {table.height:,} predictions to {out}")
+
+
+def _files_to_stream(model: Any, data: str, cluster: str | None, out: str | None) -> list[str] | None:
+    """A query's rows are ranked together, so a ranker's file is not cut into pieces."""
+    from fivefold.data import parts
+    from fivefold.data.files import require_writable
+
+    reads_tables = getattr(getattr(model, "_reader", None), "media", "none") is None
+    is_long = parts.is_long_file(data) and model.task != "ranking"
+    files = (parts.parts_of(data) or [data] * is_long) if reads_tables else None
+    if cluster is not None and not (reads_tables and parts.parts_of(data)):
+        raise InputError("--cluster is for a folder or a glob of a table's parts; leave it out")
+    if files and out is not None:
+        require_writable(out, files)
+    return files
+
+
+def _pieces(model: Any, keep: list[str], reasons: Any, reading: Reading, has_types: bool, path: str) -> Iterator[Any]:
+    from fivefold.model.streaming import predicted_pieces
+
+    return predicted_pieces(path, model, keep, reasons, reading, has_types, warn_user)
+
+
+def _stream(files: list[str], pieces_of: Callable[[str], Iterator[Any]], cluster: str | None, out: str | None) -> None:
+    from fivefold.data.spooling import write_pieces
+
+    by_file: Iterable[Any] = map(pieces_of, files)
+    with ExitStack() as stack:
+        if cluster is not None:
+            from fivefold.distributed.applying import map_on
+
+            by_file = stack.enter_context(closing(map_on(cluster, lambda path: list(pieces_of(path)), files)))
+        stack.enter_context(output.first_warnings_only())
+        n_rows = write_pieces(chain.from_iterable(by_file), out, output.print_bytes)
+    _log.info(f"Wrote {n_rows:,} predictions to {out or 'standard output'}")
 
 
 def _wrote_conll(model: Any, rows: "Table", keep: list[str] | None, out: str | None) -> bool:

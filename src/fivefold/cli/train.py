@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from fivefold.base.catalog import StructuredTask, Task
 from fivefold.cli import output, scores, structured
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
-from fivefold.cli.parameters import Cost, Data, Json, Lang, Positive, Reading, Report, StoreFolder
+from fivefold.cli.parameters import Cluster, Cost, Data, Json, Lang, Positive, Reading, Report, StoreFolder
 from fivefold.cli.startup import import_the_search
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
@@ -54,6 +54,7 @@ def train(
     store: StoreFolder = None,
     report: Report = None,
     lang: Lang = "en",
+    cluster: Cluster = None,
     resume: bool = False,
     reading: Reading = DETECT,
     json: Json = False,
@@ -141,6 +142,7 @@ def train(
         seed=seed,
         exportable=exportable,
         semi_supervised=semi_supervised,
+        cluster=cluster,
         checkpoint=checkpoint,
         resume=resume,
         reading=vars(reading),

@@ -5,6 +5,7 @@ tokens, their pairs, and triples of Chinese characters, so Chinese needs no segm
 to five characters within a word and its ends, with all digits alike. Stored models depend on every detail of this.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,13 @@ class Texts(NamedTuple):
 
     def of_rows(self, rows: slice | NDArray[np.intp]) -> "Texts":
         return Texts(self.characters, self.starts[rows], self.stops[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Texts"]) -> "Texts":
+        offsets = np.cumsum([0, *(len(part.characters) for part in parts)])
+        characters, *ends = zip(*parts, strict=True)
+        starts, stops = (np.concatenate(list(map(np.add, side, offsets))) for side in ends)
+        return cls(np.concatenate(characters), starts, stops)
 
     @property
     def lengths(self) -> NDArray[np.int64]:

@@ -102,6 +102,13 @@ class Fitter:
         self._kept: dict[Hashable, Prepared] = {}
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, as on a cluster's worker, keeps its own encodings."""
+        return vars(self) | {"_kept": {}, "_locks": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _locks=defaultdict(threading.Lock))
+
     def prepared(self, candidate: Candidate, split: Split, name: Hashable) -> Prepared:
         """Encoded once for each form and `name` of a split, while there is room."""
         key = name, form_for(candidate, self.problem), candidate.is_semi_supervised

@@ -53,6 +53,7 @@ class Request:
     seed: int = 0
     exportable: bool = False
     semi_supervised: bool = False
+    cluster: Any = None
     checkpoint: FilePath | None = None
     resume: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
@@ -94,7 +95,7 @@ class Request:
         }
 
 
-_NOT_REPEATED = ("checkpoint", "resume", "reading", "held_out")
+_NOT_REPEATED = ("cluster", "checkpoint", "resume", "reading", "held_out")
 
 
 class Setup(NamedTuple):

@@ -5,10 +5,12 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import on_cores, run_together
+from fivefold.metrics._inputs import Floats
 from fivefold.search.candidates import Candidate, Proposer
 from fivefold.search.fitting import Fitter
 from fivefold.search.memory import bytes_a_row, bytes_of
@@ -55,9 +57,12 @@ class Search:
             if not self.standings.leader:
                 first = self.standings.trials[0]
                 raise InputError(f"no learner could fit this table; {first.candidate.name} said: {first.error}")
-            run_together(self._work, self.plan.n_workers, self.stop.set)
+            run_together(self._work, self._n_at_once(), self.stop.set)
         if self._has_stalled():
             _log.info(f"Stopping early: no better score in {_PATIENCE} trials")
+
+    def _n_at_once(self) -> int:
+        return self.plan.n_workers
 
     def _work(self, _rank: int) -> None:
         with on_cores(self.plan.cores_each):
@@ -136,7 +141,7 @@ class Search:
             raise MemoryError(f"it would need about {needed / 1e9:.1f} GB, and {plan.room / 1e9:.1f} GB are allowed")
         validation, slowdown = Validation(self.fitter, candidate), plan.n_workers**_SCALING if is_first else 1.0
         longest = math.inf if candidate.plain else _LARGEST_SHARE * plan.seconds
-        end, n_rows, times, estimate = started + min(longest, self._seconds_left()), 0, [], None
+        end, n_rows, times = started + min(longest, self._seconds_left()), 0, []
         for number, fold in enumerate(folds):
             # The first trial may spend all on one fold. Later ones share their time among the same folds.
             n_left = 1 if is_first else len(folds) - number
@@ -155,9 +160,11 @@ class Search:
                 raise OutOfTimeError
             elif len(times) <= 3 or len(times) % 3 == 0:
                 outputs, _ = validation.outputs(standings.objective.first(n_rows), end)
-                if estimate := standings.if_hopeless(outputs):
-                    seconds = deadline.now() - started
-                    return Trial(candidate, validation.parameters(), seconds, 0, None, estimate, len(times), True)
+                halted = Trial(
+                    candidate, validation.parameters(), deadline.now() - started, n_folds=len(times), dropped=True
+                )
+                if dropped := self._if_dropped(halted, outputs):
+                    return dropped
         outputs, correction = validation.outputs(standings.objective.first(n_rows), math.inf if is_first else end)
         if len(times) < len(folds):
             _log.info(f"There is time for {len(times)} of the {len(folds)} folds")
@@ -167,6 +174,10 @@ class Search:
         trial.pace, trial.correction, trial.n_bytes = validation.pace(slowdown), correction, bytes_of(models[0].learner)
         trial.outputs, trial.models = outputs, models
         return trial
+
+    def _if_dropped(self, halted: Trial, outputs: Floats) -> Trial | None:
+        """From its outputs for the folds so far."""
+        return replace(halted, score=estimate) if (estimate := self.standings.if_hopeless(outputs)) else None
 
     def _report(self, trial: Trial) -> None:
         """Every trial is logged with the leaderboard, for a display that is live; only news is at level INFO."""

@@ -4,6 +4,8 @@ import logging
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from fivefold.base.columns import CellTypeError
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.files import FilePath
+from fivefold.data.parts import parts_of
 from fivefold.model.truth import Warn
 from fivefold.search.candidates import Proposer
 from fivefold.search.checkpoint import Checkpoint, fingerprint, remove_checkpoint
@@ -60,6 +63,7 @@ def train(
     seed: int = 0,
     exportable: bool = False,
     semi_supervised: bool = False,
+    cluster: Any = None,
     checkpoint: FilePath | None = None,
     resume: bool = False,
     **reading: Any,
@@ -73,6 +77,8 @@ def train(
     `fivefold`; anything that the user should know is a `FivefoldWarning`, kept in `model.warnings`.
 
     With a list of targets, or a `task` such as "ranking" or "tagging", the model is one of docs/structured.md.
+    `cluster` is "local", a Dask scheduler's address or a client; with or without one, `data` may be a folder or a
+    glob of parts (docs/cluster.md).
     """
     arguments, started = dict(locals()), deadline.now()
     model, was_interrupted = run(Request(**arguments), started)
@@ -84,7 +90,11 @@ def train(
 def run(request: Request, started: float, share_for_later: float = 0.0) -> Trained:
     """The time counts from `started`, on the clock of `core.deadline`; a share of it may be left for the caller."""
     end = started + (1 - share_for_later) * request.seconds
+    if files := parts_of(request.data):
+        return import_module("fivefold.distributed.training").train_on_parts(files, request, end)
     if task := structured_task(request):
+        if request.cluster is not None:
+            raise InputError("--cluster is for one target of classes or numbers; leave it out")
         return Trained(*train_structured(task, request, end))
     try:
         return run_one(request, started, share_for_later)
@@ -123,6 +133,10 @@ def run_one(request: Request, started: float, share_for_later: float = 0.0) -> T
 
 def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, warn: Warn) -> Search:
     problem, training, seed = setup.problem, setup.training, request.seed
+    kind: Any = Search
+    if request.cluster is not None:  # first, since joining takes some of the time
+        client = stack.enter_context(import_module("fivefold.distributed.cluster").connected(request.cluster))
+        kind = partial(import_module("fivefold.distributed.trials").ClusterSearch, client)
     checkpoint, unlabelled = None, unlabelled_to_use(problem, request.seconds)
     if request.checkpoint is not None:
         choices = request.folds, seed, [one.name for one in setup.learners], [one.key for one in setup.grid or ()]
@@ -166,4 +180,4 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
     # Whoever names one learner or a grid expects that learner's own behaviour, such as a line that goes on.
     fences = problem.classes is None and setup.grid is None and len(setup.learners) > 1
     fitter = Fitter(problem, setup.splitter, seed, fences, unlabelled, setup.groups)
-    return Search(fitter, standings, plan, source, request.trials, record)
+    return kind(fitter, standings, plan, source, request.trials, record)

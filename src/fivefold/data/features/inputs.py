@@ -30,6 +30,11 @@ class Inputs:
     def __getitem__(self, rows: Any) -> "Inputs":
         return Inputs(self.X[rows], [texts.of_rows(rows) for texts in self.texts])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
+        texts = zip(*(part.texts for part in parts), strict=True)
+        return cls(np.vstack([part.X for part in parts]), list(map(Texts.joined, texts)))
+
     @property
     def width(self) -> int:
         return self.X.shape[1] + len(self.texts)

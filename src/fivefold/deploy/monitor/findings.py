@@ -1,7 +1,8 @@
 """All that the monitor finds in some rows. The command, its report, the dashboard and the metrics show this."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from fivefold.base.columns import Column, Table
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
+from fivefold.data import parts
+from fivefold.data.applying import spelt_table
+from fivefold.data.formats.source import Request
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.deploy.monitor import reasons
 from fivefold.deploy.monitor.drift import ColumnDrift, OutputDrift, column_drift, level_for, output_drift
@@ -79,10 +83,20 @@ class Findings:
 
     @classmethod
     def of_rows(
-        cls, model: Model, rows: Any, ignore: Any = (), options: ReadOptions = DETECT, warn: Warn = warn_user
+        cls,
+        model: Model,
+        rows: Any,
+        ignore: Any = (),
+        options: ReadOptions = DETECT,
+        warn: Warn = warn_user,
+        mapped: Any = map,
     ) -> "Findings":
+        """Of a table in parts, a sample is checked. `mapped` applies a function to each part."""
         if model._summary is None:
             raise InputError(NO_SUMMARY)
+        if model._reader.media is None and (files := parts.parts_of(rows)):
+            table, n_rows = _sample_of(files, model, options, warn, mapped)
+            return replace(cls.of_rows(model, table, ignore, options, warn), rows=n_rows)
         table = model._reader.read(rows, options, warn=warn)
         if not table.n_rows:
             raise InputError("the data has no rows to check")
@@ -130,6 +144,17 @@ class Findings:
             "predictions": predictions,
             "performance": performance,
         }
+
+
+def _sample_of(files: list[str], model: Model, options: ReadOptions, warn: Warn, mapped: Any) -> tuple[Table, int]:
+    spellings = model._reader.spellings
+    sampling = partial(
+        parts.sample_part, request=Request(options, warn_user, spellings), n_parts=len(files), seed=0, with_levels=False
+    )
+    sample = parts.joined_sample(mapped(sampling, enumerate(files)), warn, with_levels=False)
+    if len(sample.draws) < sample.n_rows:
+        warn(f"the checks and scores are of a random {len(sample.draws):,} of the {sample.n_rows:,} rows")
+    return spelt_table(sample.source, spellings, options, warn), sample.n_rows
 
 
 def _names_in(ignore: Any) -> list[str]:

@@ -79,15 +79,21 @@ def bin_matrix(
         if categorical[feature]:
             levels = _common_values(X[counted, feature], min_category_rows)
             return levels, levels
-        return _number_bins(X[sample, feature], masses, max_bins)
+        return number_bins(X[sample, feature], masses, max_bins)
 
-    bins = parallel_map(find_bins, range(n_features), n_threads)
+    return coded(X, parallel_map(find_bins, range(n_features), n_threads), categorical, n_threads, by_row)
+
+
+def coded(
+    X: NDArray[np.floating], bins: list[tuple[Any, Any]], categorical: NDArray[np.bool_], n_threads: int, by_row: bool
+) -> Binned:
+    """By these bins: for each column, the least and the greatest value of each."""
     sizes = np.array([len(low) for low, _ in bins])
     shifts = (sizes > MAX_BYTE_CODE).astype(np.int64) + (sizes > 2**16 - 1)
     # Features of one kind and about as many codes stand together, so that a block of four wastes little.
     order = np.lexsort((sizes, categorical))
     in_rows = order[(shifts[order] == 0) & (sizes[order] > 0) & by_row]
-    codes, starts, strides, spare_starts = _allocate(n_rows, shifts, in_rows)
+    codes, starts, strides, spare_starts = _allocate(len(X), shifts, in_rows)
     missing = np.full(1, np.nan)
     low, high = (np.concatenate([part for each in bins for part in (missing, each[side])]) for side in (0, 1))
     offsets = np.append(0, np.cumsum(sizes + 1))
@@ -123,7 +129,7 @@ def _common_values(values: NDArray[np.floating], min_rows: int) -> NDArray[np.fl
     return levels[(counts >= min_rows) & ~np.isnan(levels)].astype(np.float64)
 
 
-def _number_bins(
+def number_bins(
     values: NDArray[np.floating], masses: NDArray[np.float64] | None, max_bins: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The least and the greatest value of each bin."""

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from fivefold.base.estimator import Classifier, Regressor, TrainingData
+from fivefold.base.estimator import Classifier, Regressor, TrainingData, is_in_shards
 from fivefold.base.parameters import FLAG, NONE, one_of, real, seed_from, whole
 from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
 from fivefold.base.watch import Stages, Watch
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
 from fivefold.engines.trees.bin_cache import bins_of
+from fivefold.engines.trees.binning import Binned
 from fivefold.engines.trees.ensemble import TreeEnsemble
 from fivefold.engines.trees.gradient.grow import Limits
 from fivefold.engines.trees.gradient.grower import Grower, GrownTree, flatten
@@ -53,6 +54,8 @@ class _GradientBoosting(TreeEstimator):
     _predictor: TreeEnsemble
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if is_in_shards(X):
+            return self._fit_in_shards(X, y, sample_weight)
         self._fit_watched(X, y, sample_weight, None)
         return self
 
@@ -66,8 +69,13 @@ class _GradientBoosting(TreeEstimator):
         binned = bins_of(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest, by_row=True)
         del data  # it may hold a copy of X
 
-        grower = Grower(binned, weights, n_rows, limits, n_threads)
-        self.do_early_stopping_ = bool(weights.min() < 0)
+        return self._boost(Grower(binned, weights, n_rows, limits, n_threads), loss, loss, binned, limits, seed, watch)
+
+    def _boost(
+        self, grower: Any, rows: Any, loss: losses.Loss, binned: Binned, limits: Limits, seed: int, watch: Watch | None
+    ) -> Stages:
+        """`rows` writes the gradients. It is `loss` itself, unless the rows are in shards."""
+        self.do_early_stopping_ = bool(loss.weights.min() < 0)
         running, a_round = watch and RunningScores(watch), len(loss.baseline)
 
         def joined(trees: list[GrownTree]) -> tuple[TreeEnsemble, NDArray[np.float64]]:
@@ -83,7 +91,7 @@ class _GradientBoosting(TreeEstimator):
                 return True
             return running.show(done, joined(history.trees[running.n_rounds * a_round :])[0])
 
-        history = boost(grower, loss, self.n_estimators, self.learning_rate, seed, self._has_stalled, goes_on)
+        history = boost(grower, rows, self.n_estimators, self.learning_rate, seed, self._has_stalled, goes_on)
         goes_on(history, is_last=True)
 
         self._record(history, loss)
@@ -104,10 +112,13 @@ class _GradientBoosting(TreeEstimator):
     def _signed_weights(self, data: TrainingData, seed: int) -> tuple[NDArray[np.float32], float]:
         """Weights scaled to a mean of 1 and negative in the held-out rows; and the mean that they had."""
         weights, mean = losses.relative_weights(data.weights, len(data.y))
-        wanted = len(data.y) > _ROWS_FOR_EARLY_STOPPING if self.early_stopping == "auto" else self.early_stopping
-        if wanted and self.n_iter_no_change is not None:
+        if self._stops_early(len(data.y)):
             weights[self._held_out_rows(data.y, weights, seed)] *= -1
         return weights, mean
+
+    def _stops_early(self, n_rows: int) -> bool:
+        is_wanted = n_rows > _ROWS_FOR_EARLY_STOPPING if self.early_stopping == "auto" else self.early_stopping
+        return bool(is_wanted and self.n_iter_no_change is not None)
 
     def _held_out_rows(self, y: NDArray[Any], weights: NDArray[np.float32], seed: int) -> NDArray[np.int32]:
         """A random share of each class, which leaves every class at least one row to fit."""

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base import targets, validation
-from fivefold.base.estimator import TrainingData, Unsupervised
+from fivefold.base.estimator import TrainingData, Unsupervised, is_in_shards
 from fivefold.base.parameters import Rule, one_of, real, seed_from, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
@@ -44,22 +44,28 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters. `y` is ignored."""
+        if is_in_shards(X):
+            return self._fit_in_shards(X, None, sample_weight)
         data = self._training_data(X, None, sample_weight, check_finite=False)
         if (n_rows := data.X.shape[0]) < self.n_clusters:
             raise InputError(f"X has n_samples={n_rows}, fewer than n_clusters={self.n_clusters}; ask for fewer")
         blank = self._blank(data)
         points = blank.points(data.X, data.weights, thread_count(self.n_jobs))
         best = self._best_of_restarts(points, blank)
+        self._store(best, blank, np.bincount(best.labels, points.weights))
+        return self
+
+    def _store(self, best: Clustering, blank: Centres, weights: Array) -> None:
+        """`weights` are those of the clusters."""
         self.labels_, self.loss_curve_, self.n_iter_ = best.labels, blank.unscaled(best.errors), len(best.errors)
         self.inertia_ = float(self.loss_curve_[-1])
         self._predictor = replace(blank, centres=best.centres)
-        if (n_found := np.count_nonzero(np.bincount(best.labels, points.weights))) < self.n_clusters:
+        if (n_found := np.count_nonzero(weights)) < self.n_clusters:
             warn_user(
                 f"only {n_found} distinct clusters were found, fewer than n_clusters={self.n_clusters}; X may have no "
                 "more distinct points than that",
                 ConvergenceWarning,
             )
-        return self
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of several, the first."""

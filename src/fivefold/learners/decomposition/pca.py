@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fivefold.base import validation
-from fivefold.base.estimator import Unsupervised
+from fivefold.base.estimator import Unsupervised, is_in_shards
 from fivefold.base.parameters import FLAG, NONE, Rule, one_of, real, seed_from, whole
 from fivefold.core.errors import InputError
 from fivefold.core.threads import thread_count
@@ -83,6 +83,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. `y` is ignored."""
+        if is_in_shards(X):
+            return self._fit_in_shards(X, None, None)
         X = self._training_data(X, None, check_finite=False).X
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
             try:

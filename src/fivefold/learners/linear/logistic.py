@@ -8,11 +8,13 @@ the columns. The intercept is never penalised.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base.estimator import is_in_shards
 from fivefold.base.parameters import FLAG, NONE, one_of, real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.linear.design import Array, Design
@@ -80,6 +82,8 @@ class LogisticRegression(LinearClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if is_in_shards(X):
+            return self._fit_in_shards(X, y, sample_weight)
         earlier = vars(self).get("_predictor")
         data = self._training_data(X, y, sample_weight, check_finite=self.max_iter == 0)
         if len(self.classes_) < 2:
@@ -90,17 +94,22 @@ class LogisticRegression(LinearClassifier):
         shares = weights / weights.sum()
         l1, l2 = (strength / weights.sum() for strength in self._penalties())
         with self._solving(data) as design:
-            loss = LogLoss(design, data.y, shares, l2)
-            start = self._start(design, np.bincount(data.y, shares), earlier if self.warm_start else None)
-            minimum = newton.minimize(loss.expand, start, l1, self.tol, self.max_iter)
-            coefficients = design.unshifted(minimum.point)
-            if len(coefficients) > 1:
-                coefficients[:, -1] -= coefficients[:, -1].mean()  # the softmax ignores what all classes share
-            self.n_iter_ = np.array([len(minimum.values)], np.int32)
-            self.loss_curve_, self._converged = np.array(minimum.values), minimum.converged
-            self._store(coefficients, "softmax" if len(coefficients) > 1 else "sigmoid")
-        self._warn_unless(minimum.converged, "raise max_iter or tol, or lower C")
+            self._solve(LogLoss(design, data.y, shares, l2).expand, design, np.bincount(data.y, shares), l1, earlier)
         return self
+
+    def _solve(
+        self, expand: Callable[[Array], newton.Expansion], design: Design, priors: NDArray[Any], l1: float, earlier: Any
+    ) -> None:
+        minimum = newton.minimize(
+            expand, self._start(design, priors, earlier if self.warm_start else None), l1, self.tol, self.max_iter
+        )
+        coefficients = design.unshifted(minimum.point)
+        if len(coefficients) > 1:
+            coefficients[:, -1] -= coefficients[:, -1].mean()  # the softmax ignores what all classes share
+        self.n_iter_ = np.array([len(minimum.values)], np.int32)
+        self.loss_curve_, self._converged = np.array(minimum.values), minimum.converged
+        self._store(coefficients, "softmax" if len(coefficients) > 1 else "sigmoid")
+        self._warn_unless(minimum.converged, "raise max_iter or tol, or lower C")
 
     def _penalties(self) -> tuple[float, float]:
         """The strengths of L1 and of L2."""

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base.estimator import is_in_shards
 from fivefold.base.parameters import real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.linear import triangle
@@ -51,6 +52,8 @@ class LinearRegression(LeastSquaresModel):
         self.positive = positive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if is_in_shards(X):
+            return self._fit_in_shards(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight, check_finite=False)
         self._flat_target = data.y.ndim == 1
         self._uncertainty: Uncertainty | None = None

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fivefold.base.estimator import is_in_shards
 from fivefold.base.parameters import NONE, Rule, one_of, real, whole
 from fivefold.core.errors import InputError
 from fivefold.engines.linear.design import Array
@@ -61,6 +62,8 @@ class Ridge(LeastSquaresModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if is_in_shards(X):
+            return self._fit_in_shards(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight, check_finite=False)
         self._column_target = data.y.shape[1:] == (1,)
         with self._solving(data) as design:

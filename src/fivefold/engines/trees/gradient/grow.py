@@ -108,15 +108,9 @@ def grow_tree(
     """Fill `own.nodes` and `own.listed`, and return how many of each there are."""
     units = units_for(gradient_sum, hessian_sum, shared.layout.n_rows)
     nodes, count_mask = own.nodes, (1 << units.count_bits) - 1
-    demands = Demands(
-        limits.min_rows,
-        limits.min_hessian * units.mass,
-        limits.l2 * units.mass,
-        _CATEGORY_SMOOTHING * units.mass,
-        units.count_bits,
-    )
+    demands = demands_of(limits, units)
     clear(nodes[0])
-    nodes[0, STOP], nodes[0, IDLE_STOP] = _deal_rows(team, shared, own, limits.row_fraction, draw(seed, -1))
+    nodes[0, STOP], nodes[0, IDLE_STOP] = deal_rows(team, shared, own, limits.row_fraction, draw(seed, -1))
     nodes[0, IDLE_START] = nodes[0, STOP]
     n_free = len(own.free_slots)
     for slot in range(n_free):
@@ -127,7 +121,7 @@ def grow_tree(
     while built != _NO_NODE or (n_waiting and n_nodes < 2 * limits.max_leaves - 1):
         if built == _NO_NODE:
             parent = nodes[heap.pop(own.waiting, n_waiting)]
-            smaller = n_nodes + _split(shared.binned, own, parent, n_nodes, count_mask)
+            smaller = n_nodes + split_node(shared.binned, own, parent, n_nodes, count_mask)
             larger = 2 * n_nodes + 1 - smaller
             n_nodes, n_waiting = n_nodes + 2, n_waiting - 1
             if n_nodes < 2 * limits.max_leaves - 1 and _may_split(nodes[larger], limits, count_mask):
@@ -143,11 +137,11 @@ def grow_tree(
         for side in range(1 + (derived != _NO_NODE)):
             node = derived if side else built
             proposal = shared.proposals[proposals + 2 * team.rank + side]
-            _propose(shared, own, limits, demands, node, draw(seed, node), proposal)
+            propose(shared, own, limits, demands, node, draw(seed, node), proposal)
         wait_for_team(team)
         for side in range(1 + (derived != _NO_NODE)):
             node = derived if side else built
-            n_listed = _adopt_best(shared.proposals, proposals + side, team.size, own, nodes[node], n_listed)
+            n_listed = adopt_best(shared.proposals, proposals + side, team.size, own, nodes[node], n_listed)
             gain = reinterpret(nodes[node], np.float64)[GAIN]
             if gain > 0:
                 heap.push(own.waiting, n_waiting, gain, node)
@@ -155,13 +149,26 @@ def grow_tree(
             else:
                 n_free = _release(own.free_slots, n_free, nodes[node, SLOT])
         built, derived, built_next, turn = built_next, _NO_NODE, _NO_NODE, turn + 1
+    finish_nodes(nodes, n_nodes, limits, units)
+    wait_for_team(team)  # or the next tree's first proposals could overwrite some that are still being read
+    return n_nodes, n_listed
+
+
+@inline
+def demands_of(limits: Limits, units: Units) -> Demands:
+    masses = limits.min_hessian * units.mass, limits.l2 * units.mass, _CATEGORY_SMOOTHING * units.mass
+    return Demands(limits.min_rows, masses[0], masses[1], masses[2], units.count_bits)
+
+
+@inline
+def finish_nodes(nodes: Int64Matrix, n_nodes: int, limits: Limits, units: Units) -> None:
+    """From fixed point to each node's gain, step and count."""
+    count_mask = (1 << units.count_bits) - 1
     for node in range(n_nodes):
         floats, hessian = reinterpret(nodes[node], np.float64), nodes[node, HESSIAN] >> units.count_bits
         floats[GAIN] *= units.mass / units.value / units.value
         floats[STEP] = -nodes[node, GRADIENT] / units.value / max(hessian / units.mass + limits.l2, limits.min_hessian)
         nodes[node, COUNT] = nodes[node, HESSIAN] & count_mask
-    wait_for_team(team)  # or the next tree's first proposals could overwrite some that are still being read
-    return n_nodes, n_listed
 
 
 @inline
@@ -178,7 +185,7 @@ def _release(free_slots: Int32s, n_free: int, slot: int) -> int:
 
 
 @subkernel
-def _deal_rows(team: Member, shared: Shared, own: Growth, fraction: float, seed: int) -> tuple[int, int]:
+def deal_rows(team: Member, shared: Shared, own: Growth, fraction: float, seed: int) -> tuple[int, int]:
     """List this member's rows, those to fit first. Returns their number, and the number of all."""
     n_rows, by_rows, n_fitted, n_idle = shared.layout.n_rows, len(shared.partials) > 0, 0, 0
     in_order = convert(view(splat(0x0706050403020100, 1), np.uint8), np.int32)
@@ -220,7 +227,7 @@ def _add_up(
 
 
 @inline
-def _propose(
+def propose(
     shared: Shared, own: Growth, limits: Limits, demands: Demands, number: int, seed: int, proposal: Int64s
 ) -> None:
     """Write the best split among this member's blocks."""
@@ -262,7 +269,7 @@ def _propose(
 
 
 @subkernel
-def _adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth, node: Int64s, n_listed: int) -> int:
+def adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth, node: Int64s, n_listed: int) -> int:
     """Of equal gains the lowest rank's wins, as it would if one member searched all the blocks in order."""
     best = proposals[first]
     for rank in range(1, n_members):
@@ -276,7 +283,7 @@ def _adopt_best(proposals: Int64Matrix, first: int, n_members: int, own: Growth,
 
 
 @subkernel
-def _split(binned: Binned, own: Growth, parent: Int64s, first_child: int, count_mask: int) -> bool:
+def split_node(binned: Binned, own: Growth, parent: Int64s, first_child: int, count_mask: int) -> bool:
     """Make the two children, and say whether the right is the smaller. Only the smaller's rows pass through `spare`."""
     left, right = own.nodes[first_child], own.nodes[first_child + 1]
     clear(left)

@@ -41,6 +41,14 @@ class GrownTree(NamedTuple):
         return self.nodes[:, STEP].view(np.float64)
 
 
+def limits_for(limits: Limits, n_rows: int, n_features: int) -> Limits:
+    return limits._replace(
+        max_leaves=max(2, min(limits.max_leaves, n_rows // limits.min_rows, 2 ** min(limits.max_depth, 31))),
+        min_rows_to_split=max(limits.min_rows_to_split, 2 * limits.min_rows),
+        n_features=n_features,
+    )
+
+
 class Grower:
     """What a team shares. `weights` marks the rows to fit by being positive."""
 
@@ -51,11 +59,7 @@ class Grower:
         n_blocks, length = len(layout.starts) - 1, int(layout.starts[-1])
         n_features = int(np.count_nonzero(layout.features >= 0))
         self.n_rows = n_rows
-        self.limits = limits._replace(
-            max_leaves=max(2, min(limits.max_leaves, n_rows // limits.min_rows, 2 ** min(limits.max_depth, 31))),
-            min_rows_to_split=max(limits.min_rows_to_split, 2 * limits.min_rows),
-            n_features=n_features,
-        )
+        self.limits = limits_for(limits, n_rows, n_features)
         by_features = min(n_threads, n_blocks) if n_rows * n_features + length >= _FEWEST_CELLS_FOR_A_TEAM else 1
         by_rows = min(n_threads, n_rows // _FEWEST_ROWS_A_SHARD)
         self.shares_rows = by_rows >= max(by_features, 2)
