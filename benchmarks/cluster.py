@@ -1,4 +1,4 @@
-"""`python -m benchmarks.cluster [race|memory] [rows]`: boosting from Parquet parts, on two workers of one thread and 2 GB."""
+"""`python -m benchmarks.cluster [race|memory] [rows]`: boosting from Parquet, on two workers of one thread and 2 GB."""
 
 import logging
 import os
@@ -76,6 +76,7 @@ def main(kind: str = "race", rows: str | None = None) -> None:
         if kind == "race":
             from xgboost import dask as xgboost
 
+            del os.environ["OMP_NUM_THREADS"]  # which Dask has set, and which would hold the fit here to one thread
             whole = table.compute(scheduler="threads")
             X, y = np.ascontiguousarray(whole[_COLUMNS]), whole["y"].to_numpy()
             ff.GradientBoostingClassifier(n_estimators=2).fit(X[:100_000], y[:100_000])
@@ -92,7 +93,8 @@ def main(kind: str = "race", rows: str | None = None) -> None:
             }
 
             def rival() -> Any:
-                matrix = xgboost.DaskQuantileDMatrix(client, table[_COLUMNS], table["y"])
+                held = table.persist()  # or its X and y would be cut differently
+                matrix = xgboost.DaskQuantileDMatrix(client, held[_COLUMNS], held["y"])
                 return xgboost.train(client, settings, matrix, 100)["booster"].inplace_predict
 
             _timed("XGBoost, from the parts", rival)

@@ -1,6 +1,7 @@
 import os
 import signal
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 from distributed import Client, LocalCluster
@@ -10,7 +11,12 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_das
 
 @contextmanager
 def two_workers():
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as cluster, Client(cluster) as own:
+    """Dask leaves OMP_NUM_THREADS=1 behind in this process, which later tests must not meet."""
+    with (
+        mock.patch.dict(os.environ),
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as cluster,
+        Client(cluster) as own,
+    ):
         yield own
 
 

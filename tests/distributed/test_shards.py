@@ -123,3 +123,23 @@ def test_what_has_no_sharded_form_is_gathered():
 def test_bad_input_is_named(rows, y, words):
     with pytest.raises(ff.InputError, match=words):
         ff.Ridge().fit(da.from_array(rows, (3000, -1)), y)
+
+
+def test_one_column_of_parquet_parts_stays_beside_the_others(tmp_path):
+    dd.from_pandas(pd.DataFrame(X, columns=[*"abcde"]).assign(y=VALUE), npartitions=7).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    model = ff.Ridge().fit(table[[*"abcde"]], table["y"])
+    assert_allclose(model.coef_, ff.Ridge().fit(X, VALUE).coef_, rtol=1e-6)
+    assert model.feature_names_in_.tolist() == [*"abcde"]
+
+
+def test_targets_and_weights_may_be_cut_otherwise():
+    expected, frame = ff.Ridge().fit(X, VALUE, 2).coef_, dd.from_pandas(pd.DataFrame(X), npartitions=3)
+    for rows, y in (
+        (frame, da.from_array(VALUE, 1234)),
+        (frame, VALUE),
+        (da.from_array(X, (4000, 5)), dd.from_pandas(pd.Series(VALUE), npartitions=2)),
+    ):
+        assert_allclose(ff.Ridge().fit(rows, y, 2).coef_, expected, rtol=1e-6)
+    sharded, local = both(ff.KMeans(3, init=X[[1500, 4000, 8000]]), sample_weight=WEIGHTS)
+    assert_array_equal(sharded.labels_, local.labels_)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import signal
 import socket
 import time
@@ -12,6 +13,8 @@ from numpy.testing import assert_array_equal
 import fivefold as ff
 from fivefold.cli import main
 from fivefold.data import parts
+from fivefold.data.formats.source import Request
+from fivefold.data.options import DETECT
 from fivefold.search.standings import Standings
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
@@ -130,3 +133,35 @@ def test_a_long_file_streams_to_the_same_bytes(saved, out, tmp_path, monkeypatch
     assert parts.is_long_file(saved) and main([*command, out]) == 0
     read = gzip.decompress if out.endswith(".gz") else bytes
     assert read((tmp_path / out).read_bytes()) == read((tmp_path / f"whole-{out}").read_bytes())
+
+
+def test_a_local_cluster_leaves_this_process_its_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert ff.train(TABLE, "y", trials=2, folds=2, models="tree", cluster="local").rows == 3000
+    assert "OMP_NUM_THREADS" not in os.environ
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [
+        ("".join(f"{at},ab\n" for at in range(900)), 900),
+        ("sales by a and b\n\na,b\n" + "".join(f"{at},a\n" for at in range(900)), 900),
+        ("sep=;\na;b\n" + "".join(f"{at};a\n" for at in range(900)), 900),
+        ("a,b\n" + '1,"' + "long\n" * 500 + '"\n' + "2,x\n" * 500, 501),
+        ("a\n" + "1\n\n\n" * 900 + "1\n", 2701),
+        ("\n", 0),
+    ],
+    ids=["no header", "a title", "a hint", "a long cell", "gaps", "nothing"],
+)
+def test_pieces_lose_and_repeat_no_row(text, n_rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PIECE_BYTES", 1000)
+    (tmp_path / "t.csv").write_text(text)
+    request = Request(DETECT, lambda _: None, dict.fromkeys("a" if text.startswith("a\n") else "ab"))
+    assert sum(piece.table.height for piece in parts.pieces_of(str(tmp_path / "t.csv"), request)) == n_rows
+
+
+def test_no_table_among_the_parts_is_passed_over(tmp_path):
+    for name in ("a.csv", "b.xlsx"):
+        (tmp_path / name).touch()
+    with pytest.raises(ff.InputError, match=r"unlike 'b\.xlsx'"):
+        ff.train(tmp_path, "y")

@@ -66,7 +66,7 @@ def first_warnings_only() -> Iterator[None]:
     show, kinds = warnings.showwarning, set()
 
     def show_first(message: Warning | str, *rest: Any) -> None:
-        if (kind := re.split(r"(?<= )[0-9][0-9,]* ", str(message))[0] or str(message)[-30:]) not in kinds:
+        if (kind := re.sub(r"(?<![\w'])[0-9][0-9,.]*|\(.*\)|s\b", "", str(message))) not in kinds:
             kinds.add(kind)
             show(f"in a piece of the table, {message}", *rest)
 

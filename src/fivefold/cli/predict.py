@@ -91,6 +91,8 @@ def _files_to_stream(model: Any, data: str, cluster: str | None, out: str | None
     reads_tables = getattr(getattr(model, "_reader", None), "media", "none") is None
     is_long = parts.is_long_file(data) and model.task != "ranking"
     files = (parts.parts_of(data) or [data] * is_long) if reads_tables else None
+    if files and model.task == "ranking":
+        raise InputError("a query's rows are ranked together, and parts might divide them; give one file at a time")
     if cluster is not None and not (reads_tables and parts.parts_of(data)):
         raise InputError("--cluster is for a folder or a glob of a table's parts; leave it out")
     if files and out is not None:

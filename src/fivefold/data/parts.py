@@ -3,12 +3,14 @@
 import codecs
 import glob
 import gzip
+import io
 import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +19,9 @@ import polars as pl
 
 from fivefold.base.columns import list_some
 from fivefold.core.errors import InputError
+from fivefold.core.limits import LONGEST_CELL
 from fivefold.data.files import reading, shown
+from fivefold.data.formats.names import named_as_table
 from fivefold.data.formats.opening import open_table, open_text
 from fivefold.data.formats.source import Request, Source
 
@@ -25,7 +29,6 @@ PIECE_BYTES = 2**25
 PIECE_CELLS = 2**22
 
 _PART = re.compile(r"[^._~].*\.(parquet|(csv|tsv)(\.gz)?)", re.IGNORECASE)
-_HEAD_LINES = 100
 _MOST_LEVELS = 1000
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS_OF_A_PART = 200_000, 6_000_000, 200
 
@@ -38,17 +41,22 @@ def parts_of(source: Any) -> list[str] | None:
         return None
     name = os.path.expanduser(source)  # noqa: PTH111 (a Path would tidy a pattern)
     if os.path.isdir(name):  # noqa: PTH112 (unlike Path's, it bears a long name)
-        entries = [entry for entry in Path(name).iterdir() if entry.name[0] not in "._"]
-        files = (
-            [] if any(map(Path.is_dir, entries)) else [str(entry) for entry in entries if _PART.fullmatch(entry.name)]
-        )
+        found = [entry for entry in Path(name).iterdir() if entry.name[0] not in "._~"]
+        if any(map(Path.is_dir, found)) or not any(_PART.fullmatch(entry.name) for entry in found):
+            return None
+        found = [entry for entry in found if named_as_table(entry.name)]
     elif re.search("[*?]", name) and not os.path.lexists(name):
-        if not (files := [one for one in glob.glob(name, recursive=True) if Path(one).is_file()]):  # noqa: PTH207
+        matched = map(Path, glob.glob(name, recursive=True))  # noqa: PTH207
+        if not (found := [entry for entry in matched if entry.is_file() and entry.name[0] not in "._~"]):
             raise InputError(f"no file matches {shown(source)}; check the pattern")
-        files = [one for one in files if _PART.fullmatch(Path(one).name)]
     else:
         return None
-    return sorted(files, key=lambda one: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), one)) or None
+    if others := sorted(entry.name for entry in found if not _PART.fullmatch(entry.name)):
+        raise InputError(
+            f"parts must be .parquet, .csv or .tsv files, unlike {list_some(others, 3)}; use a narrower glob"
+        )
+    files = [str(entry.absolute()) for entry in found]  # a cluster's workers may have started elsewhere
+    return sorted(files, key=lambda one: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), one))
 
 
 def is_long_file(source: Any) -> bool:
@@ -97,35 +105,32 @@ def _parquet_pieces(path: str) -> Iterator[Source]:
 def _text_pieces(file: Any, path: str, request: Request) -> Iterator[Source]:
     """Each piece after the first gets the lines down to the header too, and is read as a file of its own."""
     text, head = file.read(PIECE_BYTES), None
+    if not text.strip() and len(text) < PIECE_BYTES:
+        return
     if len(text) < PIECE_BYTES or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n" not in text:
         yield open_table(text + file.read(), path, request)
         return
     while text.strip():
-        text += file.readline()
-        # A line's end within quotation marks is no row's end. A stray mark must not swallow the file.
-        n_marks, lines = text.count(b'"'), list[bytes]()
-        while n_marks % 2 and len(lines) < _HEAD_LINES and (line := file.readline()):
-            n_marks += line.count(b'"')
-            lines.append(line)
-        source = open_text((head or b"") + (text := b"".join([text, *lines])), path, request)
+        text = _to_a_rows_end(text, file)
+        following = file.read(PIECE_BYTES)
+        source = open_text((head or b"") + text, path, replace(request, has_foot=not following.strip()))
         if head is None:
-            head = _head_of(text, source)
-            request = replace(
-                request, options=replace(request.options, separator=request.options.separator or source.separator)
-            )
+            has_hint = text.removeprefix(codecs.BOM_UTF8)[:5].lower().lstrip(b'"').startswith(b"sep=")
+            head = b"".join(islice(io.BytesIO(text), source.lines_above + has_hint))
+            options = replace(request.options, separator=request.options.separator or source.separator)
+            request = replace(request, options=options)
         yield source
-        text = file.read(PIECE_BYTES)
+        text = following
 
 
-def _head_of(text: bytes, source: Source) -> bytes:
-    """The lines before the first row: as many as hold most of the names; or none, if those were made up."""
-    lines = text[: 2**20].splitlines(keepends=True)[:_HEAD_LINES]
-    names = [re.sub(r"_[0-9]+$|\W", "", name) for name in source.table.columns]
-    for count in range(1, len(lines)):
-        seen = re.sub(r"\W", "", b"".join(lines[:count]).decode(source.details[1], "ignore"))
-        if 2 * sum(name in seen for name in names if name) > len(names):
-            return b"".join(lines[:count])
-    return b""
+def _to_a_rows_end(text: bytes, file: Any) -> bytes:
+    """A line's end within quotation marks is no row's end. But a stray mark must not swallow the file."""
+    lines = [text, file.readline()]
+    n_marks, size = sum(line.count(b'"') for line in lines), 0
+    while n_marks % 2 and size < 4 * LONGEST_CELL and (line := file.readline()):
+        n_marks, size = n_marks + line.count(b'"'), size + len(line)
+        lines.append(line)
+    return b"".join(lines)
 
 
 class Sampled(NamedTuple):
@@ -191,7 +196,7 @@ def joined_sample(parts: Iterable[Sampled], warn: Warn, with_levels: bool) -> Sa
             raise InputError(
                 f"{shown(part.path)} and {shown(first.path)} differ in the columns {list_some(odd)}; match them"
             )
-        for note in part.notes[:1]:
+        for note in dict.fromkeys(part.notes):
             warn(f"{shown(part.path)}: {note}")
     try:
         table = pl.concat(

@@ -1,13 +1,12 @@
 """Work on each part of a table as a task, with the results coming back in order."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
-from fivefold.core.errors import FivefoldWarning, InputError, warn_user
+from fivefold.core.errors import InputError, warn_user, warnings_kept
 from fivefold.core.threads import on_cores
 from fivefold.distributed.cluster import Sealed, Shared, connected, result_of, wait_for
 
@@ -15,10 +14,12 @@ _ATTEMPTS = 3
 
 
 def _work(function: Sealed, item: Sealed) -> tuple[Any, list[str]]:
-    with warnings.catch_warnings(record=True) as caught, on_cores(1):
-        warnings.simplefilter("always", FivefoldWarning)
-        result = function.value(item.value)
-    return result, [str(one.message) for one in caught if one.category is FivefoldWarning]
+    token = warnings_kept.set(notes := list[str]())
+    try:
+        with on_cores(1):
+            return function.value(item.value), notes
+    finally:
+        warnings_kept.reset(token)
 
 
 def map_on(cluster: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:

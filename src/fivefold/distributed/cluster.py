@@ -1,6 +1,7 @@
 """Starting or joining a cluster, and waiting for its work."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,7 +48,13 @@ def connected(cluster: Any) -> Iterator[Any]:
 def _local(has_processes: bool) -> Any:
     n_workers, n_threads = (usable_cores(), 1) if has_processes else (1, usable_cores())
     options = {"processes": has_processes, "silence_logs": logging.CRITICAL, **_ON_LOOPBACK}
-    return distributed.LocalCluster(n_workers=n_workers, threads_per_worker=n_threads, **options)
+    before = dict(os.environ)
+    try:
+        return distributed.LocalCluster(n_workers=n_workers, threads_per_worker=n_threads, **options)
+    finally:  # Dask sets OMP_NUM_THREADS=1 here for its workers to inherit, which would slow this process for good
+        os.environ.update(before)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
 
 
 def _joined(address: Any) -> Any:

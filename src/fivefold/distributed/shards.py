@@ -46,31 +46,29 @@ def blocks_of(X: Any, y: Any, weights: Any) -> list[Any]:
     def beside(name: str, given: Any) -> list[Any]:
         if given is None:
             return [None] * len(parts)
-        sizes = getattr(X, "chunks", [[np.nan]])[0]
-        if not dask.is_dask_collection(given) or (
-            hasattr(given, "chunks") and np.isfinite([*sizes, given.shape[0]]).all()
-        ):
-            sizes = sizes if np.isfinite(sizes).all() else dask.compute(*map(dask.delayed(len), parts))
-            if np.shape(given)[:1] != (sum(sizes),):
-                raise InputError(f"X has {sum(sizes):,} rows, but {name} has the shape {np.shape(given)}")
-            ends = np.cumsum(sizes).tolist()
-            given = given if dask.is_dask_collection(given) else np.asarray(given)
-            return [given[end - size : end] for end, size in zip(ends, sizes, strict=True)]
-        if len(own := _partitions(given)) != len(parts):
-            raise InputError(f"X has {len(parts):,} partitions, but {name} has {len(own):,}; partition the two alike")
-        return own
+        is_lazy = dask.is_dask_collection(given)
+        if not is_lazy and np.ndim(given) == 0:
+            return [dask.delayed(np.full)(dask.delayed(len)(part), given) for part in parts]
+        is_sliceable = hasattr(given, "chunks") and np.isfinite(given.shape[0])
+        if is_lazy and not is_sliceable:
+            if len(own := _partitions(given)) == len(parts):
+                return own
+            given = given.compute_chunk_sizes() if hasattr(given, "chunks") else given.to_dask_array(lengths=True)
+        given, sizes = given if is_lazy else np.asarray(given), getattr(X, "chunks", [[np.nan]])[0]
+        sizes = sizes if np.isfinite(sizes).all() else dask.compute(*map(dask.delayed(len), parts))
+        if len(given) != sum(sizes):
+            raise InputError(f"X has {sum(sizes):,} rows, but {name} has {len(given):,}")
+        return [given[end - size : end] for end, size in zip(np.cumsum(sizes).tolist(), sizes, strict=True)]
 
     return list(map(dask.delayed(Block), parts, beside("y", y), beside("sample_weight", weights)))
 
 
 def _partitions(collection: Any) -> list[Any]:
-    if getattr(collection, "ndim", 1) > 1 and hasattr(collection, "rechunk"):
-        collection = collection.rechunk({1: -1})
-    return (
-        np.ravel(np.array(collection.to_delayed(), object)).tolist()
-        if hasattr(collection, "chunks")
-        else collection.to_delayed()
-    )
+    if hasattr(collection, "chunks"):
+        return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel().tolist()
+    # To read a few columns, Dask may fuse the files into fewer partitions, which would then not match the others'.
+    parts = collection.to_delayed()
+    return parts if len(parts) == collection.npartitions else collection.to_delayed(optimize_graph=False)
 
 
 class _Survey(NamedTuple):
@@ -171,21 +169,22 @@ class Shards:
     """Making it surveys the shards, and gives the estimator its columns, categories and classes."""
 
     def __init__(self, client: Any, blocks: list[Any], estimator: Estimator) -> None:
+        keeps_all = isinstance(estimator, Unsupervised)  # a row of no weight still gets its cluster
         estimator._forget_fit()
         estimator._check_parameters()
         tasks = [dask.delayed(_survey)(block, Sealed(estimator), len(blocks)) for block in blocks]
         found = gathered(client, client.compute(tasks))
         self.client, self._blocks = (
             client,
-            [block for block, one in zip(blocks, found, strict=True) if one and one.n_weighted],
+            [block for block, one in zip(blocks, found, strict=True) if one and (one.n_weighted or keeps_all)],
         )
         surveys = [one for one in found if one]
-        if not self._blocks:
+        if not any(one.n_weighted for one in surveys):
             raise InputError(
                 "every sample_weight is zero; at least one must be positive" if surveys else "X has no rows"
             )
         self.n_rows, self.n_weighted = sum(one.n_rows for one in surveys), sum(one.n_weighted for one in surveys)
-        self.sizes = [one.n_rows for one in surveys if one.n_weighted]
+        self.sizes = [one.n_rows for one in surveys if one.n_weighted or keeps_all]
         self._coder = _coder_for(estimator, surveys)
         matrices = [self._coder.matrix(one.sample) for one in surveys]
         self._coder.dtype = np.result_type(*matrices)

@@ -108,7 +108,8 @@ def _read_in(dialect: _Dialect, data: bytes, request: Request) -> Source:
         first = int(short[kept].argmax()) + 1
         request.warn(f"padded {counted(padded, 'short row')} with missing values (the first is row {first:,})")
     parsed = [name for name, dtype in table.schema.items() if dtype == pl.Float64]
-    return Source(table, [_NAMES.get(separator, f"divided by {separator!r}")], separator, declared=(), parsed=parsed)
+    details, above = [_NAMES.get(separator, f"divided by {separator!r}")], head[header.start][0] - 1 if sample else 0
+    return Source(table, details, separator, declared=(), parsed=parsed, lines_above=above)
 
 
 def _first_lines(data: bytes) -> list[str]:

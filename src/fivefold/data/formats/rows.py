@@ -42,9 +42,9 @@ def table_of(body: pl.DataFrame, header: Row | None, request: Request) -> tuple[
 
 def _data_rows(body: pl.DataFrame, header: Row | None, request: Request) -> NDArray[np.bool_]:
     blank = _blank_rows(body)
-    notes = _notes(body, blank)
+    notes = _notes(body, blank) & request.has_foot
     if body.width == 1:  # there, a blank line between rows is a missing value
-        blank &= np.logical_and.accumulate((blank | notes)[::-1])[::-1]
+        blank &= np.logical_and.accumulate((blank | notes)[::-1])[::-1] & request.has_foot
     repeats = _repeats(body, header)
     keep = ~(blank | notes | repeats)
     totals = _totals(body, keep, request)

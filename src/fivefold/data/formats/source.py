@@ -13,6 +13,7 @@ class Request:
     options: ReadOptions
     warn: Callable[[str], None]
     known: Spellings = field(default_factory=dict)  # the columns in training, if the rows are for a model
+    has_foot: bool = True  # false for a piece of a table that goes on
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Source:
     declared: Collection[str] | None = None  # columns whose format says that they are text; None for all
     exact: Collection[str] = ()  # columns of text in which some cells were stored as numbers with a fraction
     parsed: Collection[str] = ()  # columns with a decimal point that were parsed while the text was split
+    lines_above: int = 0  # the first row, in delimited text
 
     def is_declared_text(self, name: str) -> bool:
         return self.declared is None or name in self.declared
