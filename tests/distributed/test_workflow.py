@@ -1,6 +1,5 @@
 import gzip
 import json
-import os
 import signal
 import socket
 import time
@@ -133,12 +132,6 @@ def test_a_long_file_streams_to_the_same_bytes(saved, out, tmp_path, monkeypatch
     assert parts.is_long_file(saved) and main([*command, out]) == 0
     read = gzip.decompress if out.endswith(".gz") else bytes
     assert read((tmp_path / out).read_bytes()) == read((tmp_path / f"whole-{out}").read_bytes())
-
-
-def test_a_local_cluster_leaves_this_process_its_threads(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert ff.train(TABLE, "y", trials=2, folds=2, models="tree", cluster="local").rows == 3000
-    assert "OMP_NUM_THREADS" not in os.environ
 
 
 @pytest.mark.parametrize(

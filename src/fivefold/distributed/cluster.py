@@ -32,13 +32,12 @@ def connected(cluster: Any) -> Iterator[Any]:
         if isinstance(cluster, distributed.Client):
             client = cluster
         elif cluster is None or cluster == "local":
-            client = stack.enter_context(
-                distributed.Client(stack.enter_context(_local(cluster is not None)), set_as_default=False)
-            )
+            client = stack.enter_context(distributed.Client(stack.enter_context(_local(cluster is not None))))
         else:
             client = stack.enter_context(_joined(getattr(cluster, "scheduler_address", cluster)))
+        stack.enter_context(client.as_current())
         _require_fit_workers(client)
-        if cluster is not None:
+        if cluster is not None and client is not cluster:
             _log.info(
                 f"On a cluster of {len(threads := client.nthreads()):,} workers with {sum(threads.values()):,} threads"
             )
@@ -48,6 +47,7 @@ def connected(cluster: Any) -> Iterator[Any]:
 def _local(has_processes: bool) -> Any:
     n_workers, n_threads = (usable_cores(), 1) if has_processes else (1, usable_cores())
     options = {"processes": has_processes, "silence_logs": logging.CRITICAL, **_ON_LOOPBACK}
+    options |= {} if has_processes else {"host": None}  # threads talk within the process, and open no port for it
     before = dict(os.environ)
     try:
         return distributed.LocalCluster(n_workers=n_workers, threads_per_worker=n_threads, **options)
@@ -63,7 +63,7 @@ def _joined(address: Any) -> Any:
             f"--cluster must be local, or a scheduler's address such as tcp://10.0.0.5:8786; not {address!r}"
         )
     try:
-        return distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        return distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
     except Exception as error:  # a wrong scheme, port or certificate each fails in its own way
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(
@@ -96,7 +96,9 @@ def wait_for(client: Any, futures: list[Any], goes_on: Callable[[], bool] = lamb
     seen = deadline.now()
     while goes_on():
         with suppress(TimeoutError):
-            distributed.wait(futures, timeout=POLL_SECONDS)
+            for future in futures:
+                if not future.done():
+                    future.exception(POLL_SECONDS)
             return True
         for failed in (future for future in futures if future.status == "error"):
             result_of(failed)

@@ -127,7 +127,8 @@ def train_on_parts(files: list[str], request: Request, end: float) -> Trained:
             chosen, was_interrupted = run_one(replace(opened.request, time=seconds), deadline.now())
         if was_interrupted:
             raise KeyboardInterrupt
-        notes += [f"in a sample of the rows, {note}" for note in chosen.warnings]
+        of_the_data = (note for note in chosen.warnings if "time to learn" not in note)  # that fit is not kept
+        notes += [f"in a sample of the rows, {note}" for note in of_the_data]
         test = opened.setup.test if request.test is not None else _test_part(client, numbered, opened)
         with deadline.within(max(_SHARE_TO_FIT * (end - deadline.now()), _LEAST_SHARE_TO_FIT * request.seconds)):
             best, predictor = _fit(client, numbered, opened, chosen, notes)
