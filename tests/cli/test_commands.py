@@ -106,7 +106,7 @@ def test_algorithms(run):
     [
         ("train absent.csv --target y", "'absent.csv'"),
         ("train absent/data.csv --target y", "'absent/data.csv'"),
-        ("train . --target y", "'.'"),
+        ("train . --target y", "differ in the columns"),
         ("train data.csv --target Kind --json", "did you mean 'kind'"),
         ("train constant.csv --target y", "'y' is constant"),
         ("train empty.csv --target y", "is empty"),

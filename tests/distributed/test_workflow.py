@@ -54,9 +54,11 @@ def test_a_worker_lost_in_a_search_changes_nothing(client, local, kill_a_worker,
     assert result(ff.train(TABLE, "y", **SEARCH, cluster=client)) == local
 
 
-def test_ctrl_c_ends_the_clusters_work(client, monkeypatch):
+def test_ctrl_c_ends_the_clusters_work(client, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts by ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     after_trial(3, lambda: signal.raise_signal(signal.SIGINT), monkeypatch)
-    assert any("interrupted" in one for one in ff.train(TABLE, "y", time=600, cluster=client).warnings)
+    assert any("interrupted" in one for one in ff.train(TABLE, "y", time=60, cluster=client).warnings)
     for _ in range(300):
         if not (busy := any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())):
             break
