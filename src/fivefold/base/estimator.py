@@ -51,7 +51,7 @@ def is_in_shards(X: Any) -> bool:
 
 class Estimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {}  # by parameter; a class adds to those of its bases
-    _densifies: ClassVar[bool] = False  # takes sparse input by making it dense
+    _densifies: ClassVar[bool] = False  # sparse input is made dense, except where a method asks to keep it
 
     _predictor: Any
     _schema: Schema | None
@@ -92,7 +92,9 @@ class Estimator(BaseEstimator):
             if name in rules:
                 rules[name].check(name, value)
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any = None, *, check_finite: bool = True) -> TrainingData:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any = None, *, check_finite: bool = True, keep_sparse: bool = False
+    ) -> TrainingData:
         """Forget any earlier fit, then check the parameters and the data.
 
         A learner whose first pass over X would show NaN anyway can call `_require_finite` itself, and save a pass.
@@ -107,6 +109,7 @@ class Estimator(BaseEstimator):
             validation.as_table(X).select(names)  # raises, naming the repeated column
         with advising(f"{type(self).__name__} takes only numbers, so encode the column or use fivefold.train"):
             X = self._schema.encode(table) if self._schema else self._as_matrix(X)
+        X = X if keep_sparse else self._dense_if_needed(X)
         self.n_features_in_ = X.shape[1]
         if names:
             self.feature_names_in_ = np.array(names, object)
@@ -124,13 +127,14 @@ class Estimator(BaseEstimator):
     def _encode_target(self, y: Any, n_rows: int) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _prediction_data(self, X: Any, *, check_finite: bool = True) -> Any:
+    def _prediction_data(self, X: Any, *, check_finite: bool = True, keep_sparse: bool = False) -> Any:
         """`X` in the form that `_training_data` gave it."""
         self._require_fitted()
         if self._schema is not None and not sparse.issparse(X):
             X = self._schema.encode(validation.as_table(validation.framed(X)))
         elif not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in validation.FLOAT_TYPES):
             X = self._as_matrix(validation.framed(X))
+            X = X if keep_sparse else self._dense_if_needed(X)
         elif not X.flags.c_contiguous:
             X = np.ascontiguousarray(X)
         if X.shape[1] != self.n_features_in_:
@@ -147,8 +151,10 @@ class Estimator(BaseEstimator):
             return validation.as_matrix(X, vars(self).get("feature_names_in_"))
         if "sparse" not in self._inputs or self._schema is not None:
             raise InputError(f"this {type(self).__name__} does not take sparse input; pass a frame or X.toarray()")
-        X = validation.as_matrix(X)
-        return validation.densify(X, type(self).__name__) if self._densifies else X
+        return validation.as_matrix(X)
+
+    def _dense_if_needed(self, X: Any) -> Any:
+        return validation.densify(X, type(self).__name__) if self._densifies and sparse.issparse(X) else X
 
     def _require_finite(self, X: Any) -> None:
         validation.require_finite(X, type(self).__name__, vars(self).get("feature_names_in_"))

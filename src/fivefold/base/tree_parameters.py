@@ -31,6 +31,10 @@ def feature_count(value: Any, n_features: int) -> int:
 class TreeEstimator(Estimator):
     _densifies = True
 
+    def _outputs(self, X: Any) -> Any:
+        X = self._prediction_data(X, keep_sparse=True)
+        return self._predictor.predict(X, self._threads_for(X))
+
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(self._predictor._kind == "trees", "kind")

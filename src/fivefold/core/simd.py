@@ -263,6 +263,25 @@ def multiply_add(_context: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
+def polynomial(_context: Any, x: Any, coefficients: Any) -> Any:
+    """Σ coefficients[i] x**i by Estrin's scheme, whose steps run side by side where Horner's wait for each other."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        power, name = arguments[0], f"llvm.fmuladd.{_suffix(x)}"
+        terms = [
+            _broadcast(context, builder, term, coefficients.dtype, x)
+            for term in cgutils.unpack_tuple(builder, arguments[1])
+        ]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            paired = [_call(builder, name, power.type, [high, power, low]) for low, high in pairs]
+            terms, power = paired + terms[2 * len(paired) :], builder.fmul(power, power)
+        return terms[0]
+
+    return x(x, coefficients), emit
+
+
+@intrinsic
 def square_root(_context: Any, vector: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _call(builder, f"llvm.sqrt.{_suffix(vector)}", arguments[0].type, list(arguments))
@@ -457,33 +476,38 @@ def to_float64(integers: Any) -> Any:
     return view(integers + _ROUNDER_BITS, np.float64) - _ROUNDER
 
 
+# Of (e**r - 1 - r) / r² for |r| < 0.347: Taylor's series, shortened by Chebyshev's economisation.
+_EXP_SERIES = (
+    0.5000000000000001,
+    0.1666666666666667,
+    0.04166666666662374,
+    0.00833333333332607,
+    0.0013888888917408333,
+    0.00019841269875050602,
+    2.4801520994318236e-05,
+    2.7557255109098465e-06,
+    2.7620231608750013e-07,
+    2.5105337938760716e-08,
+)
+
+
 @inline
 def exp(x: Any) -> Any:
     """e**x on float64 lanes to 2 units in the last place, with x clipped to [-708, 708]."""
-    x = min(max(x, -708.0), 708.0)
-    # x = k ln 2 + r with |r| < 0.35; ln 2 is split in two so that k times its first part is exact.
+    return exp_in_range(min(max(x, -708.0), 708.0))
+
+
+@inline
+def exp_in_range(x: Any) -> Any:
+    # x = k ln 2 + r with |r| < 0.347; ln 2 is split in two so that k times its first part is exact.
     shifted = multiply_add(x, 1.4426950408889634, _ROUNDER)
     k = shifted - _ROUNDER
     r = multiply_add(k, -1.9082149292705877e-10, multiply_add(k, -0.6931471803691238, x))
-    series = multiply_add(r, 1 / 6227020800, 1 / 479001600)
-    for coefficient in (
-        1 / 39916800,
-        1 / 3628800,
-        1 / 362880,
-        1 / 40320,
-        1 / 5040,
-        1 / 720,
-        1 / 120,
-        1 / 24,
-        1 / 6,
-        0.5,
-        1.0,
-        1.0,
-    ):
-        series = multiply_add(series, r, coefficient)
+    series = multiply_add(polynomial(r, _EXP_SERIES), r * r, r) + 1.0
     return view(view(series, np.int64) + (view(shifted, np.int64) << 52), np.float64)
 
 
+_ATANH_SERIES = tuple(2 / (2 * term + 1) for term in range(1, 10))
 _SQRT_HALF_BITS = int(np.sqrt(np.float64(0.5)).view(np.int64))
 
 
@@ -495,7 +519,5 @@ def log(x: Any) -> Any:
     m = view(view(x, np.int64) - (k << 52), np.float64)
     s = (m - 1.0) / (m + 1.0)
     square = s * s
-    series = multiply_add(square, 2 / 19, 2 / 17)
-    for coefficient in (2 / 15, 2 / 13, 2 / 11, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2.0):
-        series = multiply_add(series, square, coefficient)
+    series = multiply_add(polynomial(square, _ATANH_SERIES), square, 2.0)
     return multiply_add(to_float64(k), 0.6931471805599453, series * s)

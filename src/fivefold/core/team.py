@@ -18,7 +18,7 @@ from fivefold.core.kernel import kernel
 from fivefold.core.spans import Int64s, address, aligned_zeros
 from fivefold.core.threads import run_together
 
-_ARRIVALS, _STOPPED = 0, 16  # on separate cache lines
+_ARRIVALS, _STOPPED, _N_SIGNALS = 0, 16, 32  # on separate cache lines
 _SPINS_BEFORE_YIELDING = 400
 
 if sys.platform == "win32":
@@ -35,13 +35,17 @@ class Member(NamedTuple):
     size: int
     signals: Int64s
 
+    @classmethod
+    def alone(cls) -> "Member":
+        return cls(0, 1, np.zeros(_N_SIGNALS, np.int64))
+
 
 class TeamStopped(Exception):
     """Raised in the other members when one fails. The caller sees the first failure, never this."""
 
 
 def run_team(work: Callable[[Member], None], size: int) -> None:
-    signals = aligned_zeros(32, np.int64)
+    signals = aligned_zeros(_N_SIGNALS, np.int64)
 
     def stop() -> None:
         signals[_STOPPED] = 1

@@ -1,6 +1,6 @@
 """Gradient boosting on shards. The search for splits runs here; the workers keep rows and return histograms.
 
-A task's round trip takes tens of milliseconds, so each worker has one long-lived actor, whose calls take about two.
+A task's round trip takes tens of milliseconds, so each worker has one long-lived actor, which is called directly.
 Histograms are integers, and add up the same however the shards are dealt. If a worker is lost, Dask makes its shards
 again, and new actors repeat the orders so far, without their histograms. So the model is the same.
 """
@@ -26,7 +26,8 @@ from fivefold.core.team import Member
 from fivefold.core.threads import parallel_map, thread_count
 from fivefold.distributed.cluster import POLL_SECONDS, Sealed, cancelling, result_of, wait_for
 from fivefold.distributed.shards import Floats, Shards
-from fivefold.engines.trees.binning import Binned, coded, number_bins
+from fivefold.engines.trees.bin_edges import number_bins
+from fivefold.engines.trees.binning import Binned, coded
 from fivefold.engines.trees.gradient import sharded
 from fivefold.engines.trees.gradient.grow import COUNT, IDLE_STOP, LEFT, START, Limits
 from fivefold.engines.trees.gradient.grower import Grower, GrownTree, limits_for
@@ -79,7 +80,7 @@ class _Start(NamedTuple):
 
 class _Shard:
     def __init__(self, rows: _Coded, start: _Start) -> None:
-        alone, n_rows = Member(0, 1, np.zeros(32, np.int64)), len(rows.y)
+        alone, n_rows = Member.alone(), len(rows.y)
         binned = rows.binned._replace(codes=np.require(rows.binned.codes, requirements="W"))
         grower = Grower(binned, rows.weights, n_rows, start.limits, 1).for_member(alone)
         self._grower, self._number, self._n_rows = (
@@ -259,7 +260,7 @@ class _Remote:
 
     def __init__(self, crew: Crew, grower: Grower, loss: losses.Loss, n_rows: int) -> None:
         self._crew, self._loss, self.baseline, self.sheet = crew, loss, loss.baseline, self
-        own = grower.for_member(Member(0, 1, np.zeros(32, np.int64)))
+        own = grower.for_member(Member.alone())
         shared = own.shared._replace(layout=own.shared.layout._replace(n_rows=n_rows))
         self._grower = sharded.with_room(own._replace(shared=shared, limits=crew._start.limits))
 
@@ -324,7 +325,8 @@ def _loss_of_no_rows(estimator: Any, shards: Shards) -> tuple[losses.Loss, float
 def _bins(shards: Shards, column: int, masses: Floats | None, max_bins: int, limits: Limits) -> tuple[Floats, Floats]:
     """Numbers by a sample of every shard, and categories by their counts in all."""
     if column not in shards.levels:
-        return number_bins(shards.sample.X[:, column], masses, max_bins)
+        X = shards.sample.X
+        return number_bins(X, np.arange(len(X)), np.array([column]), masses, max_bins, 1)[0]
     rarest = min(CATEGORY_ROWS, limits.min_rows)
     levels = np.array(sorted(value for value, count in shards.levels[column].items() if count >= rarest), np.float64)
     return levels, levels

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel
-from fivefold.core.simd import exp, load_rest, multiply_add, splat, store, where
+from fivefold.core.simd import exp, load_rest, multiply_add, polynomial, splat, store, where
 from fivefold.core.spans import Float64s
 
 LANES = 8
@@ -17,6 +17,7 @@ SQUARED, PINBALL, HUBER, EPSILON_INSENSITIVE, LOGISTIC, HINGE = range(6)
 
 LEAST_LOG_ODDS = -200.0  # keeps the terms of a gradient clear of denormal numbers, which are slow
 _UNDERFLOW = 708.0
+_LOG1P_SERIES = tuple(2 / (2 * term + 1) for term in range(1, 17))
 
 
 @inline
@@ -28,10 +29,8 @@ def _size(x: Any) -> Any:
 def _log1p(x: Any) -> Any:
     """log(1 + x) for x from 0 to 1, as 2 (z + z³/3 + z⁵/5 + ...) with z = x / (2 + x) ≤ 1/3."""
     z = x / (2.0 + x)
-    series = splat(0.0, LANES)
-    for term in range(16, -1, -1):
-        series = multiply_add(series, z * z, 2 / (2 * term + 1))
-    return z * series
+    square = max(z, 1e-9) * max(z, 1e-9)  # or its powers would pass through the denormal numbers, which are slow
+    return z * multiply_add(polynomial(square, _LOG1P_SERIES), square, 2.0)
 
 
 @inline

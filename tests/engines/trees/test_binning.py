@@ -56,7 +56,7 @@ def test_rows_of_no_weight_shape_no_bin():
 
 
 def test_rare_categories_and_empty_columns_are_missing():
-    assert_array_equal(code(np.array([5, 3, 5, 4, 3.0]), categorical=True, min_category_rows=2)[0], [2, 1, 2, 0, 1])
+    assert_array_equal(code(np.array([5, 3, 5, 4, 3.0]), categorical=True, fewest_rows=2)[0], [2, 1, 2, 0, 1])
     assert not code(np.full(5, np.nan))[0].any()
 
 

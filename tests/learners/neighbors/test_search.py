@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from fivefold import NearestNeighbors
-from fivefold.engines.spatial.kd_tree import KDTree
+from fivefold.engines.spatial.tree_search import TreeSearch
 from fivefold.engines.spatial.postings import Postings
 from fivefold.engines.spatial.products import Products
 from fivefold.engines.spatial.scan import Scan
@@ -217,7 +217,7 @@ def test_threads_and_batches_change_no_bit(way):
 @pytest.mark.parametrize(
     ("X", "metric", "searcher"),
     [
-        (np.ones((5000, 3)), "euclidean", KDTree),
+        (np.ones((5000, 3)), "euclidean", TreeSearch),
         (np.ones((5000, 30)), "euclidean", Products),
         (np.ones((5000, 30)), "cosine", Products),
         (np.ones((5000, 60)), "manhattan", Scan),

@@ -18,10 +18,10 @@ from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.blas import one_blas_thread
 from fivefold.engines.spatial.distances import CODES, Metric, distances_from, largest_key_within, normalize
 from fivefold.engines.spatial.found import NO_ROW, Found, sort_heaps
-from fivefold.engines.spatial.kd_tree import KDTree
 from fivefold.engines.spatial.postings import Postings
 from fivefold.engines.spatial.products import Products
 from fivefold.engines.spatial.scan import Scan
+from fivefold.engines.spatial.tree_search import TreeSearch
 
 Method = Literal["auto", "tree", "brute"]
 
@@ -118,7 +118,7 @@ class NeighborIndex(Step):
             )
         return Neighborhoods(self._distances(keys), rows, starts)
 
-    def searcher(self, n_threads: int = 1) -> KDTree | Products | Scan | Postings:
+    def searcher(self, n_threads: int = 1) -> TreeSearch | Products | Scan | Postings:
         if "_searcher" not in vars(self):
             self._searcher = self._build(n_threads)
         return self._searcher
@@ -126,12 +126,12 @@ class NeighborIndex(Step):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_searcher"}
 
-    def _build(self, n_threads: int) -> KDTree | Products | Scan | Postings:
+    def _build(self, n_threads: int) -> TreeSearch | Products | Scan | Postings:
         rows, metric = self._matrix(), self._code
         if self.starts is not None:
             return Postings(rows, metric)
         if self.method == "tree" or (self.method == "auto" and self._suits_a_tree()):
-            return KDTree(rows, metric, n_threads)
+            return TreeSearch(rows, metric, n_threads)
         if self.metric not in ("euclidean", "cosine"):
             return Scan(rows, metric)
         with one_blas_thread():
@@ -145,7 +145,7 @@ class NeighborIndex(Step):
         """The queries' numbers. In a tree, those of one leaf go together, and find the same nodes in the cache."""
         searcher = self.searcher(n_threads)
         queries = np.arange(self.n_rows if X is None else X.shape[0])
-        if not isinstance(searcher, KDTree) or len(queries) <= searcher.queries_of_a_block:
+        if not isinstance(searcher, TreeSearch) or len(queries) <= searcher.queries_of_a_block:
             return queries
         pieces = blocks(len(queries), 1 + _CELLS_OF_A_BLOCK // self.n_columns)
         leaves = parallel_map(lambda piece: searcher.leaves_of(self._points(X, queries[piece])), pieces, n_threads)

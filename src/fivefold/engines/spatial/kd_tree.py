@@ -1,8 +1,8 @@
 """A k-d tree (Friedman, Bentley and Finkel, 1977), for rows of few columns.
 
-Each node halves its rows at the median of their most varied column, and knows the box that holds them. A query goes to
-the nearer child first, and skips any box that is farther than the rows it has. Building costs n log n; a query about
-log n, times a factor that grows exponentially with the columns.
+Each node halves its rows at the median of their most varied column, and knows the box that holds them. Building costs
+n log n. A query skips any box that is too far to matter, and costs about log n, times a factor that grows exponentially
+with the columns.
 
 The tree is complete, so it needs no links: the root is node 1, and node i has children 2i and 2i + 1. Leaves are large,
 because one vector measures many of their rows at once.
@@ -15,13 +15,11 @@ from numpy.typing import NDArray
 
 from fivefold.core import simd
 from fivefold.core.kernel import inline, kernel, subkernel
-from fivefold.core.spans import Float64Matrix, Float64s, Int64s, aligned_zeros, on_stack
+from fivefold.core.spans import Float64Matrix, Float64s, Int64s, aligned_zeros
 from fivefold.core.threads import parallel_map
-from fivefold.engines.spatial.distances import COSINE, LANES, UNDERFLOW, key_between, rounding_of, term
-from fivefold.engines.spatial.found import NO_ROW, Found, offer, precedes
+from fivefold.engines.spatial.distances import COSINE, LANES, rounding_of, term
+from fivefold.engines.spatial.found import NO_ROW, precedes
 
-_MOST_ROWS_OF_A_LEAF = 64
-_ROWS_AT_ONCE = 32
 _SAMPLED_ROWS = 32  # to choose a node's column from
 _LEVELS_OF_A_BRANCH = 9  # which one thread builds in one call
 DEEPEST = 64
@@ -31,7 +29,6 @@ class Nodes(NamedTuple):
     rows: Float64Matrix  # as given
     order: Int64s  # their numbers, leaf after leaf
     leaf_starts: Int64s  # in that order, and the end of the last
-    columns: Float64Matrix  # the rows in that order, transposed, with room for a vector to overrun
     split_columns: Int64s  # for each node that is no leaf
     split_values: Float64s
     lows: Float64Matrix  # each node's box, padded with zeros to whole vectors
@@ -40,17 +37,14 @@ class Nodes(NamedTuple):
 
 
 class KDTree:
-    def __init__(self, rows: Any, metric: float, n_threads: int) -> None:
+    def __init__(self, rows: Any, most_rows_of_a_leaf: int, n_threads: int) -> None:
         n_rows, n_columns = rows.shape
-        depth = ((n_rows - 1) // _MOST_ROWS_OF_A_LEAF).bit_length()
+        depth = ((n_rows - 1) // most_rows_of_a_leaf).bit_length()
         n_leaves, padded = 1 << depth, n_columns + -n_columns % LANES
-        self._metric = metric
-        self.queries_of_a_block = int(np.clip(2**31 // rows.size, 8, 1024))
         self.nodes = nodes = Nodes(
             rows.astype(np.float64, copy=False),
             np.arange(n_rows),
             np.arange(n_leaves + 1) * n_rows >> depth,
-            np.zeros((n_columns, n_rows + _ROWS_AT_ONCE)),
             np.zeros(n_leaves, np.int64),
             np.zeros(n_leaves),
             aligned_zeros((2 * n_leaves, padded), np.float64),
@@ -70,9 +64,6 @@ class KDTree:
         leaves = np.empty(len(queries), np.int64)
         _descend(queries, self.nodes.split_columns, self.nodes.split_values, leaves)
         return leaves
-
-    def search(self, queries: Any, found: Found) -> None:
-        _search(self.nodes, queries, self._metric, found)
 
 
 @subkernel
@@ -118,10 +109,10 @@ def _fill_leaf(nodes: Nodes, node: int, start: int, end: int) -> None:
     for at in range(start, end):
         first_row = min(first_row, nodes.order[at])
     nodes.first_rows[node] = first_row
-    for column in range(len(nodes.columns)):
+    for column in range(nodes.rows.shape[1]):
         low, high = np.inf, -np.inf
         for at in range(start, end):
-            nodes.columns[column, at] = value = nodes.rows[nodes.order[at], column]
+            value = nodes.rows[nodes.order[at], column]
             low, high = min(low, value), max(high, value)
         nodes.lows[node, column], nodes.highs[node, column] = low, high
 
@@ -168,42 +159,3 @@ def key_to_box(point: Any, lows: Any, highs: Any, metric: float) -> float:
         due, resting = resting, due + term(gaps, metric)
     key = simd.total(due + resting)
     return key * (1 - rounding_of(len(point))) if metric == COSINE else key
-
-
-@inline
-def _search_leaf(nodes: Nodes, leaf: int, point: Any, metric: float, found: Found, query: int) -> None:
-    end, margin = nodes.leaf_starts[leaf + 1], 1 + rounding_of(len(point))
-    for start in range(nodes.leaf_starts[leaf], end, _ROWS_AT_ONCE):
-        rough_keys = simd.splat(0.0, _ROWS_AT_ONCE)
-        for column in range(len(point)):
-            rough_keys += term(simd.load(nodes.columns[column], start, _ROWS_AT_ONCE) - point[column], metric)
-        near = simd.bitmask(rough_keys <= found.limits[query] * margin + UNDERFLOW)
-        near &= (1 << min(end - start, _ROWS_AT_ONCE)) - 1
-        while near:
-            row = nodes.order[start + simd.lowest_one(near)]
-            offer(found, query, key_between(point, nodes.rows[row], metric), row)
-            near &= near - 1
-
-
-@kernel
-def _search(nodes: Nodes, queries: Float64Matrix, metric: float, found: Found) -> None:
-    n_leaves, first_rows = len(nodes.split_columns), nodes.first_rows
-    waiting, waiting_keys = on_stack(DEEPEST, np.int64), on_stack(DEEPEST, np.float64)
-    for query in range(len(queries)):
-        point, node, key, n_waiting = queries[query], 1, 0.0, 0
-        while True:
-            if precedes(key, first_rows[node], found.limits[query], found.last_rows[query]):
-                if node < n_leaves:
-                    left, right = 2 * node, 2 * node + 1
-                    to_left = key_to_box(point, nodes.lows[left], nodes.highs[left], metric)
-                    to_right = key_to_box(point, nodes.lows[right], nodes.highs[right], metric)
-                    node = left + precedes(to_right, first_rows[right], to_left, first_rows[left])
-                    key = min(to_left, to_right)
-                    waiting[n_waiting], waiting_keys[n_waiting] = node ^ 1, max(to_left, to_right)
-                    n_waiting += 1
-                    continue
-                _search_leaf(nodes, node - n_leaves, point, metric, found, query)
-            if n_waiting == 0:
-                break
-            n_waiting -= 1
-            node, key = waiting[n_waiting], waiting_keys[n_waiting]

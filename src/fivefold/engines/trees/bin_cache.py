@@ -28,21 +28,23 @@ def reusing_bins(X: Any, kept: dict[Any, Binned]) -> Iterator[None]:
 
 
 def bins_of(
-    X: NDArray[np.floating],
+    X: Any,
     categorical: NDArray[np.bool_],
     weights: NDArray[np.float64] | None,
     max_bins: int | None,
     n_threads: int,
-    min_category_rows: int = 1,
+    fewest_rows: int = 1,
     by_row: bool = False,
+    with_rare: bool = False,
 ) -> Binned:
     """As `bin_matrix`."""
     matrix, kept = _in_use.get() or (None, {})
+    settings = max_bins, n_threads, fewest_rows, by_row, with_rare
     if matrix is not X:
-        return bin_matrix(X, categorical, weights, max_bins, n_threads, min_category_rows, by_row)
+        return bin_matrix(X, categorical, weights, *settings)
     masses = None if weights is None else zlib.crc32(weights.tobytes())
-    key = categorical.tobytes(), masses, max_bins, min_category_rows * categorical.any(), by_row
-    binned = kept.get(key) or bin_matrix(X, categorical, weights, max_bins, n_threads, min_category_rows, by_row)
+    key = categorical.tobytes(), masses, max_bins, fewest_rows, by_row, with_rare
+    binned = kept.get(key) or bin_matrix(X, categorical, weights, *settings)
     if len(kept) < _MOST_KEPT:
         kept[key] = binned
     if not len(binned.spare_starts):

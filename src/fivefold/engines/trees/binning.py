@@ -4,16 +4,19 @@ Code 0 is a missing value. The others number a feature's bins in order, or its c
 each distinct value has its own, so that splitting on codes is splitting on exact values.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel
-from fivefold.core.simd import lane, load, view
-from fivefold.core.spans import ByteMatrix, Bytes, Float64s, Int64s, aligned_zeros
+from fivefold.core.simd import bit_length, lane, load, view, where
+from fivefold.core.spans import ByteMatrix, Bytes, Float64s, FloatMatrix, Int64s, UInt32s, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
-from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes
+from fivefold.engines.trees.bin_edges import Bins, number_bins
+from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes, key_of
+from fivefold.engines.trees.rare import Rare, code_rare, find_rare
 
 _SAMPLE_ROWS = 200_000  # enough to place a bin's edges to a few percent of its width
 _CELLS_A_TASK = 2**19
@@ -34,6 +37,7 @@ class Binned(NamedTuple):
     offsets: Int64s  # code c of feature f is described at offsets[f] + c in `low` and `high`
     low: Float64s  # the least value in each bin; NaN for code 0
     high: Float64s
+    rare: Rare  # such features have no place in `codes`
 
 
 @inline
@@ -57,35 +61,60 @@ def cuts_between(below: NDArray[np.float64], above: NDArray[np.float64]) -> NDAr
 
 
 def bin_matrix(
-    X: NDArray[np.floating],
+    X: Any,
     categorical: NDArray[np.bool_],
     weights: NDArray[np.float64] | None,
     max_bins: int | None,
     n_threads: int,
-    min_category_rows: int = 1,
+    fewest_rows: int = 1,
     by_row: bool = False,
+    with_rare: bool = False,
 ) -> Binned:
-    """Code X. Rows of no weight do not shape the bins; categories with too few rows count as missing.
+    """Code X, dense or CSR. Rows of no weight do not shape the bins; categories of too few rows count as missing.
 
     Codes are stored by column. With `by_row`, those of one byte come first instead, in rows of whole 4-byte words.
     """
-    n_rows, n_features = X.shape
-    counted = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
-    sample = counted if max_bins is None else _sample(counted, n_rows)
+    n_threads = n_threads if math.prod(X.shape) > _CELLS_A_TASK // 4 else 1
+    if with_rare and (found := find_rare(X, categorical, weights, n_threads)):
+        is_rare, cells = found
+        others = np.flatnonzero(~is_rare)
+        in_full = X.take(others, axis=1) if isinstance(X, np.ndarray) else X[:, others]
+        binned = bin_matrix(in_full, categorical[others], weights, max_bins, n_threads, fewest_rows, by_row)
+        return _joined(binned, *code_rare(is_rare, cells, X.shape[0], weights, max_bins, fewest_rows))
+    X = X if isinstance(X, np.ndarray) else X.toarray()
+    counted = np.arange(len(X)) if weights is None or weights.all() else np.flatnonzero(weights)
+    sample = counted if max_bins is None else _sample(counted)
     masses = None if weights is None or max_bins is None or np.ptp(weights[sample]) == 0 else weights[sample]
-    n_threads = n_threads if X.size > _CELLS_A_TASK // 4 else 1
+    numbers = iter(number_bins(X, sample, np.flatnonzero(~categorical), masses, max_bins, n_threads))
 
-    def find_bins(feature: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        if categorical[feature]:
-            levels = _common_values(X[counted, feature], min_category_rows)
-            return levels, levels
-        return number_bins(X[sample, feature], masses, max_bins)
+    def levels_of(feature: int) -> Bins:
+        levels, counts = np.unique(X[:, feature][counted], return_counts=True)
+        common = levels[(counts >= fewest_rows) & ~np.isnan(levels)].astype(np.float64)
+        return common, common
 
-    return coded(X, parallel_map(find_bins, range(n_features), n_threads), categorical, n_threads, by_row)
+    categories = iter(parallel_map(levels_of, np.flatnonzero(categorical).tolist(), n_threads))
+    bins = [next(categories if is_category else numbers) for is_category in categorical]
+    return coded(X, bins, categorical, n_threads, by_row)
+
+
+def _joined(others: Binned, rare: Rare, sizes: NDArray[np.int64], edges: NDArray[np.float64]) -> Binned:
+    """With the rare features put back among the others."""
+    is_rare = rare.usual != 0
+    sizes[~is_rare] = np.diff(others.offsets)
+
+    def spread(values: NDArray[Any]) -> NDArray[Any]:
+        result = np.zeros(len(is_rare), values.dtype)
+        result[~is_rare] = values
+        return result
+
+    low, high = both = np.empty((2, sizes.sum()))
+    both[:, is_rare.repeat(sizes)], both[:, (~is_rare).repeat(sizes)] = edges, (others.low, others.high)
+    by_feature = {name: spread(getattr(others, name)) for name in ("starts", "strides", "shifts", "categorical")}
+    return others._replace(offsets=np.append(0, np.cumsum(sizes)), low=low, high=high, rare=rare, **by_feature)
 
 
 def coded(
-    X: NDArray[np.floating], bins: list[tuple[Any, Any]], categorical: NDArray[np.bool_], n_threads: int, by_row: bool
+    X: NDArray[np.floating], bins: list[Bins], categorical: NDArray[np.bool_], n_threads: int, by_row: bool
 ) -> Binned:
     """By these bins: for each column, the least and the greatest value of each."""
     sizes = np.array([len(low) for low, _ in bins])
@@ -97,7 +126,8 @@ def coded(
     missing = np.full(1, np.nan)
     low, high = (np.concatenate([part for each in bins for part in (missing, each[side])]) for side in (0, 1))
     offsets = np.append(0, np.cumsum(sizes + 1))
-    binned = Binned(codes, starts, strides, spare_starts, shifts, categorical.astype(np.uint8), offsets, low, high)
+    kinds, no_rare = categorical.astype(np.uint8), Rare.none(len(bins))
+    binned = Binned(codes, starts, strides, spare_starts, shifts, kinds, offsets, low, high, no_rare)
     _encode(X, binned, n_threads)
     return binned
 
@@ -114,96 +144,64 @@ def _allocate(n_rows: int, shifts: NDArray[np.int64], in_rows: NDArray[np.intp])
     return aligned_zeros(int(ends[-1]), np.uint8), starts, strides, spare_starts
 
 
-def _sample(rows: slice | NDArray[np.intp], n_rows: int) -> slice | NDArray[np.intp]:
+def _sample(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """One row from each of many equal stretches, at a random place, so that no period in the data is favoured."""
-    available = n_rows if isinstance(rows, slice) else len(rows)
-    if available <= _SAMPLE_ROWS:
+    if len(rows) <= _SAMPLE_ROWS:
         return rows
-    edges = np.arange(_SAMPLE_ROWS + 1) * available // _SAMPLE_ROWS
-    chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    return chosen if isinstance(rows, slice) else rows[chosen]
-
-
-def _common_values(values: NDArray[np.floating], min_rows: int) -> NDArray[np.float64]:
-    levels, counts = np.unique(values, return_counts=True)
-    return levels[(counts >= min_rows) & ~np.isnan(levels)].astype(np.float64)
-
-
-def number_bins(
-    values: NDArray[np.floating], masses: NDArray[np.float64] | None, max_bins: int | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The least and the greatest value of each bin."""
-    order = None if masses is None else np.argsort(values)
-    values = np.sort(values) if order is None else values[order]
-    values = values[: np.searchsorted(values, values.dtype.type(np.nan))]
-    if not len(values):
-        return np.empty(0), np.empty(0)
-    ends = np.flatnonzero(np.append(values[1:] != values[:-1], True))
-    if max_bins is not None and len(ends) > max_bins:
-        cumulative: Any = ends + 1.0 if masses is None else np.cumsum(masses[order])[ends]
-        chosen = np.empty(max_bins, np.int64)
-        ends = ends[chosen[: _share_out(cumulative, chosen)]]
-    return values[np.append(0, ends[:-1] + 1)].astype(np.float64), values[ends].astype(np.float64)
-
-
-@kernel
-def _share_out(cumulative: Float64s, lasts: Int64s) -> int:
-    """Group distinct values, given by their cumulative mass, into at most `len(lasts)` bins of about equal mass.
-
-    A value heavier than an even share has a bin to itself, and the rest share the other bins: plain quantiles would
-    waste most bins on a column that is mostly zero. Writes each bin's last value; returns the number of bins.
-    """
-    slack = 1 - 1e-9  # so that rounding in the masses decides nothing
-    light_mass, light_bins, before = cumulative[len(cumulative) - 1], len(lasts), 0.0
-    heavy = slack * light_mass / light_bins
-    for value in range(len(cumulative)):
-        if cumulative[value] - before >= heavy:
-            light_mass -= cumulative[value] - before
-            light_bins -= 1
-        before = cumulative[value]
-    n_bins, closed, before = 0, 0.0, 0.0
-    share = slack * light_mass / max(light_bins, 1)
-    for value in range(len(cumulative) - 1):
-        here = cumulative[value]
-        is_heavy, next_is_heavy = here - before >= heavy, cumulative[value + 1] - here >= heavy
-        light_mass -= 0.0 if is_heavy else here - before
-        before = here
-        if n_bins < len(lasts) - 1 and (is_heavy or here - closed >= (share / 2 if next_is_heavy else share)):
-            lasts[n_bins] = value
-            n_bins, closed = n_bins + 1, here
-            light_bins -= not is_heavy
-            share = slack * light_mass / max(light_bins, 1)
-    lasts[n_bins] = len(cumulative) - 1
-    return n_bins + 1
-
-
-def _marks(binned: Binned, feature: int) -> NDArray[np.float64]:
-    bins = slice(binned.offsets[feature] + 1, binned.offsets[feature + 1])
-    low, high = binned.low[bins], binned.high[bins]
-    return low if binned.categorical[feature] else cuts_between(high[:-1], low[1:])
+    edges = np.arange(_SAMPLE_ROWS + 1) * len(rows) // _SAMPLE_ROWS
+    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
 def _encode(X: NDArray[np.floating], binned: Binned, n_threads: int) -> None:
+    cuts, offsets = cuts_between(binned.high[:-1], binned.low[1:]), binned.offsets.tolist()
+
+    def marks_of(feature: int) -> NDArray[np.float64]:
+        first, stop = offsets[feature] + 1, offsets[feature + 1]
+        return binned.low[first:stop] if binned.categorical[feature] else cuts[first : stop - 1]
+
     # A feature with no bins keeps the code 0 throughout, even in rows of no weight that have a value.
     narrow = np.flatnonzero((binned.shifts == 0) & (np.diff(binned.offsets) > 1))
-    coder = byte_coder(narrow.tolist(), binned.categorical[narrow] != 0, [_marks(binned, f) for f in narrow.tolist()])
+    coder = byte_coder(narrow.tolist(), binned.categorical[narrow] != 0, [marks_of(f) for f in narrow.tolist()])
 
     def encode_rows(rows: slice) -> None:
         stride = int(binned.strides[narrow[0]])
         encode_bytes(X[rows], coder, binned.codes, binned.starts[narrow] + rows.start * stride, stride)
 
     def encode_wide(feature: int) -> None:
-        marks, start, shift = _marks(binned, feature), binned.starts[feature], binned.shifts[feature]
-        values = X[:, feature].astype(np.float64)
-        order = np.argsort(values)  # searching in order is several times faster than at random
-        values = values[order]
-        below = np.searchsorted(marks, values)
-        known = np.append(marks, np.nan)[below] == values if binned.categorical[feature] else values == values
-        binned.codes[start : start + (len(X) << shift)].view(f"<u{1 << shift}")[order] = (below + 1) * known
+        values, keys, codes = np.empty(len(X)), np.empty(len(X), np.int64), np.empty(len(X), np.uint32)
+        _read_with_keys(X, feature, values, keys)
+        keys.sort()
+        _encode_in_order(values, keys, marks_of(feature), bool(binned.categorical[feature]), codes)
+        start, shift = binned.starts[feature], binned.shifts[feature]
+        binned.codes[start : start + (len(X) << shift)].view(f"<u{1 << shift}")[:] = codes
 
     if len(narrow):
         parallel_map(encode_rows, blocks(len(X), max(256, _CELLS_A_TASK // len(narrow))), n_threads)
     parallel_map(encode_wide, np.flatnonzero(binned.shifts).tolist(), n_threads)
+
+
+@kernel
+def _read_with_keys(X: FloatMatrix, feature: int, values: Float64s, keys: Int64s) -> None:
+    """A key is the value's leading bits and then its row. Sorting those is several times faster than `argsort`."""
+    for row in range(len(X)):
+        values[row] = X[row, feature]
+        keys[row] = np.int64(key_of(values[row])) & -(1 << bit_length(len(X))) | row
+
+
+@kernel
+def _encode_in_order(values: Float64s, keys: Int64s, marks: Float64s, categorical: bool, codes: UInt32s) -> None:
+    """As `encode_bytes`. The sorted keys nearly sort the values, so a code is seldom more than 1 past the last."""
+    below, last = 0, len(marks) - 1
+    for index in range(len(keys)):
+        row = keys[index] & (1 << bit_length(len(keys))) - 1
+        value = values[row]
+        below = min(below + (marks[min(below, last)] < value), len(marks))
+        if (below and not marks[below - 1] < value) or (below <= last and marks[below] < value):
+            below, length = 0, len(marks) + 1
+            while length > 1:
+                half = length >> 1
+                below, length = where(marks[below + half - 1] < value, below + half, below), length - half
+        codes[row] = (below + 1) * (marks[min(below, last)] == value if categorical else value == value)
 
 
 @kernel

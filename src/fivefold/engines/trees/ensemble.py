@@ -1,6 +1,7 @@
 """The fitted form of every tree model: a sum of trees, and a link from the sum to a prediction."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,6 +20,8 @@ from fivefold.engines.trees.walk import add_by_walking, find_leaves
 _FEWEST_ROWS_FOR_LANES = 512  # below this, making the plan costs more than it saves
 _FEWEST_WALKS_FOR_THREADS = 2**15
 _CELLS_A_BLOCK = 2**18
+_CELLS_OF_SPARSE_ROWS = 2**18
+_COST_OF_A_WALK, _COST_OF_PLANNING = 12, 5000  # down one tree, and for one feature: in cells coded
 
 
 @dataclass
@@ -60,22 +63,29 @@ class TreeEnsemble(Predictor):
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         return self.apply_link(self.scores(X, n_threads))
 
-    def scores(self, X: NDArray[np.floating], n_threads: int = 1) -> NDArray[np.float64]:
+    def scores(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+        """`X` is dense or CSR."""
         self._require_width(X)
-        scores = np.empty((len(X), len(self.baseline)))
-        if len(X) < _FEWEST_ROWS_FOR_LANES:
+        scores, is_dense = np.empty((X.shape[0], len(self.baseline))), isinstance(X, np.ndarray)
+        if is_dense and len(X) < _FEWEST_ROWS_FOR_LANES:
             add_by_walking(X, self.nodes, self.values, self.baseline, scores)
             return scores
-        plan = self._lane_plan
+        plan = self._lane_plan if is_dense and self._suits_lanes(len(X)) else None
 
-        def score_block(rows: slice) -> None:
+        def score_block(rows: slice, block: NDArray[np.floating]) -> None:
             if plan:
-                scores[rows] = plan.sums(X[rows], self.baseline)
+                scores[rows] = plan.sums(block, self.baseline)
             else:
-                add_by_walking(X[rows], self.nodes, self.values, self.baseline, scores[rows])
+                add_by_walking(block, self.nodes, self.values, self.baseline, scores[rows])
 
-        self._for_blocks(score_block, len(X), n_threads)
+        self._for_blocks(score_block, X, n_threads)
         return scores
+
+    def _suits_lanes(self, n_rows: int) -> bool:
+        """Whether the walks that a plan saves outweigh making it, and coding every feature that it reads."""
+        n_read = min(self.n_features, len(self.feature) // 2)
+        planning = 0 if "_lane_plan" in vars(self) else _COST_OF_PLANNING
+        return n_rows * len(self.roots) * _COST_OF_A_WALK > n_read * (n_rows + planning)
 
     def apply_link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Predictions from scores, which may be overwritten."""
@@ -85,11 +95,11 @@ class TreeEnsemble(Predictor):
             scores /= len(self.roots)
         return scores
 
-    def leaves(self, X: NDArray[np.floating], n_threads: int = 1) -> NDArray[np.int32]:
+    def leaves(self, X: Any, n_threads: int = 1) -> NDArray[np.int32]:
         """The node that each row ends at in each tree, counted from the tree's root."""
         self._require_width(X)
-        leaves = np.empty((len(X), len(self.roots)), np.int32)
-        self._for_blocks(lambda rows: find_leaves(X[rows], self.nodes, leaves[rows]), len(X), n_threads)
+        leaves = np.empty((X.shape[0], len(self.roots)), np.int32)
+        self._for_blocks(lambda rows, block: find_leaves(block, self.nodes, leaves[rows]), X, n_threads)
         return leaves
 
     def part(self, first: int, stop: int) -> "TreeEnsemble":
@@ -98,14 +108,20 @@ class TreeEnsemble(Predictor):
         nodes = some_trees(self.nodes, first, stop)
         return TreeEnsemble(*nodes, cover, self.values, self.baseline, self.link, self.n_features)
 
-    def _require_width(self, X: NDArray[np.floating]) -> None:
+    def _require_width(self, X: Any) -> None:
         if X.shape[1] != self.n_features:
             raise ValueError(f"these trees take {self.n_features} columns, not {X.shape[1]}")
 
-    def _for_blocks(self, work: Any, n_rows: int, n_threads: int) -> None:
+    def _for_blocks(self, work: Callable[[slice, NDArray[np.floating]], None], X: Any, n_threads: int) -> None:
+        """Call `work` with slices of the rows, and those rows as a dense matrix."""
+        n_rows = X.shape[0]
         n_threads = n_threads if n_rows * len(self.roots) >= _FEWEST_WALKS_FOR_THREADS else 1
         size = min(max(512, _CELLS_A_BLOCK // self.n_features), 8192, n_rows // n_threads + 1)
-        parallel_map(work, blocks(n_rows, size), n_threads)
+        if isinstance(X, np.ndarray):
+            parallel_map(lambda rows: work(rows, X[rows]), blocks(n_rows, size), n_threads)
+        else:
+            parts = blocks(n_rows, min(2**16, n_rows // n_threads + 1))
+            parallel_map(lambda rows: _for_sparse_rows(work, X, rows), parts, n_threads)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, so that a pickle is the same before and after use."""
@@ -155,6 +171,18 @@ class TreeEnsemble(Predictor):
         self._require(rising.all(), "a category set out of order")
         self._require(np.all((sets >= 0) & (sets < len(starts) - 1)), "a category set out of range")
         self._require(not np.isnan(self.threshold).any() and not np.isnan(self.set_levels).any(), "a test against NaN")
+
+
+def _for_sparse_rows(work: Callable[[slice, NDArray[np.floating]], None], X: Any, rows: slice) -> None:
+    """One dense block serves in turn. Only the stored cells are written and wiped, so its width costs no time."""
+    block = np.zeros((min(1 + _CELLS_OF_SPARSE_ROWS // X.shape[1], 256), X.shape[1]), X.dtype)
+    for first in range(rows.start, rows.stop, len(block)):
+        starts = X.indptr[first : min(first + len(block), rows.stop) + 1]
+        n_rows, cells = len(starts) - 1, slice(starts[0], starts[-1])
+        places = (np.arange(n_rows) * X.shape[1]).repeat(np.diff(starts)) + X.indices[cells]
+        block.ravel()[places] = X.data[cells]
+        work(slice(first, first + n_rows), block[:n_rows])
+        block.ravel()[places] = 0
 
 
 def mean_of_both(first: TreeEnsemble, second: TreeEnsemble) -> TreeEnsemble:

@@ -2,13 +2,22 @@
 
 import numpy as np
 
-from fivefold.core.kernel import subkernel
+from fivefold.core.kernel import inline, subkernel
 from fivefold.core.simd import bitmask, copy, load, store_chosen
 from fivefold.core.spans import Bytes, Int32s, on_stack
 from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.nodes import CATEGORY_SET
+from fivefold.engines.trees.rare import COST_OF_A_LOOKUP, Rare, rare_code
 
 _ROWS_AT_ONCE = 512
+
+
+@inline
+def _mark_unusual(rare: Rare, feature: int, rule: int, limit: int, marks: Bytes, mark: int) -> None:
+    """The rows that do not go the way of the feature's zeros."""
+    zeros_go_left = rare.usual[feature] - rule <= limit
+    for at in range(rare.column_starts[feature], rare.column_starts[feature + 1]):
+        marks[rare.rows[at]] = mark * ((0 <= rare.column_codes[at] - rule <= limit) != zeros_go_left)
 
 
 @subkernel
@@ -25,19 +34,29 @@ def partition(
 ) -> int:
     """Move the rows that go left (if `mirrored`, right) to the front, keeping each side's order; return their number.
 
-    Codes up to `cut` go left, or for a category set the `listed` ones. `marks` has a zero for each code, and is left
-    so. Codes are read well before rows are moved: see "loads first" in `core.simd`.
+    Codes up to `cut` go left, or for a category set the `listed` ones. `marks` has a zero for each code and for each of
+    `rare.n_rows`, and is left so. Codes are read well before rows are moved: see "loads first" in `core.simd`.
     """
     column, keys, n_left, n_right = column_of(binned, feature), on_stack(_ROWS_AT_ONCE, np.uint32), 0, 0
     # MISSING_RIGHT is 1: taking it from code 0 wraps round to the highest key of all.
     limit = 0 if rule == CATEGORY_SET else cut - rule
     for index in range(len(listed)):
         marks[listed[index]] = 1
+    rare, usual = binned.rare, binned.rare.usual[feature]
+    by_marks = usual and rare.column_starts[feature + 1] - rare.column_starts[feature] < COST_OF_A_LOOKUP * len(rows)
+    if by_marks:
+        _mark_unusual(rare, feature, rule, limit, marks, 1)
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[first : min(first + _ROWS_AT_ONCE, len(rows))]
         if rule == CATEGORY_SET:
             for index in range(len(some)):
                 keys[index] = 1 - marks[code_at(column, some[index])]
+        elif by_marks:
+            for index in range(len(some)):
+                keys[index] = limit + (marks[some[index]] != (usual - rule > limit))
+        elif usual:
+            for index in range(len(some)):
+                keys[index] = rare_code(rare, some[index], feature) - rule
         else:
             for index in range(len(some)):
                 keys[index] = code_at(column, some[index]) - rule
@@ -51,5 +70,7 @@ def partition(
             n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
     for index in range(len(listed)):
         marks[listed[index]] = 0
+    if by_marks:
+        _mark_unusual(rare, feature, rule, limit, marks, 0)
     copy(spare[:n_right], rows[n_left:])
     return n_left

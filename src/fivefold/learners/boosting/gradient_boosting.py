@@ -60,13 +60,14 @@ class _GradientBoosting(TreeEstimator):
         return self
 
     def _fit_watched(self, X: Any, y: Any, sample_weight: Any, watch: Watch | None) -> Stages:
-        data = self._training_data(X, y, sample_weight)
+        data = self._training_data(X, y, sample_weight, keep_sparse=True)
         seed, n_threads, n_rows = seed_from(self.random_state), thread_count(self.n_jobs), len(data.y)
         weights, mean_weight = self._signed_weights(data, seed)
         loss = self._make_loss(data.y, weights)
         limits = self._limits(n_rows, mean_weight, loss)
         rarest = min(CATEGORY_ROWS, limits.min_rows)
-        binned = bins_of(data.X, data.categorical, data.weights, self.max_bins, n_threads, rarest, by_row=True)
+        settings = self.max_bins, n_threads, rarest
+        binned = bins_of(data.X, data.categorical, data.weights, *settings, by_row=True, with_rare=True)
         del data  # it may hold a copy of X
 
         return self._boost(Grower(binned, weights, n_rows, limits, n_threads), loss, loss, binned, limits, seed, watch)
@@ -101,7 +102,10 @@ class _GradientBoosting(TreeEstimator):
         if history.fitted_losses[-1] > _DIVERGED * history.fitted_losses[0] > 0:
             advice = f"its training loss rose with learning_rate={self.learning_rate}; use a smaller one"
             warn_user(f"{type(self).__name__} diverged: {advice}", ConvergenceWarning)
-        self.max_features_, self.is_categorical_ = limits.features_a_node, binned.categorical != 0
+        self.max_features_, self.is_categorical_ = (
+            feature_count(self.max_features, self.n_features_in_),
+            binned.categorical != 0,
+        )
         self.feature_importances_ = gains / (gains.sum() or 1.0)
         self._predictor = model
         return stages_of(model, a_round)
@@ -178,13 +182,15 @@ class _GradientBoosting(TreeEstimator):
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The leaf of each row in each tree: (rows, rounds), and for a classifier (rows, rounds, trees a round)."""
-        X = self._prediction_data(X)
+        X = self._prediction_data(X, keep_sparse=True)
         leaves = self._predictor.leaves(X, self._threads_for(X))
-        return leaves.reshape(len(X), -1, len(self._predictor.baseline)) if isinstance(self, Classifier) else leaves
+        return (
+            leaves.reshape(len(leaves), -1, len(self._predictor.baseline)) if isinstance(self, Classifier) else leaves
+        )
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        X, model = self._prediction_data(X), self._predictor
-        scores, n_outputs = np.tile(model.baseline, (len(X), 1)), len(model.baseline)
+        X, model = self._prediction_data(X, keep_sparse=True), self._predictor
+        scores, n_outputs = np.tile(model.baseline, (X.shape[0], 1)), len(model.baseline)
         for first in range(0, len(model.roots), n_outputs):
             one_round = model.part(first, first + n_outputs)
             scores = scores + model.values[one_round.left[one_round.leaves(X) + one_round.roots], 0]
@@ -234,7 +240,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The log odds of the second class; or, for more than two, each class's score before the softmax."""
-        X = self._prediction_data(X)
+        X = self._prediction_data(X, keep_sparse=True)
         return _squeezed(self._predictor.scores(X, self._threads_for(X)))
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fivefold.core.kernel import inline, kernel
-from fivefold.core.simd import convert, exp, interleave, load, log, splat, store, total, where
+from fivefold.core.simd import convert, exp, interleave, lane, load, log, splat, store, total, where
 from fivefold.core.spans import Bytes, Float32s, Float64Matrix, Float64s, Int32s
 from fivefold.core.team import Member, wait_for_team
 from fivefold.engines.losses import HUBER, LANES, LEAST_LOG_ODDS, PINBALL, huber, logistic, pinball, squared
@@ -49,18 +49,13 @@ def _close_stripe(sheet: Sheet, first: int, sums: Any) -> None:
 
 
 @inline
-def _totals(sheet: Sheet) -> tuple[float, float, float, float]:
-    wait_for_team(sheet.shard)
-    gradient = hessian = fitted = held_out = 0.0
-    for stripe in range(len(sheet.stripe_sums)):
-        sums = sheet.stripe_sums[stripe]
-        gradient, hessian, fitted, held_out = (
-            gradient + sums[0],
-            hessian + sums[1],
-            fitted + sums[2],
-            held_out + sums[3],
-        )
-    return gradient, hessian, fitted, held_out
+def totals(shard: Member, parts: Float64Matrix) -> tuple[float, float, float, float]:
+    """Of the four sums of each part, once every member has written its own."""
+    wait_for_team(shard)
+    sums = splat(0.0, 4)
+    for part in range(len(parts)):
+        sums += load(parts[part], 0, 4)
+    return lane(sums, 0), lane(sums, 1), lane(sums, 2), lane(sums, 3)
 
 
 @kernel
@@ -73,7 +68,7 @@ def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Bytes) -> tuple[f
             loss, wrong, curvature = logistic(load(scores, row, LANES) * sign, LEAST_LOG_ODDS)
             sums = _record(sheet, row, 0.0 - sign * wrong, curvature, loss, sums)
         _close_stripe(sheet, first, sums)
-    return _totals(sheet)
+    return totals(sheet.shard, sheet.stripe_sums)
 
 
 @kernel
@@ -103,7 +98,7 @@ def softmax_gradients(
             gradient = where(own_labels == label, p - 1.0, p)
             sums = _record(sheet, row, gradient, max(p * (1.0 - p), 0.0) * damping, loss, sums)
         _close_stripe(sheet, first, sums)
-    return _totals(sheet)
+    return totals(sheet.shard, sheet.stripe_sums)
 
 
 @kernel
@@ -121,4 +116,4 @@ def error_gradients(sheet: Sheet, errors: Float64s, kind: int, shape: float) -> 
                 loss, gradient = squared(error)
             sums = _record(sheet, row, gradient, splat(1.0, LANES), loss, sums)
         _close_stripe(sheet, first, sums)
-    return _totals(sheet)
+    return totals(sheet.shard, sheet.stripe_sums)

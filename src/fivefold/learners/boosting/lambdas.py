@@ -19,7 +19,7 @@ from fivefold.core.kernel import kernel, subkernel
 from fivefold.core.spans import Float32Matrix, Float32s, Float64Matrix, Float64s, Int32s, Int64s
 from fivefold.core.team import Member, wait_for_team
 from fivefold.engines.trees.gradient.grower import GrownTree, MemberGrower
-from fivefold.learners.boosting.gradients import Sheet
+from fivefold.learners.boosting.gradients import Sheet, totals
 from fivefold.learners.boosting.losses import LARGEST_LOG_ODDS_STEP, Loss, Sums
 
 TRUNCATION, TOP = 30, 10
@@ -123,17 +123,7 @@ def lambda_gradients(
         for query in range(turn, min(turn + _QUERIES_OF_A_TURN, n_queries)):
             if queries.ideals[query, 0] > 0:
                 _write_query(sheet, scores, queries, query, room)
-    wait_for_team(shard)
-    gradient = hessian = fitted = held_out = 0.0
-    for query in range(n_queries):
-        sums = queries.sums[query]
-        gradient, hessian, fitted, held_out = (
-            gradient + sums[0],
-            hessian + sums[1],
-            fitted + sums[2],
-            held_out + sums[3],
-        )
-    return gradient, hessian, fitted, held_out
+    return totals(shard, queries.sums)
 
 
 class LambdaLoss(Loss):

@@ -56,7 +56,7 @@ class Loss(ABC):
     def for_member(self, member: Member, shares_rows: bool) -> Self:
         """Members who do not share the rows each work on a copy: that is cheaper than passing results between cores."""
         own = copy.copy(self) if shares_rows or member.size == 1 else copy.deepcopy(self)
-        shard = member if shares_rows else Member(0, 1, np.zeros_like(member.signals))
+        shard = member if shares_rows else Member.alone()
         own.sheet = Sheet(shard, own.weights, own._gradients, own._stripe_sums)
         return own
 

@@ -71,7 +71,7 @@ class _SymmetricBoosting(TreeEstimator):
         data = self._training_data(X, y, sample_weight)
         n_rows, seed = len(data.y), seed_from(self.random_state)
         weights, mean_weight = losses.relative_weights(data.weights, n_rows)
-        loss = self._make_loss(data.y, weights).for_member(Member(0, 1, np.zeros(32, np.int64)), shares_rows=False)
+        loss = self._make_loss(data.y, weights).for_member(Member.alone(), shares_rows=False)
         rarest = 1 + n_rows // (MAX_BYTE_CODE + 1)  # so that the levels that remain fit a byte
         binned = bins_of(data.X, data.categorical, data.weights, self.max_bins, thread_count(self.n_jobs), rarest)
         del data

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, parallel_map
-from fivefold.engines.spatial.distances import EUCLIDEAN
 from fivefold.engines.spatial.kd_tree import KDTree
 from fivefold.engines.spatial.tiles import threads_for
 from fivefold.learners.density import shapes, sums
@@ -46,13 +45,10 @@ class KernelSum(Predictor):
 
     def log_densities(self, X: Any, bandwidth: float, n_threads: int, of_others: bool = False) -> Floats:
         """With `of_others`, rows equal to the query add nothing."""
-        (tree, weights, exponent), kind, out = (
-            self._prepared(n_threads),
-            shapes.NAMES.index(self.kernel),
-            np.empty(len(X)),
-        )
+        tree, columns, weights, exponent = self._prepared(n_threads)
+        kind, out = shapes.NAMES.index(self.kernel), np.empty(len(X))
         cutoff = -math.log(self.tolerance)
-        bumps = sums.Bumps(kind, math.ldexp(bandwidth, exponent), weights, cutoff, 1e-20 * of_others)
+        bumps = sums.Bumps(kind, math.ldexp(bandwidth, exponent), columns, weights, cutoff, 1e-20 * of_others)
         with np.errstate(over="ignore"):
             queries = np.ldexp(X, exponent, dtype=np.float64)
         order = np.argsort(tree.leaves_of(queries))  # so that neighbours find the same leaves in the cache
@@ -70,17 +66,17 @@ class KernelSum(Predictor):
         offsets = shapes.draws(shapes.NAMES.index(self.kernel), count, self.n_inputs, random)
         return self.rows[random.choice(len(self.rows), count, p=self.shares)] + self.bandwidth * offsets
 
-    def _prepared(self, n_threads: int) -> tuple[KDTree, Floats, int]:
-        """The tree; its weights; and the power of two that brings the bandwidth near 1, for the squares' sake."""
+    def _prepared(self, n_threads: int) -> tuple[KDTree, Floats, Floats, int]:
+        """The tree; its columns and weights; and the power of two that brings the bandwidth near 1, for the squares."""
         if "_tree" not in vars(self):
             exponent = -math.frexp(self.bandwidth)[1]
-            tree = KDTree(np.ldexp(self.rows, exponent), EUCLIDEAN, n_threads)
-            shares = np.pad(self.shares[tree.nodes.order], (0, sums.LANES), constant_values=1)
-            self._tree = (
-                tree,
-                np.log(shares) if shapes.NAMES.index(self.kernel) <= shapes.EXPONENTIAL else shares,
-                exponent,
-            )
+            reaches_everywhere = shapes.NAMES.index(self.kernel) <= shapes.EXPONENTIAL
+            leaf = sums.MOST_ROWS_OF_A_LEAF // (1 if reaches_everywhere else 4)  # a short reach skips more small ones
+            tree = KDTree(np.ldexp(self.rows, exponent), leaf, n_threads)
+            columns = np.zeros((self.n_inputs, len(self.rows) + sums.LANES))
+            columns[:, : len(self.rows)], shares = tree.nodes.rows[tree.nodes.order].T, self.shares[tree.nodes.order]
+            weights = np.append(np.log(shares) if reaches_everywhere else shares, np.full(sums.LANES, -np.inf))
+            self._tree = tree, columns, weights, exponent
         return self._tree
 
     def __getstate__(self) -> dict[str, Any]:

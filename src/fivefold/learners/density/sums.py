@@ -18,7 +18,9 @@ from fivefold.engines.spatial.kd_tree import DEEPEST, Nodes, key_to_box
 from fivefold.learners.density.shapes import COSINE, EXPONENTIAL, GAUSSIAN, TOPHAT
 
 LANES = 16
+MOST_ROWS_OF_A_LEAF = 256
 
+_ROOM_OF_A_LEAF = MOST_ROWS_OF_A_LEAF + LANES
 _LEAST_EXPONENT = -300.0  # keeps the terms clear of denormal numbers, which are slow
 _EDGE = 1 - 2.0**-46  # a row at the edge of a kernel's reach, but for rounding, is outside
 
@@ -26,21 +28,20 @@ _EDGE = 1 - 2.0**-46  # a row at the edge of a kernel's reach, but for rounding,
 class Bumps(NamedTuple):
     kind: int
     bandwidth: float
-    weights: (
-        Float64s  # in the tree's order and with room for a vector; logarithms for the kernels that reach everywhere
-    )
+    columns: Float64Matrix  # the rows in the tree's order, transposed, with room for a vector to overrun
+    weights: Float64s  # likewise; logarithms for the kernels that reach everywhere
     cutoff: float  # the log of a kernel's value, below that of the largest term, from which it may be left out
     least_square: float  # rows nearer than this do not count: above 0 to leave a row and its duplicates out
 
 
 @inline
-def _squares(nodes: Nodes, start: int, point: Any, bandwidth: float) -> Any:
+def _squares(bumps: Bumps, start: int, point: Any) -> Any:
     """In bandwidths."""
-    total, scale = simd.splat(0.0, LANES), 1 / bandwidth
+    total = simd.splat(0.0, LANES)
     for column in range(len(point)):
-        gaps = (simd.load(nodes.columns[column], start, LANES) - point[column]) * scale
+        gaps = simd.load(bumps.columns[column], start, LANES) - point[column]
         total = simd.multiply_add(gaps, gaps, total)
-    return total
+    return total * (1 / (bumps.bandwidth * bumps.bandwidth))
 
 
 @inline
@@ -59,22 +60,35 @@ def _within_reach(kind: int, squares: Any) -> Any:
 
 
 @inline
-def _add_leaf(nodes: Nodes, leaf: int, point: Any, bumps: Bumps, total: Any, top: float) -> Any:
-    """The sum is that of `total`'s lanes times exp(`top`)."""
-    end, lanes = nodes.leaf_starts[leaf + 1], on_stack(LANES, np.float64)
+def _add_within_reach(first: int, stop: int, point: Any, bumps: Bumps, total: Any) -> Any:
+    lanes = on_stack(LANES, np.float64)
     for lane in range(LANES):
         lanes[lane] = lane
-    for start in range(nodes.leaf_starts[leaf], end, LANES):
-        squares, weights = _squares(nodes, start, point, bumps.bandwidth), simd.load(bumps.weights, start, LANES)
-        counts = (simd.load(lanes, 0, LANES) < end - start) & (squares >= bumps.least_square)
-        if bumps.kind > EXPONENTIAL:
-            total += simd.where(counts & (squares < _EDGE), _within_reach(bumps.kind, squares) * weights, 0.0)
-            continue
-        logs = weights - (squares * 0.5 if bumps.kind == GAUSSIAN else simd.square_root(squares))
-        logs = simd.where(counts, logs, -math.inf)
-        if simd.bitmask(logs > top):
-            total, top = total * math.exp(top - simd.largest(logs)), simd.largest(logs)
-        total += simd.exp(max(logs - top, _LEAST_EXPONENT))
+    for start in range(first, stop, LANES):
+        squares, weights = _squares(bumps, start, point), simd.load(bumps.weights, start, LANES)
+        counts = (simd.load(lanes, 0, LANES) < stop - start) & (squares >= bumps.least_square) & (squares < _EDGE)
+        total += simd.where(counts, _within_reach(bumps.kind, squares) * weights, 0.0)
+    return total
+
+
+@inline
+def _add_exponentials(first: int, stop: int, point: Any, bumps: Bumps, total: Any, top: float) -> Any:
+    """The sum is that of `total`'s lanes times exp(`top`). Two short loops overlap their steps better than one long."""
+    logs, highest = on_stack(_ROOM_OF_A_LEAF, np.float64), simd.splat(top, LANES)
+    for start in range(first, stop, LANES):
+        squares, weights = _squares(bumps, start, point), simd.load(bumps.weights, start, LANES)
+        own = (
+            simd.multiply_add(squares, -0.5, weights) if bumps.kind == GAUSSIAN else weights - simd.square_root(squares)
+        )
+        if bumps.least_square:
+            own = simd.where(squares >= bumps.least_square, own, -math.inf)
+        simd.store(logs, start - first, own)
+        highest = max(own, highest)  # rows of the next leaf may count here, since they are terms of the sum too
+    simd.store(logs, stop - first, simd.splat(-math.inf, LANES))
+    if simd.largest(highest) > top:
+        total, top = total * math.exp(top - simd.largest(highest)), simd.largest(highest)
+    for start in range(0, stop - first, LANES):
+        total += simd.exp_in_range(max(simd.load(logs, start, LANES) - top, _LEAST_EXPONENT))
     return total, top
 
 
@@ -95,7 +109,11 @@ def log_sums(nodes: Nodes, queries: Float64Matrix, bumps: Bumps, out: Float64s) 
                     waiting[n_waiting], waiting_keys[n_waiting] = node ^ 1, max(to_left, to_right)
                     n_waiting += 1
                     continue
-                total, top = _add_leaf(nodes, node - n_leaves, point, bumps, total, top)
+                first, stop = nodes.leaf_starts[node - n_leaves], nodes.leaf_starts[node - n_leaves + 1]
+                if reaches_everywhere:
+                    total, top = _add_exponentials(first, stop, point, bumps, total, top)
+                else:
+                    total = _add_within_reach(first, stop, point, bumps, total)
             if n_waiting == 0:
                 break
             n_waiting -= 1

@@ -47,7 +47,7 @@ class Forest(CartEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         earlier = dict(vars(self)) if self.warm_start and self.__sklearn_is_fitted__() else {}
         try:
-            self._add_trees(self._weighted(self._training_data(X, y, sample_weight)), earlier)
+            self._add_trees(self._weighted(self._training_data(X, y, sample_weight, keep_sparse=True)), earlier)
         except BaseException:
             if earlier:  # bad input or Ctrl-C must not cost the trees already grown
                 self.__dict__ = earlier

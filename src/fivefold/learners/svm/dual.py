@@ -7,9 +7,9 @@ the largest such difference is the violation, and -b lies between the two slopes
 
 The method is decomposition (Joachims, 1999). A round takes the few hundred multipliers that violate most, improves
 them (`working_set`), and updates the gradient Kβ - t with the columns of K for those that moved. That is nearly all
-the cost, rows * moved * columns, and it is shared among threads. Unlike LIBSVM we keep no cache of K, so memory is
-linear in the rows. A stage is the rounds that cut the violation by some factor. It leaves out the rows that rest firmly
-at a bound, and brings their gradient up to date once, at its end.
+the cost, rows * moved * columns, and it is shared among threads. Unlike LIBSVM we keep no cache of K, unless the
+features are many (`kept_columns`). A stage is the rounds that cut the violation by some factor. It leaves out the rows
+that rest firmly at a bound, and brings their gradient up to date once, at its end.
 """
 
 import math
@@ -159,7 +159,7 @@ class _Solver:
         padded = np.arange(count + -count % LANES) % count  # with copies that their bounds hold at zero
         part = state.at(chosen[padded])
         part.values[count:] = part.lower[count:] = part.upper[count:] = 0
-        block = self.gram.block(rows[padded])
+        block = self.gram.block(rows[padded], self.single)
         self.n_steps += max(1, working_set.improve(block, part, tol, self.limit - self.n_steps))
         before, after = state.values[chosen], part.values[:count]
         state.values[chosen] = after

@@ -1,7 +1,7 @@
 """The matrix K of the training rows, which is never formed: the solver asks for small blocks and for products."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fivefold.core.threads import blocks
 from fivefold.learners.svm import kernels
+from fivefold.learners.svm.kept_columns import KeptColumns
 from fivefold.learners.svm.kernels import Array, Function, SingleTiles, Tiles
 from fivefold.learners.svm.sparse_rows import SparseRows
 
@@ -26,7 +27,7 @@ class AnyGram(Protocol):
     @property
     def single_errors(self) -> Array | None: ...
 
-    def block(self, rows: Indices) -> Array: ...
+    def block(self, rows: Indices, single: bool = False) -> Array: ...
 
     def product(self, rows: Indices, single: bool = False) -> Product: ...
 
@@ -48,7 +49,7 @@ class Gram:
     def _lifted(self) -> NDArray[np.float32]:
         return kernels.lifted(self.X, self.function.gamma)
 
-    def block(self, rows: Indices) -> Array:
+    def block(self, rows: Indices, single: bool = False) -> Array:
         chosen = self.X[rows]
         return np.ascontiguousarray(self._tiled(self.function, chosen, self.n_threads).values(chosen))
 
@@ -63,6 +64,29 @@ class Gram:
         return lambda columns, coefficients: tiles.sums(self.X[columns], coefficients[None])[0]
 
 
+class WideGram(Gram):
+    """Of dense rows with many features. What it computes in float32, it keeps."""
+
+    @cached_property
+    def _kept(self) -> KeptColumns:
+        return KeptColumns(self._lifted, self.n_threads)
+
+    def block(self, rows: Indices, single: bool = False) -> Array:
+        return self._kept.block(rows) if single and self._kept.keep(np.unique(rows)).all() else super().block(rows)
+
+    def product(self, rows: Indices, single: bool = False) -> Product:
+        if not single:
+            return super().product(rows)
+        afresh = cache(lambda: Gram.product(self, rows, single))
+
+        def times(columns: Indices, coefficients: Array) -> Array:
+            is_kept = self._kept.keep(columns)
+            sums = self._kept.sums(columns[is_kept], coefficients[is_kept])[rows]
+            return sums if is_kept.all() else sums + afresh()(columns[~is_kept], coefficients[~is_kept])
+
+        return times
+
+
 class GivenGram:
     """Of some rows of the user's own symmetric matrix, which is not copied."""
 
@@ -72,7 +96,7 @@ class GivenGram:
         self.matrix, self.members = matrix, members
         self.diagonal = np.abs(matrix.diagonal()[members], dtype=np.float64)
 
-    def block(self, rows: Indices) -> Array:
+    def block(self, rows: Indices, single: bool = False) -> Array:
         block = self.matrix[np.ix_(self.members[rows], self.members[rows])].astype(np.float64)
         return (block + block.T) / 2
 

@@ -27,6 +27,7 @@ LANES = 16 if simd.HAS_AVX512 else 8
 _SINGLE_LANES = 2 * LANES
 _GROUP = 4
 _GROUP_VALUES = _GROUP * LANES
+_CELLS_IN_CACHE = 2**14  # of the centres that all the tiles meet before the next ones
 _WORK_OF_A_THREAD = 2**22  # multiplications: several times the cost of starting one
 _WORK_OF_A_CALL = 2**30  # after which Ctrl-C gets its turn
 _COST_OF_A_VALUE = 16  # beside one multiplication a column
@@ -172,6 +173,18 @@ def value_of(function: Any, measure: Any) -> Any:
     return power
 
 
+@inline
+def _add_group(values: Any, first: int, stop: int, coefficients: Any, at: int, out: Any) -> None:
+    for centre in range(first, first if len(coefficients) else stop):
+        simd.store(out[centre], at, simd.load(values, (centre - first) * LANES, LANES))
+    for output in range(len(coefficients)):
+        total, factors = simd.load(out[output], at, LANES), coefficients[output][first:]
+        for place in range(_GROUP):
+            if first + place < stop:
+                total = simd.multiply_add(simd.load(values, place * LANES, LANES), factors[place], total)
+        simd.store(out[output], at, total)
+
+
 @kernel
 def _add_sums(
     function: Function,
@@ -183,22 +196,18 @@ def _add_sums(
     out: Float64Matrix,
 ) -> None:
     """Add `coefficients` @ K to the columns of `out` for some tiles. Empty `coefficients` stand for the identity."""
-    measures = on_stack(_GROUP_VALUES, np.float64)
-    for tile in range(start, stop):
-        at = tile * LANES
-        for first in range(0, len(centres), _GROUP):
-            _measure_group(function.kind == RBF, tiles[tile], centres, first, measures)
-            for centre in range(first, min(first + _GROUP, len(centres))):
-                value = value_of(function, simd.load(measures, (centre - first) * LANES, LANES))
-                if len(coefficients) == 0:
-                    simd.store(out[centre], at, value)
-                for output in range(len(coefficients)):
-                    total = simd.load(out[output], at, LANES)
-                    simd.store(out[output], at, simd.multiply_add(value, coefficients[output, centre], total))
+    values, at_once = on_stack(_GROUP_VALUES, np.float64), _GROUP * (4 + _CELLS_IN_CACHE // (_GROUP * centres.shape[1]))
+    for first_in_cache in range(0, len(centres), at_once):
+        for tile in range(start, stop):
+            for first in range(first_in_cache, min(first_in_cache + at_once, len(centres)), _GROUP):
+                _measure_group(function.kind == RBF, tiles[tile], centres, first, values)
+                for at in range(0, _GROUP_VALUES, LANES):
+                    simd.store(values, at, value_of(function, simd.load(values, at, LANES)))
+                _add_group(values, first, min(first + _GROUP, len(centres)), coefficients, tile * LANES, out)
 
 
 @inline
-def _single_exp2(x: Any) -> Any:
+def single_exp2(x: Any) -> Any:
     """2**x on float32 lanes, to 2e-7: the whole part goes into the exponent's bits, the rest into a polynomial."""
     x = max(x, _LEAST_SINGLE_EXPONENT)
     shifted = x + _SINGLE_ROUNDER
@@ -225,7 +234,7 @@ def _write_single_sums(
                 x = simd.load(tile, column * _SINGLE_LANES, _SINGLE_LANES)
                 a, b = simd.multiply_add(x, p[column], a), simd.multiply_add(x, q[column], b)
                 c, d = simd.multiply_add(x, r[column], c), simd.multiply_add(x, s[column], d)
-            part = simd.multiply_add(_single_exp2(b), coefficients[first + 1], _single_exp2(a) * coefficients[first])
-            part = simd.multiply_add(_single_exp2(c), coefficients[first + 2], part)
-            total += simd.convert(simd.multiply_add(_single_exp2(d), coefficients[first + 3], part), np.float64)
+            part = simd.multiply_add(single_exp2(b), coefficients[first + 1], single_exp2(a) * coefficients[first])
+            part = simd.multiply_add(single_exp2(c), coefficients[first + 2], part)
+            total += simd.convert(simd.multiply_add(single_exp2(d), coefficients[first + 3], part), np.float64)
         simd.store(out, index * _SINGLE_LANES, total)

@@ -46,7 +46,7 @@ class OwnGram:
         parts = (np.arange(part.start, part.stop) for part in blocks(X.shape[0], _ROWS_OF_A_DIAGONAL_BLOCK))
         self.diagonal = np.concatenate([np.abs(self.block(part).diagonal()) for part in parts])
 
-    def block(self, rows: Indices) -> Array:
+    def block(self, rows: Indices, single: bool = False) -> Array:
         block = _values(self.function, self.X[rows], self.X[rows])
         if np.abs(block - block.T).max() > ASYMMETRY * np.abs(block).max():
             raise InputError("the kernel function must be symmetric: K(x, z) = K(z, x)")

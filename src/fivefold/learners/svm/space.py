@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fivefold.core.errors import InputError
 from fivefold.core.threads import blocks
-from fivefold.learners.svm import kernels
-from fivefold.learners.svm.gram import AnyGram, GivenGram, Gram, Indices
+from fivefold.learners.svm import kept_columns, kernels
+from fivefold.learners.svm.gram import AnyGram, GivenGram, Gram, Indices, WideGram
 from fivefold.learners.svm.kernels import Array, Function
 from fivefold.learners.svm.own_kernel import OwnGram, OwnKernel
 
@@ -28,7 +28,8 @@ class Space(NamedTuple):
             return OwnGram(self.own, self.X[rows])
         if self.function.kind == kernels.PRECOMPUTED:
             return GivenGram(self.X, rows)
-        return Gram(self.function, self.centred(rows), n_threads)
+        is_wide = self.X.shape[1] >= kept_columns.FEWEST_FEATURES
+        return (WideGram if is_wide else Gram)(self.function, self.centred(rows), n_threads)
 
     def centred(self, rows: Indices) -> Any:
         return self.X[rows] - self.centre if isinstance(self.X, np.ndarray) else self.X[rows]

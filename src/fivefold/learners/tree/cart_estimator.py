@@ -60,7 +60,9 @@ class CartEstimator(TreeEstimator):
             random_cuts=random_cuts,
         )
         penalties = Penalties(self.min_weight_fraction_leaf, self.min_impurity_decrease, self.ccp_alpha)
-        binned = bins_of(data.X, data.categorical, data.weights, max_bins, n_threads)
+        with_rare = self.criterion != "absolute_error"  # a median needs every row
+        X = data.X if with_rare else self._dense_if_needed(data.X)
+        binned = bins_of(X, data.categorical, data.weights, max_bins, n_threads, with_rare=with_rare)
         return Cart(binned, data.y, n_classes, self.criterion, limits, penalties, on_bins=max_bins is not None)
 
     def _store(self, cart: Cart, trees: Sequence[CartTree]) -> None:
@@ -70,7 +72,7 @@ class CartEstimator(TreeEstimator):
         self._predictor = cart.assemble(trees)
 
     def _leaves(self, X: Any) -> NDArray[np.intp]:
-        X = self._prediction_data(X)
+        X = self._prediction_data(X, keep_sparse=True)
         return self._predictor.leaves(X, self._threads_for(X)).astype(np.intp)
 
     def _paths(self, X: Any) -> Any:

@@ -29,7 +29,7 @@ class _DecisionTree(CartEstimator):
     _rules: ClassVar = {"splitter": one_of("best", "random")}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        data = self._training_data(X, y, sample_weight)
+        data = self._training_data(X, y, sample_weight, keep_sparse=True)
         if isinstance(self, Classifier):
             data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         n_threads = thread_count(self.n_jobs)

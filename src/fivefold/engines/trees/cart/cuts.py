@@ -9,6 +9,7 @@ from fivefold.engines.trees.binning import Binned
 from fivefold.engines.trees.cart.criteria import heavier_side, sweep
 from fivefold.engines.trees.cart.keys import LOW_HALF, clear_bins, keys_of_bins, keys_of_rows
 from fivefold.engines.trees.cart.problem import ABSOLUTE, Limits, Node, Problem, Scratch, Split
+from fivefold.engines.trees.cart.rare_keys import keys_of_rare
 from fivefold.engines.trees.nodes import MISSING_LEFT, MISSING_RIGHT
 
 MAX_HISTOGRAM_CODES = 256  # with more, sorting the rows is cheaper
@@ -25,7 +26,9 @@ def try_cuts(
     """
     n_codes, n_keys = problem.binned.offsets[feature + 1] - problem.binned.offsets[feature], len(node.rows)
     by_bins = problem.criterion != ABSOLUTE and n_codes <= MAX_HISTOGRAM_CODES and n_keys > _FEWEST_ROWS_FOR_HISTOGRAM
-    if by_bins:
+    if problem.binned.rare.usual[feature]:
+        n_keys, by_bins = keys_of_rare(problem, scratch, node.rows, feature), True
+    elif by_bins:
         n_keys = keys_of_bins(problem, scratch, node.rows, feature, scratch.keys)
     else:
         keys_of_rows(problem, scratch, node.rows, feature)

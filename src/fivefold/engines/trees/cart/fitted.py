@@ -74,7 +74,8 @@ class Cart:
         one_hot = n_classes > 2 or (n_classes > 0 and code == DEVIANCE)
         n_sums = n_classes if one_hot else targets.shape[1]
         width = 4 if n_sums == 1 and code != DEVIANCE else WIDE_SUMS + n_sums + -n_sums % 4
-        by_row = np.empty(len(y) * len(binned.starts) * on_bins * (width == 4) + 3, np.uint8)
+        has_rows = on_bins and width == 4 and not binned.rare.n_rows
+        by_row = np.empty(len(y) * len(binned.starts) * has_rows + 3, np.uint8)
         copy_by_row(binned, by_row[:-3].reshape(-1, len(binned.starts)))
         self._problem = Problem(binned, by_row, targets, np.empty(0), code, one_hot, n_sums, width, on_bins)
         if n_classes:

@@ -93,13 +93,16 @@ def _scratch(problem: Problem, n_rows: int) -> Scratch:
     binned = problem.binned
     n_levels = int(np.diff(binned.offsets).max(where=binned.categorical != 0, initial=0))
     n_codes, n_absolute = max(n_levels, MAX_HISTOGRAM_CODES), n_rows + 1 if problem.criterion == ABSOLUTE else 0
+    n_codes = max(n_codes, 1 + min(n_rows, np.diff(binned.rare.column_starts).max(initial=0)))
     return Scratch(
         entries=aligned_empty(4 * n_rows if problem.width == 4 else 0, np.float64),
         histogram=aligned_zeros(n_codes * problem.width, np.float64),
         packed=np.empty(n_rows * problem.on_bins, np.int64),
         packed_histogram=aligned_zeros(MAX_HISTOGRAM_CODES, np.int64),
-        marks=np.zeros(n_codes + 64, np.uint8),
-        keys=np.empty(2 * n_rows, np.int64),
+        marks=np.zeros(max(n_codes + 64, binned.rare.n_rows), np.uint8),
+        places=np.empty(binned.rare.n_rows, np.int32),
+        is_present=np.zeros(len(binned.rare.column_starts), np.uint8),
+        keys=np.empty(2 * n_rows + 1, np.int64),
         spare_keys=np.empty(n_rows, np.int64),
         spare_rows=np.empty(n_rows + 8, np.int32),
         total=np.empty(problem.width),

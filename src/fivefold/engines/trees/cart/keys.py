@@ -91,6 +91,15 @@ def add_wide(problem: Problem, rows: Int32s, place: int, statistics: Any) -> Non
         statistics[WIDE_SUMS + output] += weight * (target[output] - origin)
 
 
+@inline
+def add_to_bin(problem: Problem, scratch: Scratch, rows: Int32s, place: int, number: int) -> None:
+    sums = scratch.histogram[problem.width * number :]
+    if problem.width == 4:
+        store(sums, 0, load(sums, 0, 4) + load(scratch.entries, 4 * place, 4))
+    else:
+        add_wide(problem, rows, place, sums)
+
+
 @subkernel
 def keys_of_rows(problem: Problem, scratch: Scratch, rows: Int32s, feature: int) -> None:
     column = column_of(problem.binned, feature)
@@ -103,16 +112,13 @@ def keys_of_rows(problem: Problem, scratch: Scratch, rows: Int32s, feature: int)
 def keys_of_bins(problem: Problem, scratch: Scratch, rows: Int32s, feature: int, keys: Int64s) -> int:
     """Add the rows to the histogram, write a key for each bin that they occupy, and return the number of those."""
     column, codes = column_of(problem.binned, feature), scratch.spare_rows
-    histogram, marks = scratch.histogram, scratch.marks
+    marks = scratch.marks
     for place in range(len(rows)):
         codes[place] = code_at(column, rows[place])
     for place in range(len(rows)):
         code = codes[place]
         marks[code] = 1
-        if problem.width == 4:
-            store(histogram, 4 * code, load(histogram, 4 * code, 4) + load(scratch.entries, 4 * place, 4))
-        else:
-            add_wide(problem, rows, place, histogram[problem.width * code :])
+        add_to_bin(problem, scratch, rows, place, code)
     n_keys = 0
     for first in range(0, problem.binned.offsets[feature + 1] - problem.binned.offsets[feature], 64):
         occupied = bitmask(load(marks, first, 64) != 0)

@@ -46,7 +46,9 @@ class Scratch(NamedTuple):
     histogram: Float64s  # statistics by code; zero between uses
     packed: Int64s  # the rows and the histogram of `quick`
     packed_histogram: Int64s
-    marks: Bytes  # by code; zero between uses
+    marks: Bytes  # by code, or by row; zero between uses
+    places: Int32s  # with rare features: each of the node's rows has its place here, and other rows have anything
+    is_present: Bytes  # by rare feature; zero between uses
     keys: Int64s
     spare_keys: Int64s
     spare_rows: Int32s

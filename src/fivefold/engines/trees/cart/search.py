@@ -11,6 +11,7 @@ from fivefold.engines.trees.cart.categories import try_categories
 from fivefold.engines.trees.cart.cuts import try_cuts
 from fivefold.engines.trees.cart.problem import SQUARED, Limits, Node, Problem, Scratch, Split
 from fivefold.engines.trees.cart.quick import FEW_ROWS, Scale, pack_rows, try_all_pairs, try_histogram
+from fivefold.engines.trees.cart.rare_keys import mark_present, note_rows
 from fivefold.engines.trees.cart.shortcuts import gather_codes, try_random_cut
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF
 
@@ -22,12 +23,16 @@ def best_split(problem: Problem, scratch: Scratch, limits: Limits, node: Node, l
     binned, is_plain = problem.binned, problem.criterion == SQUARED and problem.width == 4
     is_quick, is_random = is_plain and problem.on_bins and not limits.random_cuts, is_plain and limits.random_cuts
     scale = pack_rows(scratch, limits, node) if is_quick else Scale(widen(0), 0.0, 0.0)
+    knows_present = len(scratch.places) > 0 and note_rows(binned.rare, scratch, limits, node.rows)
     while n_drawn < len(features) and (n_drawn < limits.features_a_node or not any_varies):
         other = n_drawn + below(node.seed, n_drawn, len(features) - n_drawn)
         feature = features[other]
         features[other], features[n_drawn], n_drawn = features[n_drawn], feature, n_drawn + 1
+        is_rare = binned.rare.usual[feature] != 0
+        if is_rare and knows_present and not scratch.is_present[feature]:
+            continue
         seed, is_category, lowest, highest = draw(node.seed, -3 - feature), binned.categorical[feature], 0, 0
-        if not is_category and (is_random or (is_quick and len(node.rows) <= FEW_ROWS)):
+        if not (is_category or is_rare) and (is_random or (is_quick and len(node.rows) <= FEW_ROWS)):
             lowest, highest = gather_codes(problem, scratch, node.rows, feature)
         varies = lowest < highest
         if lowest:  # gathered, and none is missing
@@ -37,7 +42,7 @@ def best_split(problem: Problem, scratch: Scratch, limits: Limits, node: Node, l
                 best = try_all_pairs(scratch, limits, node, scale, feature, best)
         elif is_category:
             varies, best = try_categories(problem, scratch, limits, node, feature, seed, best, listed)
-        elif is_quick and binned.shifts[feature] == 0:
+        elif is_quick and binned.shifts[feature] == 0 and not is_rare:
             varies, best = try_histogram(problem, scratch, limits, node, scale, feature, best)
         else:
             varies, best = try_cuts(problem, scratch, limits, node, feature, seed, best)
@@ -45,6 +50,8 @@ def best_split(problem: Problem, scratch: Scratch, limits: Limits, node: Node, l
     for undone in range(n_drawn - 1, -1, -1):
         other = undone + below(node.seed, undone, len(features) - undone)
         features[other], features[undone] = features[undone], features[other]
+    if knows_present:
+        mark_present(binned.rare, scratch, node.rows, 0)
     return best
 
 

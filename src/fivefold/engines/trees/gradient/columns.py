@@ -21,7 +21,7 @@ class Columns:
     def __init__(self, binned: Binned, n_rows: int, rank: int, n_shards: int) -> None:
         self.binned = binned._replace(starts=binned.starts.copy(), strides=binned.strides.copy())
         self._n_rows, self._shard = n_rows, (rank, n_shards)
-        self._rows_split = np.where(binned.shifts == 0, 0, -np.inf)
+        self._rows_split = np.where((binned.shifts == 0) & (binned.rare.usual == 0), 0, -np.inf)
         self._free = list(binned.spare_starts)
 
     @property

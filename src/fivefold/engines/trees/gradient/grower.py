@@ -13,7 +13,7 @@ from fivefold.engines.trees.binning import Binned, cuts_between
 from fivefold.engines.trees.gradient import grow
 from fivefold.engines.trees.gradient.columns import Columns
 from fivefold.engines.trees.gradient.grow import COUNT, IDLE_STOP, LEFT, START, STEP, STRIPE, Limits
-from fivefold.engines.trees.gradient.histogram import lay_out, new_batch
+from fivefold.engines.trees.gradient.histogram import for_blocks, lay_out, new_batch
 from fivefold.engines.trees.gradient.search import (
     CUT,
     FEATURE,
@@ -27,7 +27,9 @@ from fivefold.engines.trees.gradient.search import (
 from fivefold.engines.trees.nodes import CATEGORY_SET, LEAF, Nodes, category_sets, ranges
 
 _FEWEST_ROWS_A_SHARD = 16_000  # with fewer, adding the members' histograms up costs more than sharing the rows saves
+_FEWEST_CELLS_AN_ENTRY = 32  # likewise, of a histogram of rare features
 _FEWEST_CELLS_FOR_A_TEAM = 30_000
+_COST_OF_A_RARE_CELL = 3  # in cells that are stored in full
 _HISTOGRAM_BYTES = 2**29
 
 
@@ -42,7 +44,9 @@ class GrownTree(NamedTuple):
 
 
 def limits_for(limits: Limits, n_rows: int, n_features: int) -> Limits:
+    """For the features in the layout. The same share of them is drawn at each node as was asked of all."""
     return limits._replace(
+        features_a_node=-(-limits.features_a_node * n_features // limits.n_features),
         max_leaves=max(2, min(limits.max_leaves, n_rows // limits.min_rows, 2 ** min(limits.max_depth, 31))),
         min_rows_to_split=max(limits.min_rows_to_split, 2 * limits.min_rows),
         n_features=n_features,
@@ -60,8 +64,14 @@ class Grower:
         n_features = int(np.count_nonzero(layout.features >= 0))
         self.n_rows = n_rows
         self.limits = limits_for(limits, n_rows, n_features)
-        by_features = min(n_threads, n_blocks) if n_rows * n_features + length >= _FEWEST_CELLS_FOR_A_TEAM else 1
+        cells = np.full(n_blocks, 4 * n_rows)
+        rare_features = layout.features[4 * layout.n_full_blocks :]
+        rare_cells = np.append(np.diff(binned.rare.column_starts), 0)[rare_features].reshape(-1, 4).sum(axis=1)
+        cells[layout.n_full_blocks :] = _COST_OF_A_RARE_CELL * rare_cells
+        by_features = min(n_threads, n_blocks) if cells.sum() + length >= _FEWEST_CELLS_FOR_A_TEAM else 1
         by_rows = min(n_threads, n_rows // _FEWEST_ROWS_A_SHARD)
+        if len(rare_cells):
+            by_rows = min(by_rows, int(cells.sum()) // (_FEWEST_CELLS_AN_ENTRY * length))
         self.shares_rows = by_rows >= max(by_features, 2)
         self.team_size = by_rows if self.shares_rows else by_features
         n_slots = 1 + min(self.limits.max_leaves, max(2, _HISTOGRAM_BYTES // (8 * length)))
@@ -74,13 +84,14 @@ class Grower:
             aligned_zeros((4 * self.team_size, PROPOSAL_WIDTH), np.int64),
         )
         # A block costs its codes to search, and where members do not share rows, its rows to add up.
-        costs = layout.starts + np.arange(n_blocks + 1) * (0 if self.shares_rows else n_rows // 2)
+        costs = layout.starts + np.append(0, np.cumsum(cells)) // 8 * (not self.shares_rows)
         shares = np.arange(1, self.team_size) * costs[-1] / self.team_size
         self._first_blocks = [0, *np.maximum(1, np.searchsorted((costs[:-1] + costs[1:]) / 2, shares)), n_blocks]
 
     def for_member(self, member: Member) -> "MemberGrower":
         n_stripes, max_leaves = -(-self.n_rows // STRIPE), self.limits.max_leaves
         n_rows = -(-n_stripes // (member.size if self.shares_rows else 1)) * STRIPE
+        binned, layout = self.shared.binned, self.shared.layout
         own = grow.Growth(
             int(self._first_blocks[member.rank]),
             int(self._first_blocks[member.rank + 1]),
@@ -90,12 +101,16 @@ class Grower:
             free_slots=np.zeros(len(self.shared.histograms) - 1, np.int32),
             rows=np.zeros(n_rows, np.int32),
             spare=np.zeros(n_rows, np.int32),
-            marks=np.zeros(np.diff(self.shared.binned.offsets).max(), np.uint8),
+            marks=np.zeros(max(np.diff(binned.offsets).max(), binned.rare.n_rows), np.uint8),
             batch=new_batch(),
         )
         shard = (member.rank, member.size) if self.shares_rows else (0, 1)
-        columns = Columns(self.shared.binned, self.n_rows, *shard)
-        return MemberGrower(member, self.shared._replace(binned=columns.binned), own, self.limits, columns)
+        columns = Columns(binned, self.n_rows, *shard)
+        if member.size > 1 and not self.shares_rows:
+            layout = for_blocks(layout, own.first_block, own.stop_block)
+        return MemberGrower(
+            member, self.shared._replace(binned=columns.binned, layout=layout), own, self.limits, columns
+        )
 
 
 class MemberGrower(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from fivefold.core.kernel import inline, subkernel
 from fivefold.core.simd import convert, load, prefetch, splat, store
-from fivefold.core.spans import Float32s, Int32s, Int64s, UInt32s, aligned_zeros
+from fivefold.core.spans import Float32s, Int32s, Int64s, UInt32s, aligned_zeros, on_stack
 from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.fixed_point import Units, to_entry
 
@@ -24,6 +24,9 @@ class Layout(NamedTuple):
     n_narrow_blocks: int  # the leading ones, whose codes all fit bytes
     by_row: UInt32s  # their codes row by row, a block in each item
     n_rows: int
+    n_full_blocks: int  # those after them are of rare features
+    row_starts: Int64s  # into `rare_places`
+    rare_places: Int32s  # row by row, where in a histogram the cells of rare features go
 
 
 class Batch(NamedTuple):
@@ -38,16 +41,58 @@ def new_batch() -> Batch:
 
 
 def lay_out(binned: Binned, n_rows: int) -> Layout:
-    """The blocks of a matrix that was binned `by_row`, without the features that have only the missing code."""
-    sizes = np.diff(binned.offsets)
-    narrow, wide = np.flatnonzero((binned.shifts == 0) & (sizes > 1)), np.flatnonzero(binned.shifts)
-    narrow, wide = narrow[np.argsort(binned.starts[narrow])], wide[np.argsort(sizes[wide], kind="stable")]
-    parts = narrow, wide if sizes.max() > 1 else np.zeros(1, np.intp)
+    """The blocks of a matrix that was binned `by_row`, without the features that are all missing or rare and empty."""
+    sizes, rare = np.diff(binned.offsets), binned.rare
+    narrow = np.flatnonzero((binned.shifts == 0) & (sizes > 1) & (rare.usual == 0))
+    wide, seldom = np.flatnonzero(binned.shifts), np.flatnonzero(np.diff(rare.column_starts))
+    if not len(narrow) + len(wide) + len(seldom):
+        wide = np.flatnonzero(rare.usual == 0)[:1]
+    keys = (narrow, binned.starts), (wide, sizes), (seldom, sizes)
+    parts = [part[np.argsort(key[part], kind="stable")] for part, key in keys]
     features = np.concatenate([np.append(part, np.full(-len(part) % 4, NO_FEATURE)) for part in parts])
-    lengths = 8 * np.where(features == NO_FEATURE, 0, sizes[features]).reshape(-1, 4).max(axis=1)
-    return Layout(
-        features, np.append(0, np.cumsum(lengths)), -(-len(narrow) // 4), binned.codes.view(np.uint32), n_rows
+    starts = np.append(
+        0, np.cumsum(8 * np.where(features == NO_FEATURE, 0, sizes[features]).reshape(-1, 4).max(axis=1))
     )
+    n_narrow, n_wide = -(-len(narrow) // 4), -(-len(wide) // 4)
+    code_zero = np.zeros(len(sizes) + 1, np.int32)  # the last is for NO_FEATURE
+    code_zero[features] = (starts[:-1, None] + np.arange(0, 8, 2)).ravel()
+    places, by_row = code_zero[rare.features] + 8 * rare.row_codes, binned.codes.view(np.uint32)
+    return Layout(features, starts, n_narrow, by_row, n_rows, n_narrow + n_wide, rare.row_starts, places)
+
+
+def for_blocks(layout: Layout, first_block: int, stop_block: int) -> Layout:
+    """Without the rare cells of other blocks."""
+    kept = (layout.rare_places >= layout.starts[first_block]) & (layout.rare_places < layout.starts[stop_block])
+    return layout._replace(
+        row_starts=np.append(0, np.cumsum(kept))[layout.row_starts], rare_places=layout.rare_places[kept]
+    )
+
+
+@inline
+def _add_rare_rows(layout: Layout, gradients: Float32s, units: Units, rows: Int32s, histogram: Int64s) -> Any:
+    """Returns the sum of the rows' entries."""
+    total = splat(0, 2)
+    for index in range(len(rows)):
+        row = rows[index]
+        prefetch(layout.rare_places, layout.row_starts[rows[min(index + 8, len(rows) - 1)]])
+        entry = to_entry(convert(load(gradients, 2 * row, 2), np.float64), units)
+        for at in range(layout.row_starts[row], layout.row_starts[row + 1]):
+            store(histogram, layout.rare_places[at], load(histogram, layout.rare_places[at], 2) + entry)
+        total += entry
+    return total
+
+
+@inline
+def _add_zeros(binned: Binned, layout: Layout, block: int, total: Any, histogram: Int64s) -> None:
+    """Give each rare feature's usual code whatever of the `total` its cells have left."""
+    entries, cells, sums = histogram[layout.starts[block] :], splat(0, 8), on_stack(8, np.int64)
+    for at in range(0, layout.starts[block + 1] - layout.starts[block], 8):
+        cells += load(entries, at, 8)
+    store(sums, 0, cells)
+    for place in range(4):
+        if layout.features[4 * block + place] != NO_FEATURE:
+            at = 8 * binned.rare.usual[layout.features[4 * block + place]] + 2 * place
+            store(entries, at, load(entries, at, 2) + total - load(sums, 2 * place, 2))
 
 
 @inline
@@ -69,12 +114,18 @@ def add_rows(
     batch: Batch,
     histogram: Int64s,
 ) -> None:
-    """Add rows to some blocks of a histogram. `gradients` holds each row's gradient and hessian side by side.
+    """Add rows to some blocks of a histogram, of which any rare ones are zeros and are the layout's own.
 
-    A batch of rows is gathered and then added to one block at a time, which stays in the first-level cache. The codes
-    of four rows are read before any is added: see "loads first" in `core.simd`.
+    `gradients` holds each row's gradient and hessian side by side. A batch of rows is gathered and then added to one
+    block at a time, which stays in the first-level cache. The codes of four rows are read before any is added: see
+    "loads first" in `core.simd`.
     """
     n_narrow, entries, codes = layout.n_narrow_blocks, batch.entries, batch.codes
+    if stop_block > max(first_block, layout.n_full_blocks):
+        total = _add_rare_rows(layout, gradients, units, rows, histogram)
+        for block in range(max(first_block, layout.n_full_blocks), stop_block):
+            _add_zeros(binned, layout, block, total, histogram)
+        stop_block = layout.n_full_blocks
     for first_row in range(0, len(rows), BATCH_ROWS):
         n_rows = min(BATCH_ROWS, len(rows) - first_row)
         for first in range(first_block, stop_block, 8):

@@ -34,6 +34,7 @@ PROPOSAL_WIDTH = 48  # whole cache lines
 _FEW_LEVELS = 3  # so few have too few groupings to overfit, and are not smoothed
 CATEGORY_ROWS = 10  # a level with fewer rows in a node is not ranked
 _RANKING_ROOM = MAX_LISTED + 1
+_ALL_BUT_ROUNDING = 1 - 1e-9
 
 
 class Demands(NamedTuple):
@@ -76,6 +77,7 @@ def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any
             marks = interleave(splat(255 - cut, 4), splat(255 - following, 4))
             score = view((view(contrast * contrast / product, np.int64) & -256) | marks, np.float64)
             best = max(where(allowed, score, 0.0), best)
+            bar = max(bar, best * _ALL_BUT_ROUNDING)
     return view(best, np.int64)
 
 
@@ -88,7 +90,7 @@ def search_numbers(block: Int64s, features: Int64s, demands: Demands, proposal: 
     has_missing = bitmask(load(block, 0, 8) != 0) != 0
     wanted = interleave(load(features, 0, 4), load(features, 0, 4)) >= 0
     for rule in range(MISSING_RIGHT, MISSING_LEFT - has_missing, -1):
-        bar = where(wanted, splat((gains[GAIN] - constant) * both * (1 - 1e-9), 8), np.inf)
+        bar = where(wanted, splat((gains[GAIN] - constant) * both * _ALL_BUT_ROUNDING, 8), np.inf)
         best = _scan(block, proposal, demands, rule, bar)
         for place in range(4):
             own = max(lane(best, 2 * place), lane(best, 2 * place + 1))

@@ -1,0 +1,70 @@
+"""Columns of the RBF kernel in float32, kept once they are computed.
+
+With many features a value costs far more to compute than to read. BLAS computes them, on fixed blocks of rows, so
+they do not depend on the threads. When the room is full, no more are kept.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivefold.core import simd
+from fivefold.core.kernel import kernel
+from fivefold.core.spans import Float32Matrix, Float32s, Float64s, Int64s
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.learners.svm.kernels import Array, single_exp2
+
+FEWEST_FEATURES = 96
+
+_MOST_CELLS = 2**26
+_ROWS_OF_A_BLOCK = 512
+_LANES = 16
+
+
+class KeptColumns:
+    """Of `kernels.lifted` rows. Hold BLAS to one thread."""
+
+    def __init__(self, rows: NDArray[np.float32], n_threads: int) -> None:
+        self._rows, self._own, self._n_threads = rows[:, :-1], rows[:, -1].copy(), n_threads
+        self._values = np.empty((min(len(rows), _MOST_CELLS // len(rows)), len(rows) + -len(rows) % _LANES), np.float32)
+        self._places, self._n_kept = np.full(len(rows), -1), 0
+
+    def keep(self, columns: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Compute those that there is room for, and say which are kept."""
+        new = columns[self._places[columns] < 0][: len(self._values) - self._n_kept]
+        centres, values = self._rows[new], self._values[self._n_kept : self._n_kept + len(new)]
+
+        def compute(block: slice) -> None:
+            products = centres @ self._rows[block].T
+            _write_values(products, self._own[new], self._own[block], block.start, values)
+
+        parallel_map(compute, blocks(len(self._rows) if len(new) else 0, _ROWS_OF_A_BLOCK), self._n_threads)
+        self._places[new], self._n_kept = self._n_kept + np.arange(len(new)), self._n_kept + len(new)
+        return self._places[columns] >= 0
+
+    def block(self, columns: NDArray[np.intp]) -> Array:
+        """Of kept columns with themselves."""
+        block = self._values.take(self._places[columns][:, None] * self._values.shape[1] + columns).astype(np.float64)
+        return (block + block.T) / 2
+
+    def sums(self, columns: NDArray[np.intp], coefficients: Array) -> Array:
+        """`coefficients` @ K for every row, of kept columns."""
+        _add_columns(self._values, self._places[columns], coefficients, sums := np.zeros(self._values.shape[1]))
+        return sums
+
+
+@kernel
+def _write_values(
+    products: Float32Matrix, of_centres: Float32s, of_rows: Float32s, first: int, out: Float32Matrix
+) -> None:
+    for centre in range(len(products)):
+        for at in range(0, len(of_rows), _LANES):
+            own = simd.load_rest(of_rows, at, _LANES) + of_centres[centre]
+            simd.store(out[centre], first + at, single_exp2(simd.load_rest(products[centre], at, _LANES) + own))
+
+
+@kernel
+def _add_columns(values: Float32Matrix, places: Int64s, coefficients: Float64s, sums: Float64s) -> None:
+    for index in range(len(places)):
+        column, coefficient = values[places[index]], coefficients[index]
+        for row in range(len(sums)):
+            sums[row] += column[row] * coefficient
