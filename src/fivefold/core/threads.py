@@ -8,9 +8,11 @@ import contextvars
 import itertools
 import numbers
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fivefold.core.errors import InputError
@@ -19,6 +21,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _share: contextvars.ContextVar[int | None] = contextvars.ContextVar("cores", default=None)
+
+
+def _unlock_cached_properties() -> None:
+    """In Python 3.11 each has one lock for all instances, which a forked child may inherit held by another thread."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("fivefold.")]
+    for kind in {value for module in modules for value in vars(module).values() if isinstance(value, type)}:
+        for attribute in vars(kind).values():
+            if isinstance(attribute, cached_property):
+                vars(attribute)["lock"] = threading.RLock()
+
+
+if sys.version_info < (3, 12) and hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_cached_properties)
 
 
 @contextmanager
