@@ -55,3 +55,15 @@ def test_a_row_of_zeros_is_at_a_cosine_distance_of_one():
     rows = X * (np.arange(230) > 0)[:, None]
     ours, theirs = (module.silhouette_samples(rows, LABELS, metric="cosine") for module in (metrics, peer))
     assert_allclose(ours, theirs, atol=1e-12)
+
+
+def test_a_generator_draws_the_silhouettes_sample():
+    rows = np.random.default_rng(1).permutation(len(X))[:50]
+    sampled = metrics.silhouette_score(X, LABELS, sample_size=50, random_state=np.random.default_rng(1))
+    assert sampled == approx(peer.silhouette_score(X[rows], LABELS[rows]))
+
+
+@pytest.mark.parametrize("seed", [-1, 2**32, 0.5, "seed"])
+def test_a_bad_seed_of_the_silhouette_is_named(seed):
+    with pytest.raises(ff.InputError, match="random_state must be"):
+        metrics.silhouette_score(X, LABELS, sample_size=50, random_state=seed)

@@ -59,6 +59,11 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def display_width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two."""
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
 def as_number(value: Any) -> float | None:
     """The cell's number, NaN if it is missing, or None if it is a word."""
     if is_number(value):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from fivefold.base.columns import list_some
 from fivefold.base.parameters import real
 from fivefold.core.errors import InputError
 
@@ -35,7 +36,7 @@ def target_array(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
     return y
 
 
-def _finite_numbers(values: Any, name: str) -> NDArray[np.float64]:
+def finite_numbers(values: Any, name: str) -> NDArray[np.float64]:
     try:
         numbers = np.asarray(values, np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -47,7 +48,7 @@ def _finite_numbers(values: Any, name: str) -> NDArray[np.float64]:
 
 def as_values(y: Any, n_rows: int, multi_output: bool) -> NDArray[np.float64]:
     """A regressor's target. It may be the caller's own array."""
-    return _finite_numbers(target_array(y, n_rows, multi_output), "y")
+    return finite_numbers(target_array(y, n_rows, multi_output), "y")
 
 
 def as_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -75,11 +76,30 @@ def _distinct_labels(y: NDArray[Any]) -> NDArray[Any]:
     raise InputError("y contains NaN or missing labels; leave those rows out")
 
 
+def require_two_classes(classes: NDArray[Any], learner: str) -> None:
+    if len(classes) < 2:
+        raise InputError(f"y holds only one class, {classes.tolist()[0]!r}; {learner} needs two")
+
+
+def places_among(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:
+    """Where each label of a batch stands among the classes of a model that learns in batches."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in places]:
+        raise InputError(f"y holds {list_some(unknown)}, not among the classes that the model began with")
+    return np.array([places[label] for label in labels.tolist()], np.int32)
+
+
+def name_of(y: Any) -> str | None:
+    """That of a series."""
+    name = getattr(y, "name", None)
+    return str(name) if isinstance(name, str) and name else None
+
+
 def as_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     """A weight for each row, or `None`. It may be the caller's own array."""
     if sample_weight is None:
         return None
-    weights = _finite_numbers(sample_weight, "sample_weight")
+    weights = finite_numbers(sample_weight, "sample_weight")
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -109,7 +109,10 @@ def precision_recall_curve(
 
 @metric
 def break_even_point(y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None) -> Figure:
-    """The precision where it equals recall: when as many rows are flagged as are positive. Ties are shared out."""
+    """The precision where it equals recall: when as many rows are flagged as are positive. Ties are shared out.
+
+    Rows are flagged from the highest `y_score` down. `pos_label` is the positive class, by default the greater label.
+    """
     sweep = Sweep.of(*as_ranking(y_true, y_score, pos_label, sample_weight))
     if not (total := sweep.hits[-1]):
         raise UndefinedError(_NO_POSITIVES)
@@ -126,7 +129,10 @@ def average_precision_score(
     sample_weight: Any = None,
     labels: Any = None,
 ) -> Figure | Floats:
-    """The mean, over the positive rows, of the precision at their scores. Several classes are averaged as for AUC."""
+    """The mean, over the positive rows, of the precision at their scores.
+
+    With a column of `y_score` for each of `labels`, the classes are averaged as in `roc_auc_score`.
+    """
     scores = as_numbers("y_score", y_score, matrix=True, infinite=True)
     if has_many_classes(scores) and pos_label is None:
         return against_the_rest(_average_precision, y_true, scores, labels, average, sample_weight)

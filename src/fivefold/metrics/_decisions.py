@@ -35,7 +35,10 @@ def error_rate(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Figure
 def mean_cost(
     y_true: Any, y_pred: Any, *, fn: float = 1.0, fp: float = 1.0, pos_label: Any = None, sample_weight: Any = None
 ) -> Figure:
-    """The cost a row, when each missed positive costs `fn` and each false alarm `fp`."""
+    """The cost a row, when each missed positive costs `fn` and each false alarm `fp`.
+
+    `pos_label` is the positive class: by default 1 if that is a label, else the greater.
+    """
     fn, fp = require_number("fn", fn, 0), require_number("fp", fp, 0)
     classes, truth, predicted = as_decisions(y_true, y_pred)
     positive = positive_label(classes, pos_label, prefer_one=True)

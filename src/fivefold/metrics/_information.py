@@ -12,9 +12,8 @@ from fivefold.metrics._labels import Codes, as_labels
 
 def _columns(y: Any, features: tuple[Any, ...], sample_weight: Any) -> tuple[list[Codes], Floats]:
     classes, codes = as_labels("y", y)
-    if all(isinstance(label, float) and 0 <= label < 1 for label in classes) and np.isclose(
-        np.array(classes)[codes].sum(), 1
-    ):
+    are_fractions = all(isinstance(label, float) and 0 <= label < 1 for label in classes)
+    if are_fractions and np.isclose(np.array(classes)[codes].sum(), 1):
         warn_user("y sums to 1 but is read as labels; for a distribution, give the classes and sample_weight=shares")
     columns = [codes, *(as_labels("feature", feature, len(codes)).codes for feature in features)]
     return columns, as_shares(sample_weight, len(codes))
@@ -36,13 +35,13 @@ def gain_of(y: Codes, feature: Codes, weights: Floats) -> float:
 
 @metric
 def entropy(y: Any, *, sample_weight: Any = None) -> Figure:
-    """H(y) = -Σ p log₂ p, over the shares p of the labels."""
+    """H(y) = -Σ p log₂ p, in bits, over the shares p of the labels."""
     return Figure(entropy_of(*_columns(y, (), sample_weight)))
 
 
 @metric
 def joint_entropy(y: Any, feature: Any, *more: Any, sample_weight: Any = None) -> Figure:
-    """H(y, feature, ...): the entropy of their combinations."""
+    """The entropy, in bits, of the combinations of `y`, `feature` and any `more` columns."""
     return Figure(entropy_of(*_columns(y, (feature, *more), sample_weight)))
 
 
@@ -55,14 +54,14 @@ def conditional_entropy(y: Any, feature: Any, *, sample_weight: Any = None) -> F
 
 @metric
 def information_gain(y: Any, feature: Any, *, sample_weight: Any = None) -> Figure:
-    """H(y) - H(y | feature): their mutual information, by which ID3 chooses a split."""
+    """The bits that `feature` tells of `y`, H(y) - H(y | feature), by which ID3 chooses a split."""
     (labels, values), weights = _columns(y, (feature,), sample_weight)
     return Figure(gain_of(labels, values, weights))
 
 
 @metric
 def gain_ratio(y: Any, feature: Any, *, sample_weight: Any = None) -> Figure:
-    """The information gain over H(feature), by which C4.5 avoids favouring features of many values."""
+    """The information gain over the entropy of `feature`, by which C4.5 avoids favouring those of many values."""
     (labels, values), weights = _columns(y, (feature,), sample_weight)
     if not (split := entropy_of([values], weights)):
         raise UndefinedError("the feature is the same in every row")

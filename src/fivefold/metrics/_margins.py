@@ -21,14 +21,22 @@ def margins_of(y_true: Any, name: str, scores: Any, pos_label: Any) -> Floats:
 
 @metric
 def logistic_loss(y_true: Any, pred_decision: Any, *, pos_label: Any = None, sample_weight: Any = None) -> Figure:
-    """The mean of ln(1 + exp(-m)), exact however large the scores."""
+    """The mean of ln(1 + exp(-m)), exact however large the scores.
+
+    The margin m is the score `pred_decision`, negated where the row is not of the class `pos_label`, by default the
+    greater label.
+    """
     margins = margins_of(y_true, "pred_decision", pred_decision, pos_label)
     return mean_of(losses.row_losses(losses.LOGISTIC, margins), as_shares(sample_weight, len(margins)))
 
 
 @metric
 def exponential_loss(y_true: Any, pred_decision: Any, *, pos_label: Any = None, sample_weight: Any = None) -> Figure:
-    """The mean of exp(-m), which AdaBoost minimises. It is infinite if a margin is below about -709."""
+    """The mean of exp(-m), which AdaBoost minimises. It is infinite if a margin is below about -709.
+
+    The margin m is the score `pred_decision`, negated where the row is not of the class `pos_label`, by default the
+    greater label.
+    """
     margins = margins_of(y_true, "pred_decision", pred_decision, pos_label)
     with np.errstate(over="ignore"):
         return mean_of(np.exp(-margins), as_shares(sample_weight, len(margins)))
@@ -38,7 +46,11 @@ def exponential_loss(y_true: Any, pred_decision: Any, *, pos_label: Any = None, 
 def hinge_loss(
     y_true: Any, pred_decision: Any, *, labels: Any = None, pos_label: Any = None, sample_weight: Any = None
 ) -> Figure:
-    """The mean of max(0, 1 - m). With a score for each class, m is the true class's less the best other's."""
+    """The mean of max(0, 1 - m).
+
+    The margin m is the score `pred_decision`, negated where the row is not of the class `pos_label`, by default the
+    greater label. With a column of scores for each of `labels`, it is the true class's less the best other's.
+    """
     hinges = _hinges(y_true, pred_decision, labels, pos_label)
     return mean_of(hinges, as_shares(sample_weight, len(hinges)))
 
@@ -47,7 +59,7 @@ def hinge_loss(
 def squared_hinge_loss(
     y_true: Any, pred_decision: Any, *, labels: Any = None, pos_label: Any = None, sample_weight: Any = None
 ) -> Figure:
-    """The mean of max(0, 1 - m)²."""
+    """The mean of max(0, 1 - m)², for the margins m and the parameters of `hinge_loss`."""
     hinges = _hinges(y_true, pred_decision, labels, pos_label)
     return mean_of(hinges**2, as_shares(sample_weight, len(hinges)))
 

@@ -25,7 +25,7 @@ _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
 def softmax(scores: Any, axis: int = -1) -> Floats:
-    """exp(scores), scaled to sum to 1 along `axis`. It does not overflow."""
+    """The exponentials of the `scores`, scaled to sum to 1 along `axis`. It does not overflow."""
     values = as_numbers("scores", scores, matrix=True, infinite=True).reshape(np.shape(scores))
     highest = values.max(axis=axis, keepdims=True)
     if np.isinf(highest).any():
@@ -36,9 +36,10 @@ def softmax(scores: Any, axis: int = -1) -> Floats:
 
 @metric
 def cross_entropy(y_true: Any, scores: Any, *, labels: Any = None, sample_weight: Any = None) -> Figure:
-    """The mean of -ln softmax(scores)[y], exact however large the scores. A vector holds log odds.
+    """The mean of -ln p(y), where p is the softmax of the `scores`; exact however large they are.
 
-    `y_true` holds labels, or a distribution over the classes for each row. For probabilities, use `log_loss`.
+    `scores` has a column for each of `labels`, by default the sorted ones, or is a vector of log odds. `y_true` holds
+    labels, or a distribution over the classes for each row. For probabilities, use `log_loss`.
     """
     y = as_array("y_true", y_true, matrix=True)
     scores = as_numbers("scores", scores, len(y), matrix=True)

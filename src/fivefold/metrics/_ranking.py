@@ -47,7 +47,11 @@ class _Ranked(NamedTuple):
 def ndcg_score(y_true: Any, y_score: Any, *, groups: Any = None, k: int | None = None, gain: str = "linear") -> Figure:
     """The sum of the first `k` rows' gains, each over log2(1 + rank), as a share of the best possible.
 
-    A gain is the relevance, or with "exponential" 2^relevance − 1. Rows with the same score share their gains.
+    A gain is the relevance, or with `gain="exponential"` `2**relevance - 1`. Rows with the same score share their
+    gains.
+
+    `y_true` holds relevances and `y_score` what the rows are ranked by: flat, with each row's query in `groups`, or as
+    matrices with a row for each query. The figure is the mean over the queries that have a relevant row.
     """
     require_choice("gain", gain, "linear", "exponential")
     ranked = _Ranked.of(y_true, y_score, groups)
@@ -66,7 +70,11 @@ def ndcg_score(y_true: Any, y_score: Any, *, groups: Any = None, k: int | None =
 
 @metric
 def mean_average_precision(y_true: Any, y_score: Any, *, groups: Any = None) -> Figure:
-    """A query's mean precision at each row of relevance above 0. Rows with the same score come together."""
+    """A query's mean precision at each row of relevance above 0. Rows with the same score come together.
+
+    `y_true` holds relevances and `y_score` what the rows are ranked by: flat, with each row's query in `groups`, or as
+    matrices with a row for each query. The figure is the mean over the queries that have a relevant row.
+    """
     ranked = _Ranked.of(y_true, y_score, groups)
     hits = ranked.relevance > 0
     so_far = np.append(0, np.cumsum(hits))
@@ -79,7 +87,11 @@ def mean_average_precision(y_true: Any, y_score: Any, *, groups: Any = None) -> 
 
 @metric
 def mean_reciprocal_rank(y_true: Any, y_score: Any, *, groups: Any = None) -> Figure:
-    """One over the rank of a query's first row of relevance above 0. It comes last among rows with its score."""
+    """One over the rank of a query's first row of relevance above 0. It comes last among rows with its score.
+
+    `y_true` holds relevances and `y_score` what the rows are ranked by: flat, with each row's query in `groups`, or as
+    matrices with a row for each query. The figure is the mean over the queries that have a relevant row.
+    """
     ranked = _Ranked.of(y_true, y_score, groups)
     best = np.zeros(ranked.queries[-1] + 1)
     np.maximum.at(best, ranked.queries, (ranked.relevance > 0) / ranked.ranks)

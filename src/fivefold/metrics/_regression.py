@@ -40,7 +40,10 @@ def _mean_loss(kind: int, shape: float = 0.0, factor: float = 1.0) -> Callable[[
 def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Figure | Floats:
-    """The mean of r², where r is the prediction less the true value."""
+    """The mean square of the prediction less the true value.
+
+    For several targets, `multioutput` is "uniform_average", "raw_values" for an array, or a weight for each.
+    """
     return _by_target(_mean_loss(losses.SQUARED, factor=2), y_true, y_pred, sample_weight, multioutput)
 
 
@@ -61,7 +64,7 @@ def root_mean_squared_error(
 def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Figure | Floats:
-    """The mean of |r|."""
+    """The mean distance between the prediction and the true value."""
     return _by_target(_mean_loss(losses.PINBALL, 0.5, factor=2), y_true, y_pred, sample_weight, multioutput)
 
 
@@ -69,7 +72,10 @@ def mean_absolute_error(
 def huber_loss(
     y_true: Any, y_pred: Any, *, delta: float = 1.0, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Figure | Floats:
-    """The mean of r² where |r| ≤ delta, and of 2 delta (|r| - delta / 2) beyond: twice SciPy's form."""
+    """The mean of r² for errors of size r up to `delta`, and of `delta` (2 r - `delta`) beyond: twice SciPy's form.
+
+    `multioutput` is as in `mean_squared_error`.
+    """
     judge = _mean_loss(losses.HUBER, require_number("delta", delta, 0, ends=False), factor=2)
     return _by_target(judge, y_true, y_pred, sample_weight, multioutput)
 
@@ -78,7 +84,10 @@ def huber_loss(
 def epsilon_insensitive_loss(
     y_true: Any, y_pred: Any, *, epsilon: float = 0.1, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Figure | Floats:
-    """The mean of max(0, |r| - epsilon), which support vector regression minimises."""
+    """The mean of how far each error's size exceeds `epsilon`, which support vector regression minimises.
+
+    `multioutput` is as in `mean_squared_error`.
+    """
     judge = _mean_loss(losses.EPSILON_INSENSITIVE, require_number("epsilon", epsilon, 0))
     return _by_target(judge, y_true, y_pred, sample_weight, multioutput)
 
@@ -87,7 +96,10 @@ def epsilon_insensitive_loss(
 def mean_pinball_loss(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, alpha: float = 0.5, multioutput: Any = "uniform_average"
 ) -> Figure | Floats:
-    """The mean of alpha |r| where the prediction is too low, else (1 - alpha) |r|: least at the quantile alpha."""
+    """The mean size of the errors, times `alpha` where the prediction is too low and 1 - `alpha` where too high.
+
+    The quantile `alpha` minimises it.
+    """
     judge = _mean_loss(losses.PINBALL, require_number("alpha", alpha, 0, 1))
     return _by_target(judge, y_true, y_pred, sample_weight, multioutput)
 

@@ -77,7 +77,7 @@ def attachment_score(y_true: Any, y_pred: Any, *, labelled: bool = False) -> Fig
 
 
 def edit_distance(first: Sequence[Any], second: Sequence[Any]) -> int:
-    """The fewest insertions, deletions and substitutions that turn one sequence into the other (Levenshtein, 1966)."""
+    """The fewest insertions, deletions and substitutions that turn `first` into `second` (Levenshtein, 1966)."""
     row = list(range(len(second) + 1))
     for done, symbol in enumerate(first, 1):
         corner, row[0] = row[0], done

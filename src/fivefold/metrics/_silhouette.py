@@ -29,14 +29,14 @@ _MOST_DENSIFIED_CELLS = 2**28
 
 
 def silhouette_samples(X: Any, labels: Any, *, metric: str = "euclidean") -> Floats:
-    """Each row's silhouette, from -1 to 1."""
+    """For each row, from -1 to 1, how much nearer it is to its own cluster than to the next one."""
     return _silhouettes(X, labels, metric, None, None)
 
 
 def silhouette_score(
     X: Any, labels: Any, *, metric: str = "euclidean", sample_size: int | None = None, random_state: Any = None
 ) -> float:
-    """The mean silhouette, of all the rows or within a random sample of them."""
+    """The mean silhouette: of all the rows, or within `sample_size` of them drawn by `random_state`."""
     return float(_silhouettes(X, labels, metric, sample_size, random_state).mean())
 
 
@@ -48,10 +48,7 @@ def _silhouettes(X: Any, labels: Any, metric: str, sample_size: int | None, rand
     if len(codes) != X.shape[0] or (metric == "precomputed" and X.shape[1] != len(codes)):
         raise InputError(f"X has the shape {X.shape}, which does not fit {len(codes):,} labels and metric {metric!r}")
     if sample_size is not None:
-        random = (
-            random_state if isinstance(random_state, np.random.RandomState) else np.random.RandomState(random_state)
-        )
-        rows = random.permutation(len(codes))[: require_count("sample_size", sample_size, 3)]
+        rows = _generator(random_state).permutation(len(codes))[: require_count("sample_size", sample_size, 3)]
         X, codes = X[rows][:, rows] if metric == "precomputed" else X[rows], codes[rows]
     codes = np.unique(codes, return_inverse=True)[1]
     if not 1 <= codes.max() < len(codes) - 1:
@@ -66,6 +63,15 @@ def _silhouettes(X: Any, labels: Any, metric: str, sample_size: int | None, rand
         X = np.column_stack([X, ~X.any(axis=1)])  # a row of zeros is at right angles to all that are not
     measure = Measure(metric in ("manhattan", "l1", "cityblock"), X.shape[1] * (metric != "hamming"), 1.0)
     return silhouettes_by(X, codes, measure, rooted=metric in ("euclidean", "l2"))
+
+
+def _generator(random_state: Any) -> np.random.RandomState | np.random.Generator:
+    """A number draws the rows that it draws in scikit-learn."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return random_state
+    if random_state is not None and not (isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32):
+        raise InputError(f"random_state must be a whole number from 0 to {2**32 - 1}, not {random_state!r:.60}")
+    return np.random.RandomState(random_state)
 
 
 def _densified(X: Any) -> Floats:

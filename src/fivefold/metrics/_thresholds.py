@@ -40,6 +40,7 @@ def best_threshold(
     `metric` is "cost" (a miss costs `fn` and a false alarm `fp`), "f1", "balanced_accuracy" or "mcc". Give it
     probabilities of rows that the model was not fitted on. Of equally good thresholds it gives the one that would be
     right for calibrated probabilities, if that is among them, and else the middle of the nearest gap between rows.
+    `pos_label` is the positive class, by default the greater label.
     """
     require_choice("metric", metric, "cost", *GOALS)
     fn, fp = require_number("fn", fn, 0), require_number("fp", fp, 0)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, warn_user, warnings_kept
 from fivefold.metrics._figure import Figure, UndefinedError, UndefinedMetricWarning, estimator_of
 from fivefold.metrics._inputs import as_array, as_weights, require_choice, require_count, require_number
 from fivefold.metrics._intervals import by_group, critical, interval, spread
@@ -41,9 +42,10 @@ def confidence_interval(
     random_state: int = 0,
     **options: Any,
 ) -> tuple[float, float]:
-    """`(low, high)` for `metric(y, scores, **options)`: in closed form if there is one, else by a seeded bootstrap.
+    """`(low, high)` for `metric(y, scores, **options)`, at the confidence `level`.
 
-    `groups` marks rows that depend on each other, such as a customer's. `method="bootstrap"` always resamples.
+    It is in closed form if there is one, and otherwise, or with `method="bootstrap"`, from `n_resamples` resamples
+    seeded by `random_state`. `groups` marks rows that depend on each other, such as a customer's.
     """
     study = _Study.of(metric, y, options, level, sample_weight, groups, method, n_resamples, random_state)
     scores = None if scores is None else as_array("scores", scores, len(study.y), matrix=True)
@@ -77,7 +79,11 @@ def paired_comparison(
     random_state: int = 0,
     **options: Any,
 ) -> Comparison:
-    """`metric(y, scores_a)` less `metric(y, scores_b)`. Pairing cancels the luck of the rows, which both share."""
+    """`metric(y, scores_a)` less `metric(y, scores_b)`. Pairing cancels the luck of the rows, which both share.
+
+    Returns the `difference`, its interval as `low` and `high`, and the `p_value` of such a gap between equal models.
+    The other parameters are those of `confidence_interval`.
+    """
     study = _Study.of(metric, y, options, level, sample_weight, groups, method, n_resamples, random_state)
     a = as_array("scores_a", scores_a, len(study.y), matrix=True)
     b = as_array("scores_b", scores_b, len(study.y), matrix=True)
@@ -114,7 +120,7 @@ def compare(first: Figure, second: Figure, level: float = 0.95, groups: Codes | 
 class _Study:
     """One metric on one set of rows."""
 
-    estimator: Callable[..., Any]
+    estimator: partial[Any]
     y: NDArray[Any]
     weights: NDArray[np.float64] | None
     groups: Codes | None
@@ -176,8 +182,7 @@ class _Study:
     def resampled(self, statistic: Callable[[Codes], float]) -> NDArray[np.float64]:
         """Resamples that cannot give the figure, as when they lack a rare class, are passed over."""
         values = []
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with self._silenced():
             for rows in self._resamples():
                 try:
                     values.append(statistic(rows))
@@ -186,6 +191,17 @@ class _Study:
         if len(values) < _FEWEST_DEFINED * self.n_resamples:
             raise UndefinedError("most resamples of the rows cannot give the figure")
         return np.array(values)
+
+    @contextmanager
+    def _silenced(self) -> Iterator[None]:
+        """The filters of `warnings` belong to all threads, so only a metric that is not ours has them changed."""
+        is_ours = str(getattr(self.estimator.func, "__module__", "")).startswith("fivefold.")
+        token = warnings_kept.set([])
+        try:
+            with np.errstate(all="ignore"), nullcontext() if is_ours else warnings.catch_warnings(action="ignore"):
+                yield
+        finally:
+            warnings_kept.reset(token)
 
     def _resamples(self) -> Iterator[Codes]:
         random = np.random.default_rng(self.seed)

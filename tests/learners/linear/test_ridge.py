@@ -128,3 +128,20 @@ def test_a_target_of_one_column_has_scikit_learns_shapes():
     X, Y = np.arange(12.0).reshape(6, 2), np.arange(6.0)[:, None]
     ours, theirs = Ridge().fit(X, Y), linear_model.Ridge().fit(X, Y)
     assert (ours.coef_.shape, ours.intercept_.shape) == (theirs.coef_.shape, theirs.intercept_.shape)
+
+
+@pytest.mark.parametrize("shape", [(1200, 1000), (1000, 1200)])
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_direct_method_is_not_begun_without_the_time_for_it(shape, positive):
+    X, y, _ = data(*shape)
+    with deadline.within(0):
+        ridge, plain = Ridge(positive=positive).fit(X, y), LinearRegression(positive=positive).fit(X, y)
+    assert ridge.n_iter_.tolist() == [1] and not hasattr(plain, "rank_")
+    assert ridge.score(X, y) > 0 and plain.score(X, y) > 0
+
+
+def test_a_small_problem_is_solved_exactly_however_late():
+    X, y, _ = data(60, 5)
+    with deadline.within(0):
+        late = Ridge().fit(X, y)
+    assert_array_equal(late.coef_, Ridge().fit(X, y).coef_)

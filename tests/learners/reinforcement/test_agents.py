@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -203,3 +204,36 @@ def test_without_a_discount_the_policy_earns_the_values(options):
 def test_no_listed_action_is_passed_over():
     with pytest.raises(ff.InputError, match="more actions"):
         ff.ValueIteration().fit([[[(1, 1, 0, False)]], [[(1, 1, 0, True)], [(1, 1, 9, True)]]])
+
+
+def in_the_old_style(**changes):
+    env = gym.make("CartPole-v1").unwrapped
+    parts = {name: getattr(env, name) for name in ("reset", "step", "observation_space", "action_space")}
+    return SimpleNamespace(**parts | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"reset": lambda: np.zeros(4)}, "reset must take a seed"),
+        ({"reset": lambda seed=None: np.zeros(4)}, r"reset must return \(state, info\)"),
+        ({"step": lambda action: (np.zeros(4), 1.0, True, {})}, "step must return"),
+        ({"action_space": SimpleNamespace(n=2, shape=())}, "those of gymnasium.spaces"),
+    ],
+)
+def test_an_environment_of_the_old_gym_is_named(changes, words):
+    agent = ff.QLearning(random_state=0).fit(in_the_old_style(), 1)
+    for call in (agent.evaluate, ff.Sarsa().fit, ff.TDPrediction().fit):
+        with pytest.raises(ff.InputError, match=words):
+            call(in_the_old_style(**changes), 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_outdated_name_gives_the_error_alone():
+    with pytest.raises(ff.InputError, match="FrozenLake-v1"):
+        ff.QLearning().fit("FrozenLake-v0")
+
+
+def test_the_seed_of_an_evaluation_is_checked():
+    with pytest.raises(ff.InputError, match="random_state must be"):
+        ff.ValueIteration().fit("FrozenLake-v1").evaluate("FrozenLake-v1", random_state=np.random.default_rng(0))

@@ -156,3 +156,9 @@ def test_self_training_knows_the_columns_of_any_base():
     base = make_pipeline(StandardScaler(), ff.LogisticRegression())
     model = ff.SelfTrainingClassifier(base).fit(pd.DataFrame(MOONS, columns=["a", "b"]), FEW)
     assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["a", "b"])
+
+
+def test_self_training_takes_dicts_and_lazy_frames():
+    frame, expected = pl.DataFrame(MOONS, ["a", "b"]), ff.SelfTrainingClassifier().fit(MOONS, FEW).predict_proba(MOONS)
+    for rows in (frame.to_dicts(), frame.to_dict(as_series=False), frame.lazy()):
+        assert_array_equal(ff.SelfTrainingClassifier().fit(rows, FEW).predict_proba(rows), expected)

@@ -62,3 +62,32 @@ def test_emotions(shared_data, kind):
     predicted = kind(random_state=0).fit(train[:, :72], train[:, 72:]).predict(test[:, :72])
     assert ff.metrics.hamming_loss(test[:, 72:], predicted) <= 0.21
     assert ff.metrics.f1_score(test[:, 72:], predicted, average="micro") >= 0.66
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        *(({"cv": cv}, "cv must be") for cv in (1, 0, True, 2.5, "five")),
+        ({"cv": 201}, "cannot cross-validate"),
+        ({"cv": []}, "no splits"),
+        ({"order": [None, 1, 2]}, "order must be"),
+    ],
+)
+def test_a_chains_bad_settings_are_named(settings, words):
+    with pytest.raises(ff.InputError, match=words):
+        ff.ClassifierChain(LINE, **settings).fit(X, Y)
+
+
+def test_a_score_needs_labels_for_each_row():
+    with pytest.raises(ff.InputError, match="200 rows, but y has 199"):
+        ff.BinaryRelevance(LINE).fit(X, Y).score(X, Y[1:])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ff.BinaryRelevance(LINE), ff.ClassifierChain(LINE, cv=2, random_state=0), ff.MultiOutputRegressor(ff.Ridge())],
+)
+def test_dicts_and_lazy_frames_are_tables(model):
+    frame, expected = pl.DataFrame(X, ["a", "b", "c"]), model.fit(X, Y).predict(X)
+    for rows in (frame.to_dicts(), frame.to_dict(as_series=False), frame.lazy()):
+        assert_array_equal(model.fit(rows, Y).predict(rows), expected)

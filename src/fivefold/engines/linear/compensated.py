@@ -55,6 +55,7 @@ def _two_product(a: Any, b: Any) -> Any:
 
 @kernel
 def _multiply(X: Float64Matrix, centre: Float64s, factors: Float64Matrix, products: Float64Matrix) -> None:
+    """Overwrites `products` with (X - centre) times the transpose of `factors`."""
     for row in range(len(X)):
         for output in range(len(factors)):
             total = tail = 0.0

@@ -144,7 +144,7 @@ def _sweep_residuals(
     weights: Float64s,
     targets: Float64s,
 ) -> float:
-    """Empty `targets` stand for zeros."""
+    """Returns Σ w r² over these rows, and adds Σ w r a to `sums`. Empty `targets` stand for zeros."""
     squares = zeros = simd.splat(0.0, CHUNK)
     for first in range(start, stop, CHUNK):
         score_chunk(rows, first, coefficients, scratch)
@@ -161,6 +161,7 @@ def _sweep_residuals(
 def _sweep_moments(
     rows: Rows, start: int, stop: int, _unused: Float64Matrix, scratch: Scratch, sums: Float64Matrix, weights: Float64s
 ) -> float:
+    """Adds Σ w a and Σ w a² over these rows to the two rows of `sums`."""
     for row in range(start, stop):
         weight = weights[row]
         if len(rows.starts):

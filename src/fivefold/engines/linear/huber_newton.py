@@ -162,6 +162,7 @@ def _unlikeness(design: Design) -> float:
 def _write_scores(
     rows: Rows, start: int, stop: int, point: Float64Matrix, scratch: Scratch, _unused: Float64Matrix, scores: Float64s
 ) -> float:
+    """For `Design.sweep`: overwrites the `scores` of these rows, and sums nothing."""
     for first in range(start, stop, CHUNK):
         score_chunk(rows, first, point, scratch)
         simd.store(scores, first, simd.load(scratch.scores[0], 0, CHUNK))

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from fivefold.core import deadline
 from fivefold.engines.linear import triangle
 from fivefold.engines.linear.design import Array, Design, padded
-from fivefold.engines.linear.gram import gram
+from fivefold.engines.linear.gram import gram, gram_cost
 from fivefold.engines.linear.preconditioners import diagonal_inverse
 from fivefold.engines.optimize import cholesky, conjugate_gradient, l1_quadratic
 
@@ -24,6 +25,9 @@ _MOST_DENSIFIED_CELLS = 2**23
 _WORST_UNREFINED = 1e7
 _WORST_REFINED = 1e12
 _REFINEMENTS = 2
+_WORK_OF_A_SECOND = 2e9  # in the units of `gram_cost`, on one modest core
+_NEGLIGIBLE_SECONDS = 0.05
+_HOUSEHOLDER_OVER_GRAM = 10
 
 
 class Iterated(NamedTuple):
@@ -54,6 +58,20 @@ class LeastSquares:
         cells = min(n_rows, n_columns) * n_columns
         is_small = cells <= _MOST_DENSIFIED_CELLS and cells * n_rows <= _MOST_DENSIFIED_WORK
         return is_small or not self.design.is_sparse
+
+    @property
+    def has_time_for_gram(self) -> bool:
+        """Of the columns, or of the rows if they are fewer; and for its Cholesky factor."""
+        n_rows, side = self.design.n_rows, min(self.design.X.shape)
+        return _has_time_for((self._dense_gram_cost if self.is_wide else gram_cost(self.design, n_rows)) + side**3 / 24)
+
+    @property
+    def has_time_for_householder(self) -> bool:
+        return _has_time_for(_HOUSEHOLDER_OVER_GRAM * self._dense_gram_cost)
+
+    @property
+    def _dense_gram_cost(self) -> float:
+        return max(self.design.X.shape) * min(self.design.X.shape) ** 2 / 8
 
     def padded_weights(self) -> Array:
         return padded(np.ones(self.design.n_rows) if self.weights is None else self.weights)
@@ -177,6 +195,11 @@ class LeastSquares:
         result = np.ascontiguousarray(self.design.unshifted(coefficients))
         result[:, -1] += self.y_shift
         return result
+
+
+def _has_time_for(work: float) -> bool:
+    """Nothing can stop a direct method once it has begun, whereas an iterative one stops at the deadline."""
+    return work / _WORK_OF_A_SECOND <= max(deadline.remaining(), _NEGLIGIBLE_SECONDS)
 
 
 def _groups(alphas: Array) -> Iterator[tuple[float, NDArray[np.bool_]]]:

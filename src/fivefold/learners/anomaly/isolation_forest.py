@@ -34,7 +34,8 @@ class IsolationForest(OutlierMixin, Unsupervised):
     """Scores each row by how soon random cuts set it apart.
 
     Each tree has `max_samples` rows and `max_features` columns, as counts or shares. `contamination` is the share of
-    training rows that `predict` calls anomalies, or "auto" for those whose score s is above 0.5.
+    training rows that `predict` calls anomalies, or "auto" for those that score below -0.5.
+    `categorical_features` lists the columns of codes to read as categories, as text always is.
 
     Fitted: `max_samples_`, and `offset_`, the value of `score_samples` below which a row is an anomaly.
     """
@@ -87,7 +88,7 @@ class IsolationForest(OutlierMixin, Unsupervised):
         return self
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """−s, so that lower is odder."""
+        """Each row's score, from -1 to 0: lower is odder."""
         X = self._prediction_data(X)
         return self._scores(self._predictor, X)
 

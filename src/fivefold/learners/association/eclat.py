@@ -59,10 +59,8 @@ def mine(baskets: Baskets, min_support: float, max_length: int | None, most: int
     longest, deepest = min(max_length or _DEEPEST, _DEEPEST), min((most + 1).bit_length() - 1, _DEEPEST - 1)
 
     def search(thread: int) -> list[NDArray[np.int64]]:
-        room, parts = (
-            _Room(np.zeros(len(frequent), np.int64), np.empty(2**16, np.int64), np.empty((2**14, 3), np.int64)),
-            [],
-        )
+        room = _Room(np.zeros(len(frequent), np.int64), np.empty(2**16, np.int64), np.empty((2**14, 3), np.int64))
+        parts = []
         while sum(totals) <= most and (rank := next(tickets)) < len(frequent):
             while (count := _search(index, rank, least, longest, deepest, room)) < 0:
                 if count == _OUT_OF_WORDS:

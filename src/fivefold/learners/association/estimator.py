@@ -15,9 +15,12 @@ from fivefold.learners.association.suggestions import Suggestions
 
 
 class AssociationRules(Unsupervised):
-    """Mines baskets as `frequent_itemsets` and `association_rules` do, with their parameters.
+    """Mines baskets for rules, and suggests what a basket lacks.
 
-    Fitted: `itemsets_` and `rules_`, as their frames; and `n_baskets_`.
+    `min_support`, `max_length` and `max_itemsets` are as in `frequent_itemsets`; `min_confidence`, `min_lift`,
+    `max_consequent` and `max_rules` as in `association_rules`.
+
+    Fitted: `itemsets_`, `rules_` and `n_baskets_`.
     """
 
     _rules: ClassVar = RULES
@@ -38,7 +41,7 @@ class AssociationRules(Unsupervised):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` is the baskets. `y` is ignored."""
+        """Mine the baskets `X`, in any form that `frequent_itemsets` takes. `y` is ignored."""
         self._forget_fit()
         self._check_parameters()
         baskets = require_baskets(as_baskets(X, {}))
@@ -55,11 +58,13 @@ class AssociationRules(Unsupervised):
 
     @property
     def itemsets_(self) -> Any:
+        """The frame that `frequent_itemsets` gives."""
         self._require_fitted()
         return itemsets_frame(self._predictor.itemsets)
 
     @property
     def rules_(self) -> Any:
+        """The frame that `association_rules` gives."""
         self._require_fitted()
         return rules_frame(self._predictor.itemsets, self._predictor.rules)
 

@@ -33,9 +33,11 @@ def frequent_itemsets(
     """The sets of items that at least the share `min_support` of the baskets hold, the commonest first.
 
     `baskets` is a list of lists of items, a matrix of 0 and 1, or a file or frame: a basket a line, (order, item)
-    pairs, or a table with a column for each item. `layout="lines"`, `"pairs"` or `"table"` says which, `order=` and
-    `item=` name the columns of pairs, and the options of `read_table` apply. Returns a polars frame of `items` and
-    `support`. More than `max_itemsets` is an error.
+    pairs, or a table with a column for each item. Of the `reading` options, `layout="lines"`, `"pairs"` or `"table"`
+    says which, `order` and `item` name the columns of pairs, and the rest are those of `read_table`.
+
+    Returns a polars frame of `items` and `support`. A set has at most `max_length` items. More sets than `max_itemsets`
+    are an error.
     """
     check_settings(min_support=min_support, max_length=max_length, max_itemsets=max_itemsets)
     return itemsets_frame(_mined(baskets, min_support, max_length, max_itemsets, reading))
@@ -55,9 +57,13 @@ def association_rules(
 ) -> Any:
     """The rules "who has the `antecedent` also has the `consequent`", the highest lift first.
 
-    `itemsets` is what `frequent_itemsets` returned; or baskets, which are mined first with its options. A consequent
-    has at most `max_consequent` items. Returns a polars frame of `antecedent`, `consequent`, `support`, `confidence`,
-    `lift` and `leverage`. More than `max_rules` is an error.
+    `itemsets` is what `frequent_itemsets` returned; or baskets, which it mines first, with `min_support`, `max_length`,
+    `max_itemsets` and the `reading` options. A rule must hold in the share `min_confidence` of the baskets that have
+    its antecedent, which must make the consequent at least `min_lift` times as likely. A consequent has at most
+    `max_consequent` items.
+
+    Returns a polars frame of `antecedent`, `consequent`, `support`, `confidence`, `lift` and `leverage`. More rules
+    than `max_rules` are an error.
     """
     support = 0.01 if min_support is None else min_support
     check_settings(min_confidence=min_confidence, min_lift=min_lift, max_consequent=max_consequent, max_rules=max_rules)

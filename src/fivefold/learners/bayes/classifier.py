@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from fivefold.base import targets, validation
@@ -138,7 +137,7 @@ class IncrementalClassifier(BayesClassifier):
             raise InputError("classes must be passed on the first call to partial_fit")
         else:
             data = self._first_batch(X, y, sample_weight)
-            data, self.classes_ = data._replace(y=_places(self.classes_, listed)[data.y]), listed
+            data, self.classes_ = data._replace(y=targets.places_among(self.classes_, listed)[data.y]), listed
         self._learn(_weighted(data))
         return self
 
@@ -150,7 +149,7 @@ class IncrementalClassifier(BayesClassifier):
         labels, indices = targets.as_classes(y, X.shape[0])
         categorical = np.array(self._schema.categorical if self._schema else [False] * X.shape[1])
         weights = targets.as_weights(sample_weight, X.shape[0])
-        return TrainingData(X, _places(labels, self.classes_)[indices], weights, categorical)
+        return TrainingData(X, targets.places_among(labels, self.classes_)[indices], weights, categorical)
 
 
 def _weighted(data: TrainingData) -> TrainingData:
@@ -161,13 +160,6 @@ def _weighted(data: TrainingData) -> TrainingData:
         return data
     kept = np.flatnonzero(data.weights)
     return TrainingData(data.X[kept], data.y[kept], data.weights[kept], data.categorical)
-
-
-def _places(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels.tolist() if label not in places]:
-        raise InputError(f"y holds {list_some(unknown)}, which the first call to partial_fit did not list in classes")
-    return np.array([places[label] for label in labels.tolist()], np.int32)
 
 
 def _with_new_categories(schema: Schema, table: Table) -> Schema:

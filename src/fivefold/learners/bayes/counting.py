@@ -64,6 +64,7 @@ class Coded(NamedTuple):
 
 @kernel
 def _tally(keys: Int32s, codes: Int32s, width: int, weights: Float64s, counts: Float64s) -> None:
+    """Overwrites `counts`, a flat (keys, width) table, with the weight of each pair of a key and a code."""
     for cell in range(len(counts)):
         counts[cell] = 0.0
     whole = len(keys) - len(keys) % 4

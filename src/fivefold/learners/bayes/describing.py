@@ -1,7 +1,6 @@
 """A fitted classifier as a table of text, with a column for each class."""
 
 import math
-import unicodedata
 from itertools import pairwise
 from typing import Any
 
@@ -49,14 +48,10 @@ def lines(names: Any, probabilities: Array, most: int | None = None) -> list[lis
 
 
 def aligned(rows: list[list[str]]) -> str:
-    widths = [max(_width(row[at]) for row in rows if len(row) > max(at, 1)) for at in range(len(rows[0]))]
+    widths = [max(cells.display_width(row[at]) for row in rows if len(row) > max(at, 1)) for at in range(len(rows[0]))]
 
     def line(row: list[str]) -> str:
-        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        pads = [" " * (width - cells.display_width(cell)) for cell, width in zip(row, widths, strict=False)]
         return "  ".join([row[0] + pads[0], *(pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True))])
 
     return "\n".join(line(row).rstrip() for row in rows)
-
-
-def _width(text: str) -> int:
-    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)

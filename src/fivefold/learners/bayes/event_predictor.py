@@ -94,6 +94,7 @@ def _add_products(events: Events, slopes: Array, scores: Array) -> None:
 
 @kernel
 def _read(cells: Floats, threshold: float, values: Float64s) -> int:
+    """Overwrites `values` as `Events.read` describes; a NaN threshold is none. Returns how many cells are missing."""
     n_missing = 0
     for at in range(len(cells)):
         cell = np.float64(cells[at])
@@ -108,6 +109,7 @@ def _read(cells: Floats, threshold: float, values: Float64s) -> int:
 def _add_by_class(
     values: Float64s, starts: Int64s, columns: Int32s, y: Int32s, weights: Float64s, counts: Float64Matrix
 ) -> None:
+    """Adds each row's weighted events to its class's row of `counts`, which is (classes, inputs)."""
     for row in range(len(y)):
         own, weight = counts[y[row]], weights[row]
         if len(starts):
@@ -120,6 +122,7 @@ def _add_by_class(
 
 @kernel
 def _add_dense_products(values: Float64Matrix, slopes: Float64Matrix, scores: Float64Matrix) -> None:
+    """`slopes` is (classes, inputs). Adds to `scores`, which is (rows, classes)."""
     whole, last = values.shape[1] - values.shape[1] % _LANES, len(slopes) - 1
     for row in range(len(scores)):
         for label in range(0, len(slopes), 2):  # two sums at once hide the latency of each

@@ -65,6 +65,7 @@ def _add_deviations(
     sums: Float64Matrix,
     squares: Float64Matrix,
 ) -> None:
+    """Adds Σ w, Σ w d and Σ w d², for deviations d from the `centres`, to the last three: each (classes, columns)."""
     for row in range(len(X)):
         label, weight = y[row], weights[row]
         for column in range(X.shape[1]):

@@ -174,7 +174,10 @@ class GaussianNB(_Naive):
 
 
 class NaiveBayes(_Naive):
-    """Naive Bayes for a table as it is. Text, true-or-false columns and `categorical_features` are categories."""
+    """Naive Bayes for a table as it is. Text, true-or-false columns and `categorical_features` are categories.
+
+    `alpha`, `fit_prior`, `class_prior` and `missing` are as in `CategoricalNB`, and `var_smoothing` as in `GaussianNB`.
+    """
 
     def __init__(
         self,
@@ -195,7 +198,11 @@ class NaiveBayes(_Naive):
 
 
 class CategoricalNB(_Naive):
-    """Naive Bayes for categories: text, or codes from 0 up. In `categorical_features`, any number is a label."""
+    """Naive Bayes for categories: text, or codes from 0 up. In `categorical_features`, any number is a label.
+
+    `alpha` is added to each count. With `missing="informative"` a gap is evidence in a column that had gaps in
+    training; with "ignore" it never is.
+    """
 
     _rules: ClassVar = {
         "min_categories": NONE

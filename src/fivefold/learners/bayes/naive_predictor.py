@@ -63,6 +63,7 @@ def _add_densities(
     log_gaps: Float64Matrix,
     scores: Float64Matrix,
 ) -> None:
+    """The tables are (classes, inputs). Adds each row's log density to `scores`, which is (rows, classes)."""
     for row in range(len(X)):
         for label in range(len(means)):
             sums = simd.splat(0.0, _LANES)

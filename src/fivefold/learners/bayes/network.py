@@ -41,10 +41,11 @@ def _are_pairs(edges: Any) -> bool:
 
 
 class BayesianNetwork(Estimator):
-    """Every column is a variable, and each of its values a state.
+    """The joint distribution of a table of categories: every column is a variable, and each of its values a state.
 
-    `edges` lists (parent, child) pairs; with `None` they are learnt. `max_sweeps=0` stops after the first climb.
-    `alpha` is added to each count. A query that needs more than `max_megabytes` is refused.
+    `edges` lists (parent, child) pairs. With `None` they are learnt, up to `max_parents` for each variable, by a hill
+    climb and then up to `max_sweeps` rounds of turning edges and climbing again. `alpha` is added to each count. A
+    query that needs more than `max_megabytes` is refused.
     """
 
     _rules: ClassVar = {
@@ -87,7 +88,7 @@ class BayesianNetwork(Estimator):
         return network.set_params(edges=network.edges_)
 
     def write_bif(self, path: str | os.PathLike[str]) -> None:
-        """In UTF-8, with every digit. States become text."""
+        """Write the network to a BIF file, in UTF-8 and with every digit. States become text."""
         _PATH.check("path", path)
         text = bif.to_text(self._graph)
         with _files().replacing(path) as file:
@@ -120,11 +121,13 @@ class BayesianNetwork(Estimator):
 
     @property
     def parents_(self) -> dict[str, list[str]]:
+        """Each variable's parents, by name."""
         names = self._graph.names
         return {name: [names[one] for one in parents] for name, parents in zip(names, self._graph.parents, strict=True)}
 
     @property
     def states_(self) -> dict[str, list[Any]]:
+        """Each variable's states, in the order of its axis in `tables_`."""
         return dict(zip(self._graph.names, map(list, self._graph.states), strict=True))
 
     @property
@@ -133,7 +136,10 @@ class BayesianNetwork(Estimator):
         return dict(zip(self._graph.names, map(np.array, self._graph.tables), strict=True))
 
     def query(self, variables: Any, evidence: Mapping[str, Any] | None = None) -> dict[Any, float]:
-        """P(variables | evidence): by state for one name, and by tuple of states for a list of names."""
+        """The probability of each state of the `variables`, given the `evidence`: a dict of states by name.
+
+        The answer goes by state for one name, and by tuple of states for a list of names.
+        """
         graph, observed, is_joint = self._graph, self._observed(evidence), isinstance(variables, list | tuple)
         asked = [_number_of(name, graph.names, self._schema.named) for name in (variables if is_joint else [variables])]
         if not asked or len(set(asked)) < len(asked):
@@ -155,7 +161,7 @@ class BayesianNetwork(Estimator):
         return dict(zip(product(*states) if is_joint else states[0], chances, strict=True))
 
     def probability(self, evidence: Mapping[str, Any]) -> float:
-        """P(evidence), which is 0 if it is impossible."""
+        """The probability of the `evidence`, a dict of states by name; 0 if it is impossible."""
         return min(1.0, math.exp(log_joint(self._graph, [], self._observed(evidence), self.max_megabytes)))
 
     def score_samples(self, X: Any) -> Array:
@@ -173,7 +179,7 @@ class BayesianNetwork(Estimator):
         return float(self.score_samples(X).mean())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """Independent rows from the network, as a polars frame."""
+        """`n_samples` independent rows from the network, as a polars frame."""
         import polars as pl
 
         graph = self._graph

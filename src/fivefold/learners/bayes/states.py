@@ -85,6 +85,7 @@ def _state(cell: Any, reading: int, marks: Any) -> Any:
 def _encode(
     X: FloatMatrix, columns: Int64s, readings: Int64s, starts: Int64s, marks: Float64s, first: int, codes: Int32Matrix
 ) -> None:
+    """Writes the states of X to `codes`, which is (columns, rows), from the row `first` on."""
     for index in range(len(columns)):
         own, column, reading = marks[starts[index] : starts[index + 1]], columns[index], readings[index]
         for row in range(len(X)):

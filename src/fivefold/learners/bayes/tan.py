@@ -31,7 +31,13 @@ _DIGITS = 12  # of the information in a row; closer edges tie
 
 
 class TANClassifier(BayesClassifier):
-    """Naive Bayes with a tree of dependences. `shrinkage` is the weight, in rows, of the naive table in each line."""
+    """Naive Bayes in which each column also depends on one other. Numbers are cut into intervals.
+
+    `shrinkage` is the weight, in rows, with which each line of a column's table leans to the naive one. `alpha`,
+    `fit_prior`, `class_prior`, `missing` and `categorical_features` are as in `NaiveBayes`.
+
+    Fitted: `classes_`, `edges_`, `class_count_` and `class_log_prior_`.
+    """
 
     _rules: ClassVar = {"shrinkage": real(0)}
     _predictor: TreePredictor

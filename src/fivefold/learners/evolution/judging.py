@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn import config_context, get_config
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 
 from fivefold.base import catalog, targets, validation
+from fivefold.base.wrapping import splits_of
 from fivefold.core.errors import InputError
 
 _MOST_NUMBERED_CLASSES = 20
@@ -57,7 +57,7 @@ class Judge:
         if y.dtype == object and all(isinstance(label, numbers.Real) for label in y.flat):
             y = np.array(y.tolist())  # scikit-learn's scorers take objects only if they are text
         if y.dtype.kind == "f":
-            targets._finite_numbers(y, "y")
+            targets.finite_numbers(y, "y")
         elif y.dtype == object and y.ndim == 1:
             targets.as_classes(y, len(y))  # raises if a label is missing
         estimator = default_tree(_holds_classes(y)) if estimator is None else clone(estimator)
@@ -66,11 +66,9 @@ class Judge:
         estimator.set_params(**{name: ours[last] for name, last in unset.items() if last in ours})
         try:
             scorer = check_scoring(estimator, scoring)
-            self.folds = list(check_cv(cv, y, classifier=is_classifier(estimator)).split(X, y, groups))
         except (TypeError, ValueError) as error:
             raise InputError(f"cannot cross-validate: {' '.join(str(error).split())}") from None
-        if not self.folds:
-            raise InputError("cv gave no splits; pass a number, a splitter or a list")
+        self.folds = splits_of(cv, X, y, groups, stratified=is_classifier(estimator))
         self.estimator, self.X, self.y, self.scorer = estimator, X, y, _own_score if scoring is None else scorer
         listed = estimator.get_params().get("categorical_features")
         is_list = np.ndim(listed) == 1

@@ -24,6 +24,7 @@ from sklearn.utils import check_array, get_tags
 from fivefold.base import validation
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, Rule, real, seed_from, whole
+from fivefold.base.wrapping import CV, ESTIMATOR, as_rows
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map, thread_count
@@ -37,16 +38,23 @@ _TOURNAMENT = 3
 
 
 class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
-    """Keeps the columns on which `estimator` does best in cross-validation. By default that is a decision tree."""
+    """Keeps the columns on which `estimator`, by default a decision tree, does best in cross-validation.
+
+    `scoring` and `cv` are as in `cross_val_score`. `parsimony` is the score that all the columns together must be
+    worth, and `max_features` the most to keep. It breeds `population_size` sets of columns for `max_iter` generations,
+    or until `n_iter_no_change` have brought nothing better, or for `max_time` seconds.
+
+    Fitted: `support_`, `n_features_`, `best_score_`, `n_iter_`, and `history_`: figures for each generation.
+    """
 
     _rules: ClassVar = {
-        "estimator": NONE | Rule("an estimator", lambda v: hasattr(v, "get_params") and not isinstance(v, type)),
+        "estimator": NONE | ESTIMATOR,
         "scoring": NONE
         | Rule(
             "the name of a scikit-learn scorer", lambda value: isinstance(value, str) and value in get_scorer_names()
         )
         | Rule("a function of an estimator, X and y", callable),
-        "cv": whole(2) | Rule("a splitter or a list of splits", lambda v: not np.isscalar(v) and v is not None),
+        "cv": CV,
         "parsimony": real(0),
         "max_features": NONE | whole(1),
         "population_size": whole(4, 100_000),
@@ -172,10 +180,7 @@ class GeneticFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
 
 def _indexable(X: Any) -> Any:
     """A frame, an array or a CSR matrix. Its cells are for the estimator to judge."""
-    if validation.framed(X) is not X:  # a lazy frame, a dict or a list of dicts
-        import polars as pl
-
-        X = X.collect() if hasattr(X, "collect") else pl.DataFrame(X, strict=False, infer_schema_length=None)
+    X = as_rows(X)
     if validation.is_frame(X) and hasattr(X, "shape") and all(X.shape):
         return X
     if isinstance(X, list) and np.asarray(X, object).ndim == 2 and np.asarray(X).dtype.kind in "US":

@@ -22,6 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base.estimator import Classifier, Estimator, Regressor
 from fivefold.base.parameters import NONE, Rule, real, seed_from, whole
+from fivefold.base.targets import name_of, require_two_classes
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
@@ -154,18 +155,26 @@ def _standardised(y: NDArray[np.float64], shares: NDArray[np.float64]) -> tuple[
 
 
 class SymbolicRegressor(_Symbolic, Regressor):
-    """A formula for a number. `formula_` is its text, and `front_` lists the best of each size with its RMSE."""
+    """A formula for a number, found by genetic programming.
+
+    `functions` lists those that it may use; by default all of "add", "sub", "mul", "div", "square", "cube", "sqrt",
+    "exp", "log", "sin" and "cos". `max_size` is its most nodes, and `parsimony` scales the penalty for each. It breeds
+    `population_size` formulas on up to `max_samples` rows, for at most `max_iter` generations and `max_time` seconds.
+    It stops after `n_iter_no_change` generations without progress, or more if the fit is close.
+
+    Fitted: `formula_`, as text; `front_`, the best formula of each size with its error; `loss_curve_` and `n_iter_`.
+    """
 
     _logistic = False
     _target_name = "y"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for the formula."""
         data = self._training_data(X, y, sample_weight)
         if np.abs(data.y).max() > _LARGEST_TARGET:
             raise InputError(f"y holds numbers beyond {_LARGEST_TARGET:g}; divide it by a constant")
         rows = distinct_rows(data.X, data.y, data.weights)
-        name = getattr(y, "name", None)
-        self._target_name = str(name) if isinstance(name, str) and name else "y"
+        self._target_name = name_of(y) or "y"
         self._evolve(rows, [rows.y])
         return self
 
@@ -176,16 +185,17 @@ class SymbolicRegressor(_Symbolic, Regressor):
 class SymbolicClassifier(_Symbolic, Classifier):
     """A formula for the log odds of the second class; or, with more classes, of each against the rest.
 
-    Then `formula_` and `front_` are dicts by label, and the classes' probabilities are scaled to sum to 1.
+    Then `formula_` and `front_` are dicts by label, and the classes' probabilities are scaled to sum to 1. The
+    parameters are those of `SymbolicRegressor`.
     """
 
     _logistic = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for the formula; with more than two classes, for each one's."""
         data = self._training_data(X, y, sample_weight)
+        require_two_classes(self.classes_, type(self).__name__)
         n_classes = len(self.classes_)
-        if n_classes < 2:
-            raise InputError("y has only one class; SymbolicClassifier needs rows of at least two")
         rows = distinct_rows(data.X, data.y, data.weights)
         self._evolve(rows, [np.where(rows.y == label, 1.0, -1.0) for label in range(n_classes == 2, n_classes)])
         return self

@@ -14,7 +14,7 @@ LEARNERS = (
         inputs=("sparse",),
         exports=True,
         rank=90,
-        most_columns=500,  # the solve grows with their square, and no deadline stops it
+        most_columns=500,  # the solve grows with their square
     ),
     Learner(
         estimator="Ridge",

@@ -59,6 +59,7 @@ class ElasticNet(LeastSquaresModel):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients for each column of `y`; with `warm_start`, from those of the last fit."""
         earlier = vars(self).get("_predictor")
         data = self._training_data(X, y, sample_weight, check_finite=False)
         targets = data.y.reshape(len(data.y), -1).T

@@ -43,6 +43,7 @@ class HuberRegressor(LinearModel, Regressor):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients and the scale; with `warm_start`, from the coefficients of the last fit."""
         earlier = vars(self).get("_predictor")
         data = self._training_data(X, y, sample_weight, check_finite=False)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights

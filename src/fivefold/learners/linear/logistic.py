@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base import targets
 from fivefold.base.estimator import is_in_shards
 from fivefold.base.parameters import FLAG, NONE, one_of, real, whole
 from fivefold.core.errors import InputError
@@ -66,28 +67,15 @@ class LogisticRegression(LinearClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients; with `warm_start`, from those of the last fit."""
         if is_in_shards(X):
             return self._fit_in_shards(X, y, sample_weight)
         earlier = vars(self).get("_predictor")
         data = self._training_data(X, y, sample_weight, check_finite=self.max_iter == 0)
-        if len(self.classes_) < 2:
-            raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; LogisticRegression needs two")
+        targets.require_two_classes(self.classes_, type(self).__name__)
         data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         # Dividing the objective by C Σ w makes the loss a mean, so that `tol` means the same for any number of rows.

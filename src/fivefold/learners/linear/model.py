@@ -29,6 +29,7 @@ class LinearModel(Estimator):
 
     @property
     def coef_(self) -> Array:
+        """The weight of each column. Assigning to it changes the predictions."""
         self._require_fitted()
         return self._predictor.slopes[0] if self._has_flat_coef() else self._predictor.slopes
 
@@ -38,6 +39,7 @@ class LinearModel(Estimator):
 
     @property
     def intercept_(self) -> Any:
+        """The score of a row of zeros. Assigning to it changes the predictions."""
         self._require_fitted()
         is_scalar = self._has_flat_coef() and not self._column_target
         return self._predictor.intercepts[0] if is_scalar else self._predictor.intercepts

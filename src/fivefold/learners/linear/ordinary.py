@@ -1,8 +1,9 @@
 """Ordinary least squares (Legendre, 1805): minimise Σ w (y - x·β - b)², by the shortest β if several do.
 
 X is reduced to a triangle in O(n p²): by Cholesky if it is large and well conditioned, otherwise by QR. The solution is
-then refined against its residuals (Björck, 1967). A sparse X too large for both gets conjugate gradients.
-Unlike scikit-learn's, the rank is that of the scaled columns, so it does not depend on their units or on `tol`.
+then refined against its residuals (Björck, 1967). Conjugate gradients take over where X is sparse and too large for
+both, or where a deadline leaves too little time. Unlike scikit-learn's, the rank is that of the scaled columns, so it
+does not depend on their units or on `tol`.
 """
 
 from collections.abc import Callable
@@ -45,13 +46,10 @@ class LinearRegression(LeastSquaresModel):
         n_jobs: int | None = None,
         positive: bool = False,
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients for each column of `y`."""
         if is_in_shards(X):
             return self._fit_in_shards(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight, check_finite=False)
@@ -81,7 +79,7 @@ class LinearRegression(LeastSquaresModel):
         real(0, 1, "()").check("level", level)
         whole(0, self._predictor.n_outputs - 1).check("target", target)
         if self._uncertainty is None:
-            raise InputError("there is no summary with positive=True, or for a sparse X too large to factorise")
+            raise InputError("there is no summary with positive=True, or for an X too large to factorise")
         names = vars(self).get("feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)])
         estimates = np.append(self._predictor.slopes[target], self._predictor.intercepts[target])
         return self._uncertainty.summary(list(names), estimates, target, level)
@@ -102,7 +100,7 @@ class LinearRegression(LeastSquaresModel):
 
     def _iterate(self, problem: LeastSquares) -> Array:
         alphas = np.zeros(problem.Y.shape[1])
-        if self.positive and problem.affords_gram:
+        if self.positive and problem.affords_gram and problem.has_time_for_gram:
             return problem.nonnegative_by_gram(alphas)
         solve = problem.nonnegative_by_products if self.positive else problem.by_conjugate_gradients
         coefficients, _, converged = solve(alphas, self.tol, self._default_step_limit(problem.design))
@@ -126,13 +124,13 @@ def _is_small(problem: LeastSquares) -> bool:
 
 def _reduce(problem: LeastSquares) -> triangle.Triangle | None:
     data = problem.design, problem.Y, problem.weights
-    if problem.affords_gram and not problem.is_wide and not _is_small(problem):
+    if problem.affords_gram and problem.has_time_for_gram and not problem.is_wide and not _is_small(problem):
         try:
             if reduced := triangle.by_gram(*data):
                 return reduced
         except FloatingPointError:  # perhaps only the squares overflow, and QR takes none
             pass
-    return triangle.by_householder(*data) if problem.affords_dense else None
+    return triangle.by_householder(*data) if problem.affords_dense and problem.has_time_for_householder else None
 
 
 def _polished(problem: LeastSquares, reduced: triangle.Triangle, inverse: triangle.Inverse) -> triangle.Inverse:

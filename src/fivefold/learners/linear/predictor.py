@@ -75,12 +75,13 @@ class LinearPredictor(Predictor):
         if self.link == "identity":
             return scores
         probabilities = np.empty((len(scores), self.n_outputs))
-        _softmax(scores, probabilities)
+        softmax(scores, probabilities)
         return probabilities
 
 
 @kernel
 def _dense_scores(X: FloatMatrix, slopes: Float64Matrix, intercepts: Float64s, scores: Float64Matrix) -> None:
+    """`slopes` is (outputs, columns). Overwrites `scores`, which is (rows, outputs)."""
     whole = X.shape[1] - X.shape[1] % _LANES
     for row in range(len(X)):
         for output in range(len(slopes)):
@@ -98,6 +99,7 @@ def _dense_scores(X: FloatMatrix, slopes: Float64Matrix, intercepts: Float64s, s
 def _sparse_scores(
     values: Floats, starts: Int64s, columns: Int32s, slopes: Float64Matrix, intercepts: Float64s, scores: Float64Matrix
 ) -> None:
+    """As `_dense_scores`, for the parts of a CSR matrix."""
     for row in range(len(scores)):
         for output in range(len(slopes)):
             score = 0.0
@@ -113,8 +115,8 @@ def _bounded(score: Any) -> Any:
 
 
 @kernel
-def _softmax(scores: Float64Matrix, probabilities: Float64Matrix) -> None:
-    """The sigmoid is the softmax of 0 and its one score."""
+def softmax(scores: Float64Matrix, probabilities: Float64Matrix) -> None:
+    """Overwrites `probabilities`, which is (rows, classes). The sigmoid is the softmax of 0 and its one score."""
     n_classes = probabilities.shape[1]
     implied = n_classes - scores.shape[1]
     for row in range(len(scores)):

@@ -1,8 +1,8 @@
 """Ridge regression (Hoerl and Kennard, 1970): minimise Σ w (y - x·β - b)² + alpha ‖β‖².
 
 Cholesky on the Gram matrix of the columns, or of the rows if they are fewer: max(n, p) min(n, p)² / 2 multiplications.
-QR takes over where that would lose too many digits, and conjugate gradients where X is sparse and wide.
-Unlike scikit-learn's, the method follows from the data, whatever `solver` says.
+QR takes over where that would lose too many digits, and conjugate gradients where X is sparse and wide, or where a
+deadline leaves too little time. Unlike scikit-learn's, the method follows from the data, whatever `solver` says.
 """
 
 from typing import Any, ClassVar, Self
@@ -51,17 +51,10 @@ class Ridge(LeastSquaresModel):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients for each column of `y`."""
         if is_in_shards(X):
             return self._fit_in_shards(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight, check_finite=False)
@@ -81,6 +74,8 @@ class Ridge(LeastSquaresModel):
         return np.broadcast_to(alphas, n_targets)
 
     def _solve_directly(self, problem: LeastSquares, alphas: Array) -> tuple[Array, str] | None:
+        if not problem.has_time_for_gram:
+            return None
         if self.positive:
             return (problem.nonnegative_by_gram(alphas), "active_set") if problem.affords_gram else None
         coefficients = None
@@ -90,7 +85,9 @@ class Ridge(LeastSquaresModel):
             coefficients = problem.by_normal_equations(alphas)
         if coefficients is not None:
             return coefficients, "cholesky"
-        return (problem.by_householder(alphas), "svd") if problem.affords_dense else None
+        if problem.affords_dense and problem.has_time_for_householder:
+            return problem.by_householder(alphas), "svd"
+        return None
 
     def _iterate(self, problem: LeastSquares, alphas: Array) -> tuple[Array, str]:
         solve = problem.nonnegative_by_products if self.positive else problem.by_conjugate_gradients

@@ -1,12 +1,12 @@
 """Inference for least squares: β's covariance is σ² (XᵀWX)⁻¹, and σ² is estimated by Σ w r² / (rows - rank)."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
+from fivefold.base.cells import display_width
 from fivefold.core.step import Step
 from fivefold.engines.linear.design import Array
 from fivefold.engines.linear.least_squares import LeastSquares
@@ -30,7 +30,7 @@ class Summary:
     r_squared: float  # about zero if there is no intercept
 
     def __repr__(self) -> str:
-        width, level = max(map(_width, self.names)), f"{100 * self.level:g}%"
+        width, level = max(map(display_width, self.names)), f"{100 * self.level:g}%"
         titles = ("coefficient", "std error", "t", "p", f"lower {level}", f"upper {level}")
         table = np.column_stack(
             [self.coefficients, self.standard_errors, self.t_values, self.p_values, self.lower, self.upper]
@@ -38,7 +38,7 @@ class Summary:
         lines = [" " * width + "".join(f"{title:>13}" for title in titles)]
         for name, row in zip(self.names, table, strict=True):
             figures = "".join("-".rjust(13) if np.isnan(x) else f"{x:13.5g}" for x in row)
-            lines.append(name + " " * (width - _width(name)) + figures)
+            lines.append(name + " " * (width - display_width(name)) + figures)
         lines.append(
             f"R² {self.r_squared:.4f}; residual standard deviation {self.residual_std:.5g} "
             f"on {self.degrees_of_freedom:,} degrees of freedom"
@@ -46,11 +46,6 @@ class Summary:
         if np.isnan(self.standard_errors).any():
             lines.append("-: cannot be estimated, because the column depends on others or the rows are too few")
         return "\n".join(lines)
-
-
-def _width(text: str) -> int:
-    """In a terminal's cells, of which a Chinese character takes two."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 @dataclass

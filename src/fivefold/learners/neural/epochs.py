@@ -76,7 +76,7 @@ class EpochLearner(Estimator):
         data = self._training_data(X, y, sample_weight)
         if data.y.ndim > 1 and classes.tolist() != self.classes_.tolist():
             raise InputError(f"with a column for each label, classes must be their numbers: {self.classes_.tolist()}")
-        places, self.classes_ = _places(self.classes_, classes), classes
+        places, self.classes_ = targets.places_among(self.classes_, classes), classes
         return data._replace(y=places[data.y])
 
     def _more_data(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
@@ -90,11 +90,4 @@ class EpochLearner(Estimator):
         if not isinstance(self, Classifier):
             return self._encode_target(y, n_rows)
         labels, indices = targets.as_classes(y, n_rows)
-        return _places(labels, self.classes_)[indices]
-
-
-def _places(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels.tolist() if label not in places]:
-        raise InputError(f"y holds {unknown[0]!r}, which is not among the classes that the model began with")
-    return np.array([places[label] for label in labels.tolist()], np.int32)
+        return targets.places_among(labels, self.classes_)[indices]

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fivefold.base.estimator import Classifier, Regressor, TrainingData
 from fivefold.base.parameters import one_of
-from fivefold.base.targets import as_values, target_array
+from fivefold.base.targets import as_values, require_two_classes, target_array
 from fivefold.core.errors import InputError
 from fivefold.learners.neural.multilayer import Multilayer, Output, takes_steps
 
@@ -28,6 +28,7 @@ class MLPClassifier(Multilayer, Classifier):
 
     Beyond scikit-learn's parameters: `dropout` is the share of hidden units silenced for each row in training,
     `weight_decay` shrinks the weights apart from the gradient, and `average=False` keeps the last step's weights.
+    Otherwise the model is their running average: over an epoch, or over as many as `average` says.
 
     Fitted: `classes_`, `coefs_`, `intercepts_`, `n_iter_`, `loss_` and `loss_curve_`. With `early_stopping`, also the
     held-out loss and accuracy of each epoch, `validation_score_` and `validation_scores_`.
@@ -98,8 +99,7 @@ class MLPClassifier(Multilayer, Classifier):
         return flags
 
     def _output(self, data: TrainingData, weights: NDArray[np.float64]) -> Output:
-        if len(self.classes_) < 2:
-            raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; MLPClassifier needs two")
+        require_two_classes(self.classes_, type(self).__name__)
         y = data.y.reshape(len(data.y), -1)
         link: Any = "softmax" if data.y.ndim == 1 and len(self.classes_) > 2 else "logistic"
         n_scores = len(self.classes_) if link == "softmax" else y.shape[1]

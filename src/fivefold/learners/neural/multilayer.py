@@ -30,7 +30,7 @@ from fivefold.learners.neural.epochs import EpochLearner, Progress, Rows
 from fivefold.learners.neural.predictors import Link, NetworkPredictor
 
 _USUAL_BATCH = 200
-MOST_WEIGHTS = 2**28  # a fit holds some eight copies of them
+_MOST_WEIGHTS = 2**28  # a fit holds some eight copies of them
 _LEAST_ADAPTED_RATE = 1e-6
 _LOSSES = {
     "identity": objectives.SQUARED,
@@ -55,6 +55,11 @@ class Output(NamedTuple):
 
 def takes_steps(estimator: Any) -> bool:
     return estimator.solver != "lbfgs"
+
+
+def require_few_weights(sizes: list[int]) -> None:
+    if (n_weights := sum(map(math.prod, pairwise(sizes)))) > _MOST_WEIGHTS:
+        raise InputError(f"layers of {sizes} units make {n_weights:,} weights; the limit is {_MOST_WEIGHTS:,}")
 
 
 class Multilayer(EpochLearner, LayeredModel):
@@ -92,6 +97,7 @@ class Multilayer(EpochLearner, LayeredModel):
         return ("sparse",)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the network from random weights; with `warm_start`, from those of the last fit."""
         return self._learn(self._fit_data(X, y, sample_weight, check_finite=False), is_partial=False)
 
     def _fit_watched(self, X: Any, y: Any, sample_weight: Any, watch: Watch) -> Stages:
@@ -164,8 +170,7 @@ class Multilayer(EpochLearner, LayeredModel):
         """From random weights, or from where the last fit ended."""
         hidden = [int(size) for size in np.ravel(self.hidden_layer_sizes)]
         sizes = [self.n_features_in_, *hidden, len(output.scales)]
-        if (n_weights := sum(map(math.prod, pairwise(sizes)))) > MOST_WEIGHTS:
-            raise InputError(f"layers of {sizes} units make {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
+        require_few_weights(sizes)
         network, earlier = new_network(sizes, self.activation), vars(self).get("_predictor")
         if earlier and (earlier.sizes, earlier.link) != (sizes, output.link):
             raise InputError("a fit cannot go on with other hidden_layer_sizes or another loss; start a new one")

@@ -87,7 +87,7 @@ class Perceptron(EpochLearner, LinearClassifier):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, coef_init: Any = None, intercept_init: Any = None
     ) -> Self:
-        """`coef_init` and `intercept_init` are where to start, if not from zero."""
+        """Learn from the mistakes. `coef_init` and `intercept_init` are where to start, if not from zero."""
         return self._learn(self._fit_data(X, y, sample_weight), False, coef_init, intercept_init)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -105,8 +105,7 @@ class Perceptron(EpochLearner, LinearClassifier):
         return False
 
     def _learn(self, data: TrainingData, is_partial: bool, coef: Any = None, intercept: Any = None) -> Self:
-        if len(self.classes_) < 2:
-            raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; Perceptron needs two")
+        targets.require_two_classes(self.classes_, type(self).__name__)
         data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         table = Table.of(data.X, data.y, np.ones(len(data.y)) if data.weights is None else data.weights)
         positives = range(len(self.classes_)) if len(self.classes_) > 2 else [1]
@@ -211,7 +210,7 @@ class Perceptron(EpochLearner, LinearClassifier):
 def _start_from(name: str, given: Any, weights: NDArray[np.float64]) -> None:
     if given is None:
         return
-    values = targets._finite_numbers(given, name)
+    values = targets.finite_numbers(given, name)
     if values.squeeze().shape != weights.squeeze().shape:
         raise InputError(f"{name} must have shape {weights.shape}, not {values.shape}")
     weights[:] = values.reshape(weights.shape)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fivefold.core.step import Predictor
 from fivefold.engines.neural.forward import scores_of
 from fivefold.engines.neural.network import ACTIVATIONS, Matrix, Network, new_network, packed
-from fivefold.learners.linear.predictor import LinearPredictor, _softmax
+from fivefold.learners.linear.predictor import LinearPredictor, softmax
 
 Link = Literal["identity", "exp", "logistic", "softmax"]
 
@@ -58,10 +58,10 @@ class NetworkPredictor(Predictor):
             return self.centres + self.scales * values
         if self.is_multilabel:  # each score is a pair of classes
             pairs = np.empty((scores.size, 2))
-            _softmax(scores.reshape(-1, 1), pairs)
+            softmax(scores.reshape(-1, 1), pairs)
             return pairs[:, 1].reshape(scores.shape).copy()
         probabilities = np.empty((len(scores), self.n_outputs))
-        _softmax(scores, probabilities)
+        softmax(scores, probabilities)
         return probabilities
 
     def _check(self) -> None:

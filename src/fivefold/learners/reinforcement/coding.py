@@ -23,6 +23,7 @@ class Coder(NamedTuple):
 
 @subkernel
 def encode(coder: Coder, state: Float64s, rows: Int64s) -> None:
+    """Write the state's row in each tiling."""
     for tiling in range(coder.n_tilings):
         row = 0
         for axis in range(len(state)):
@@ -35,5 +36,6 @@ def encode(coder: Coder, state: Float64s, rows: Int64s) -> None:
 
 @kernel
 def encode_all(coder: Coder, states: Float64Matrix, rows: Int64Matrix) -> None:
+    """`states` is (states, numbers). Overwrites `rows`, which is (states, tilings)."""
     for at in range(len(states)):
         encode(coder, states[at], rows[at])

@@ -1,5 +1,6 @@
 """An agent's policy and values, laid out on an environment whose states are the cells of a grid."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,26 +21,32 @@ class Cell(NamedTuple):
 def grid_of(env: Any, agent: Agent) -> list[list[Cell]] | None:
     """None unless the environment has `nrow` and `ncol`, or a `shape`, and numbers its states row by row."""
     inner = env.unwrapped
-    shape: Any = (
-        (inner.nrow, inner.ncol) if hasattr(inner, "nrow") and hasattr(inner, "ncol") else getattr(inner, "shape", ())
-    )
+    has_sides = hasattr(inner, "nrow") and hasattr(inner, "ncol")
+    shape: Any = (inner.nrow, inner.ncol) if has_sides else getattr(inner, "shape", ())
     is_grid = isinstance(shape, tuple | list) and len(shape) == 2 and max(shape) <= _MOST_CELLS_A_SIDE
     if not (is_grid and agent._has_numbered_states and len(agent.values_) == shape[0] * shape[1]):
         return None
-    cells = list(map(Cell, map(str, agent.policy_.tolist()), agent.values_.tolist()))
+    actions, values = agent.policy_.tolist(), agent.values_.tolist()
     try:
         moves = Transitions.of(getattr(inner, "P", None))
     except InputError:
-        pass
+        cells = list(map(Cell, map(str, actions), values))
     else:
-        arrows, letters = _arrows(moves, shape[1]), np.ravel(getattr(inner, "desc", ())).astype(str).tolist()
-        firsts = np.flatnonzero(getattr(inner, "initial_state_distrib", [1]))
-        acted_in, ends = {*moves.states[moves.ends == 0].tolist(), *firsts}, set(moves.states[moves.ends == 1].tolist())
-        for state, action in enumerate(agent.policy_.tolist()):
-            letter = letters[state] if len(letters) == len(cells) else "◎" if state in ends else "×"
-            is_passed = state in acted_in and state not in ends
-            cells[state] = Cell(arrows[action], cells[state].value) if is_passed else Cell(letter, None)
+        cells = list(_marked_cells(inner, moves, shape[1], actions, values))
     return [cells[start : start + shape[1]] for start in range(0, len(cells), shape[1])]
+
+
+def _marked_cells(env: Any, moves: Transitions, width: int, actions: list[int], values: list[float]) -> Iterator[Cell]:
+    """An arrow where the agent acts. Elsewhere the map's own letter, or a mark for an end or a cell never stood on."""
+    arrows, letters = _arrows(moves, width), np.ravel(getattr(env, "desc", ())).astype(str).tolist()
+    firsts = np.flatnonzero(getattr(env, "initial_state_distrib", [1]))
+    ends = set(moves.states[moves.ends == 1].tolist())
+    acted_in = {*moves.states[moves.ends == 0].tolist(), *firsts} - ends
+    for state, (action, value) in enumerate(zip(actions, values, strict=True)):
+        if state in acted_in:
+            yield Cell(arrows[action], value)
+        else:
+            yield Cell(letters[state] if len(letters) == len(actions) else "◎" if state in ends else "×", None)
 
 
 def _arrows(moves: Transitions, width: int) -> list[str]:

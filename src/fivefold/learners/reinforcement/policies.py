@@ -16,9 +16,9 @@ def as_chances(policy: Any, n_states: int, n_actions: int, first_action: int = 0
     if hasattr(policy, "action_values"):
         policy = policy.policy_.ravel()
     try:
-        given = np.asarray(
-            [policy[first_state + state] for state in range(n_states)] if isinstance(policy, Mapping) else policy, float
-        )
+        if isinstance(policy, Mapping):
+            policy = [policy[first_state + state] for state in range(n_states)]
+        given = np.asarray(policy, float)
     except (KeyError, TypeError, ValueError):
         given = np.empty(0)
     if given.shape == (n_states,) and np.isin(given - first_action, range(n_actions)).all():
@@ -31,6 +31,7 @@ def as_chances(policy: Any, n_states: int, n_actions: int, first_action: int = 0
 
 
 def as_function(policy: Any, env: Any, seed: int) -> Callable[[Any], int]:
+    """From a state to an action. The policy is a function already, or in any of the forms of `as_chances`."""
     actions, states, random = env.action_space, env.observation_space, np.random.default_rng(seed)
     if hasattr(policy, "predict") or callable(policy):
         return getattr(policy, "predict", policy)
@@ -39,6 +40,8 @@ def as_function(policy: Any, env: Any, seed: int) -> Callable[[Any], int]:
     if not hasattr(states, "start") or states.shape:
         raise InputError("for these states, policy must be an agent or a function from a state to an action")
     totals = np.cumsum(as_chances(policy, int(states.n), int(actions.n), int(actions.start), int(states.start)), axis=1)
-    return lambda state: int(
-        actions.start + np.searchsorted(totals[state - states.start, :-1], random.random(), "right")
-    )
+
+    def draw(state: int) -> int:
+        return int(actions.start + np.searchsorted(totals[state - states.start, :-1], random.random(), "right"))
+
+    return draw

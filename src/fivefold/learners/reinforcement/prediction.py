@@ -3,16 +3,15 @@
 It is `steps` with one value a state. λ = 0 learns from the next state's estimate alone, and λ = 1 from whole returns.
 """
 
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fivefold.learners.reinforcement import policies
-from fivefold.learners.reinforcement.agent import Agent, TemporalDifference
+from fivefold.learners.reinforcement.agent import Agent
 from fivefold.learners.reinforcement.steps import PREDICTION
+from fivefold.learners.reinforcement.temporal_difference import TemporalDifference
 from fivefold.learners.reinforcement.transitions import World
-
-_AUTO = {"learning_rate": 0.1, "final_learning_rate": 0.0003, "trace_decay": 0.5}
 
 
 class TDPrediction(TemporalDifference):
@@ -24,6 +23,7 @@ class TDPrediction(TemporalDifference):
     """
 
     _method = PREDICTION
+    _auto: ClassVar = {"learning_rate": (0.1, 0.1), "final_learning_rate": (0.0003, 0.0003), "trace_decay": (0.5, 0.5)}
 
     def __init__(
         self,
@@ -41,19 +41,11 @@ class TDPrediction(TemporalDifference):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, env: Any, episodes: int | None = None) -> Self:
-        """Learn afresh in a Gymnasium environment, or in the one of this name."""
-        self._learn(env, episodes)
-        return self
-
     def predict(self, state: Any) -> Any:
         """The value of a state, or of each of several."""
         self._require_fitted()
         values = self._predictor.of(state)[..., 0]
         return values if values.ndim else float(values)
-
-    def _setting(self, name: str, is_table: bool) -> float:
-        return _AUTO[name]
 
     def _behaviour(self, env: Any, world: World | None, seed: int) -> Any:
         """A function may draw its actions, or remember, so it is called at every step."""

@@ -1,15 +1,14 @@
-"""Opening an environment, and laying a table of values over its states."""
+"""Laying a table of values over an environment's states."""
 
 import math
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from importlib import import_module
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fivefold.core.errors import InputError
+from fivefold.learners.reinforcement.environments import gymnasium, reset, step
+from fivefold.learners.reinforcement.environments import opened as opened  # `cli.reinforce` takes it from here
 from fivefold.learners.reinforcement.values import ActionValues, Floats, as_numbers
 
 _MOST_CELLS = 2**26  # of a table
@@ -17,40 +16,6 @@ _MOST_TILED_ROWS = 2**18
 _MOST_CONTINUOUS_NUMBERS = 32
 _STEPS_TO_FIND_BOUNDS = 5000
 _UNBOUNDED, _UNBOUNDED_WHOLE = 1e30, 2**31 - 1  # a type's largest number stands for no bound
-
-
-def gymnasium() -> Any:
-    try:
-        return import_module("gymnasium")
-    except ImportError as error:
-        raise InputError(f'this needs the rl extra ({error}); in a clone of fivefold: pip install ".[rl]"') from None
-
-
-@contextmanager
-def opened(env: Any, options: Mapping[str, Any] = {}) -> Iterator[Any]:
-    """An environment as it is; or one that is made from its name, and closed afterwards."""
-    if not isinstance(env, str):
-        if not all(hasattr(env, name) for name in ("step", "reset", "observation_space", "action_space")):
-            raise InputError(f"expected a Gymnasium environment or its name, not a {type(env).__name__}")
-        if hasattr(env, "num_envs"):
-            raise InputError("this is a vector of environments; pass a single one")
-        yield env
-        return
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of a newer version, which the error names too
-            made = gymnasium().make(env, **options)
-    except InputError:
-        raise
-    except Exception as error:  # an environment may refuse its options in any way
-        reason = " ".join(str(error).partition(" was raised from")[0].split())
-        reason = f"it knows no {reason}" if isinstance(error, KeyError) else reason
-        raise InputError(f"cannot make the environment {env!r}: {reason[:300]}") from None
-    with made:
-        try:
-            yield made
-        except gymnasium().error.DependencyNotInstalled as error:
-            raise InputError(f"cannot run the environment {env!r}: {error}") from None
 
 
 def blank_values(env: Any, n_tilings: int, n_tiles: int, seed: int, n_columns: int | None = None) -> ActionValues:
@@ -73,13 +38,12 @@ def blank_values(env: Any, n_tilings: int, n_tiles: int, seed: int, n_columns: i
     if np.isinf([lows, highs]).any():
         seen_lows, seen_highs = _range_seen(env, seed)
         lows, highs = np.where(np.isinf(lows), seen_lows, lows), np.where(np.isinf(highs), seen_highs, highs)
-    scales = np.where(
-        is_whole.astype(bool) & (highs - lows <= n_tiles), 1, n_tiles / np.where(highs > lows, highs - lows, 1)
-    )
-    table = np.zeros((n_tilings * min((n_tiles + 1) ** len(lows), max(1, _MOST_TILED_ROWS // n_tilings)), n_columns))
-    return ActionValues(
-        shape, False, lows, scales, np.full(len(lows), n_tiles + 1), n_tilings, table, int(actions.start)
-    )
+    has_a_cell_each = is_whole.astype(bool) & (highs - lows <= n_tiles)
+    scales = np.where(has_a_cell_each, 1, n_tiles / np.where(highs > lows, highs - lows, 1))
+    counts = np.full(len(lows), n_tiles + 1)  # one more, for the shift
+    n_rows_each = min((n_tiles + 1) ** len(lows), max(1, _MOST_TILED_ROWS // n_tilings))
+    table = np.zeros((n_tilings * n_rows_each, n_columns))
+    return ActionValues(shape, False, lows, scales, counts, n_tilings, table, int(actions.start))
 
 
 def _shown(space: Any) -> str:
@@ -109,11 +73,11 @@ def _bounds(space: Any, spaces: Any) -> Iterator[Floats]:
 
 def _range_seen(env: Any, seed: int) -> tuple[Floats, Floats]:
     """Under random actions."""
-    random, states = np.random.default_rng(seed), [as_numbers(env.reset(seed=seed)[0]).flatten()]
+    random, states = np.random.default_rng(seed), [as_numbers(reset(env, seed)).flatten()]
     for action in env.action_space.start + random.integers(env.action_space.n, size=_STEPS_TO_FIND_BOUNDS):
-        state, _, terminated, truncated, _ = env.step(int(action))
+        state, _, terminated, truncated = step(env, int(action))
         states.append(as_numbers(state).flatten())
         if terminated or truncated:
-            env.reset()
+            reset(env)
     finite = np.nan_to_num(states, posinf=0, neginf=0)
     return finite.min(axis=0), finite.max(axis=0)

@@ -21,11 +21,13 @@ N_STEPS, N_TRACED, N_DRAWS = range(3)
 
 
 class Mind(NamedTuple):
+    """An agent while it learns. The kernels update its table, and all the arrays after that."""
+
     method: int
     coder: Coder
     table: Float64Matrix  # (rows, actions); for prediction, one column
     discount: float
-    fading: float
+    fading: float  # of a trace at each step: discount · λ
     seed: int
     counts: Int64s  # by the three names above
     rows: Int64Matrix  # (traced steps and one more, tilings): a ring, by the number of the step
@@ -81,19 +83,17 @@ def learn(mind: Mind, state: Float64s, reward: float, terminated: bool, rate: fl
     encode(mind.coder, state, mind.rows[(step + 1) & ring])
     chosen, best = _choose(mind, mind.rows[(step + 1) & ring], epsilon)
     ahead = 0.0 if terminated else best if mind.method == Q_LEARNING else mind.values[chosen]
-    change, n_traced = rate / len(rows) * (reward + mind.discount * ahead - value), min(mind.counts[N_TRACED] + 1, ring)
+    change = rate / len(rows) * (reward + mind.discount * ahead - value)
+    n_traced = min(mind.counts[N_TRACED] + 1, ring)
     for earlier in range(step, step - n_traced, -1):
         rows, action = mind.rows[earlier & ring], mind.actions[earlier & ring]
         for tiling in range(len(rows)):
-            if mind.last_steps[rows[tiling], action] == earlier:
+            if mind.last_steps[rows[tiling], action] == earlier:  # if not, a later use has replaced its trace
                 table[rows[tiling], action] += change
         change *= mind.fading
     explores = mind.method == Q_LEARNING and mind.values[chosen] < best
-    mind.counts[N_STEPS], mind.counts[N_TRACED], mind.actions[(step + 1) & ring] = (
-        step + 1,
-        n_traced * (not explores),
-        chosen,
-    )
+    mind.counts[N_STEPS], mind.counts[N_TRACED] = step + 1, n_traced * (not explores)
+    mind.actions[(step + 1) & ring] = chosen
     return chosen
 
 
@@ -125,7 +125,10 @@ def run_episodes(
     most_steps: int,
     state: Float64s,
 ) -> int:
-    """From the `first`, until so many steps are made. Returns the next. `policy` is running totals, or none."""
+    """From the `first` episode until `most_steps` are made, write each one's return and length. Returns the next.
+
+    `policy` is (states, actions) of running totals of chances, or empty if the mind chooses. `state` is room for one.
+    """
     moves, stop = world.transitions, mind.counts[N_STEPS] + most_steps
     for episode in range(first, len(episodes.rates)):
         if mind.counts[N_STEPS] >= stop:

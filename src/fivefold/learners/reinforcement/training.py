@@ -11,6 +11,7 @@ import numpy as np
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.learners.reinforcement import steps
+from fivefold.learners.reinforcement.environments import reset, step
 from fivefold.learners.reinforcement.steps import Episodes, Mind
 from fivefold.learners.reinforcement.transitions import World
 from fivefold.learners.reinforcement.values import ActionValues, Floats, as_numbers
@@ -23,16 +24,28 @@ _SECONDS_BETWEEN_LINES = 2.0
 
 
 def new_mind(method: int, values: ActionValues, discount: float, trace_decay: float, seed: int) -> Mind:
+    """The agent as the kernels see it. It learns in `values.table` itself."""
     fading = discount * trace_decay
     n_traced = _MOST_TRACED if fading == 1 else math.ceil(math.log(_LEAST_TRACE) / math.log(fading)) if fading else 1
-    ring, table = 1 << min(n_traced, _MOST_TRACED).bit_length(), values.table
-    room = np.zeros((ring, values.n_tilings), np.int64), np.zeros(ring, np.int64), np.zeros(table.shape, np.int64)
+    ring = 1 << min(n_traced, _MOST_TRACED).bit_length()
     return Mind(
-        method, values.coder, table, discount, fading, seed, np.zeros(3, np.int64), *room, np.empty(table.shape[1])
+        method=method,
+        coder=values.coder,
+        table=values.table,
+        discount=discount,
+        fading=fading,
+        seed=seed,
+        counts=np.zeros(3, np.int64),
+        rows=np.zeros((ring, values.n_tilings), np.int64),
+        actions=np.zeros(ring, np.int64),
+        last_steps=np.zeros(values.table.shape, np.int64),
+        values=np.empty(values.table.shape[1]),
     )
 
 
 class Progress:
+    """Logs the latest returns now and then, and tells when to stop."""
+
     def __init__(self, episodes: Episodes) -> None:
         self._episodes, self._n_told, self._told_at = episodes, 0, deadline.now()
 
@@ -49,7 +62,8 @@ class Progress:
 
 def in_kernel(mind: Mind, world: World, policy: Floats | None, limit: int, episodes: Episodes) -> int:
     """`policy` has each state's chances of the actions, if the mind does not choose. Returns how many episodes ran."""
-    totals, progress, n_done = np.empty((0, 0)) if policy is None else np.cumsum(policy, axis=1), Progress(episodes), 0
+    totals = np.empty((0, 0)) if policy is None else np.cumsum(policy, axis=1)
+    progress, n_done = Progress(episodes), 0
     while True:
         n_done = steps.run_episodes(mind, world, totals, limit, episodes, n_done, _STEPS_OF_A_CALL, np.empty(1))
         if not progress.goes_on(n_done):
@@ -65,14 +79,16 @@ def step_by_step(
     episodes: Episodes,
     seed: int,
 ) -> int:
+    """`policy` gives each state's action, if the mind does not choose. Returns how many episodes ran."""
     progress, first_action, numbers = Progress(episodes), int(env.action_space.start), _state_reader(values)
     for episode, (rate, epsilon) in enumerate(zip(episodes.rates.tolist(), episodes.epsilons.tolist(), strict=True)):
-        state, _ = env.reset(seed=None if episode else seed)
-        action, total, n_steps, is_over = steps.begin(mind, numbers(state, False), epsilon), 0.0, 0, False
+        state = reset(env, None if episode else seed)
+        action = steps.begin(mind, numbers(state, False), epsilon)
+        total, n_steps, is_over = 0.0, 0, False
         while not is_over:
-            state, reward, terminated, truncated, _ = env.step(policy(state) if policy else first_action + action)
-            action = steps.learn(mind, numbers(state, terminated), float(reward), bool(terminated), rate, epsilon)
-            total, n_steps = total + float(reward), n_steps + 1
+            state, reward, terminated, truncated = step(env, policy(state) if policy else first_action + action)
+            action = steps.learn(mind, numbers(state, terminated), reward, terminated, rate, epsilon)
+            total, n_steps = total + reward, n_steps + 1
             is_over = terminated or truncated or n_steps == limit
         if not math.isfinite(total):
             raise InputError(f"episode {episode + 1:,} had a reward that is not finite; correct the environment")

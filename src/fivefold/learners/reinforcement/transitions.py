@@ -1,14 +1,15 @@
 """An environment's listed transitions, `P[state][action]`, as arrays; and whether its steps really follow them."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fivefold.core.errors import InputError
 from fivefold.core.spans import Bytes, Float64s, Int64s
-from fivefold.learners.reinforcement.spaces import gymnasium
+from fivefold.learners.reinforcement.environments import gymnasium, layers_of, reset, step, time_limit
 
 _PROBED_STEPS, _PROBED_STARTS = 20_000, 200
 _SURPRISE = 6  # standard deviations
@@ -54,38 +55,27 @@ class World(NamedTuple):
     first_shares: Float64s  # running totals of their chances
 
 
-def time_limit(env: Any) -> float:
-    limits = (layer._max_episode_steps for layer in _layers(env) if isinstance(layer, gymnasium().wrappers.TimeLimit))
-    return min(limits, default=math.inf)
-
-
-def _layers(env: Any) -> list[Any]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium().Wrapper) else [env]
-
-
 def reason_to_doubt(env: Any) -> str | None:
     """Why an environment that lists its transitions is known not to follow them."""
-    gym, (*wrappers, inner) = gymnasium(), _layers(env)
+    gym, (*wrappers, inner) = gymnasium(), layers_of(env)
     for layer in wrappers:
         if type(layer) not in (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker):
             return f"it is wrapped in {type(layer).__name__}"
     if getattr(inner, "fickle_passenger", False):
         return "its passenger is fickle"
-    origins = {getattr(getattr(inner, name), "__module__", "") for name in ("step", "reset")}
-    if any(map(_is_gymnasiums, (base.__module__ for base in type(inner).__mro__))) and not all(
-        map(_is_gymnasiums, origins)
-    ):
+    is_derived = any(map(_is_gymnasiums, type(inner).__mro__))
+    if is_derived and not (_is_gymnasiums(inner.step) and _is_gymnasiums(inner.reset)):
         return "it has its own step or reset"
     return None
 
 
-def _is_gymnasiums(module: str) -> bool:
-    return module.startswith("gymnasium.envs.toy_text.")
+def _is_gymnasiums(class_or_method: Any) -> bool:
+    return getattr(class_or_method, "__module__", "").startswith("gymnasium.envs.toy_text.")
 
 
 def world_of(env: Any, seed: int) -> World | None:
     """None unless the steps follow the transitions. Gymnasium's own are known to; another must show it when tried."""
-    discrete, inner = gymnasium().spaces.Discrete, _layers(env)[-1]
+    discrete, inner = gymnasium().spaces.Discrete, layers_of(env)[-1]
     spaces = env.observation_space, env.action_space
     if not hasattr(inner, "P") or getattr(inner, "render_mode", None) == "human" or reason_to_doubt(env):
         return None
@@ -95,10 +85,10 @@ def world_of(env: Any, seed: int) -> World | None:
         return None
     if spaces != (discrete(len(inner.P)), discrete(transitions.n_actions)):
         return None
-    if _is_gymnasiums(type(inner).step.__module__):
+    if _is_gymnasiums(type(inner).step):
         chances = np.asarray(inner.initial_state_distrib, np.float64)
         return World(transitions, np.flatnonzero(chances), np.cumsum(chances[chances > 0]))
-    firsts = {int(env.reset(seed=seed + attempt)[0]) for attempt in range(_PROBED_STARTS)}
+    firsts = {int(reset(env, seed + attempt)) for attempt in range(_PROBED_STARTS)}
     if len(firsts) == 1 and _follows(env, inner.P, seed):
         return World(transitions, np.array(list(firsts)), np.ones(1))
     return None
@@ -106,25 +96,26 @@ def world_of(env: Any, seed: int) -> World | None:
 
 def _follows(env: Any, listed: Any, seed: int) -> bool:
     """Whether random steps meet every outcome of every state that they reach, as often as listed, and no other."""
-    (state, _), seen, n_steps, limit = env.reset(seed=seed), Counter[Any](), 0, time_limit(env)
-    reached = {int(state)}
+    seen, tries = Counter[Any](), Counter[Any]()  # by state, action and outcome; and by state and action
+    state, n_steps, limit = int(reset(env, seed)), 0, time_limit(env)
+    reached = {state}
     for action in np.random.default_rng(seed).integers(env.action_space.n, size=_PROBED_STEPS).tolist():
-        after, reward, terminated, truncated, _ = env.step(action)
+        after, reward, terminated, truncated = step(env, action)
         if truncated and n_steps + 1 != limit:
             return False
-        seen[int(state), action, int(after), float(reward), bool(terminated)] += 1
-        reached |= set() if terminated else {int(after)}
-        state, n_steps = (env.reset()[0], 0) if terminated or truncated else (after, n_steps + 1)
-    chances, tries = dict[Any, float](), Counter[Any]()
-    for key, count in seen.items():
-        tries[key[:2]] += count
-    for pair in (
-        (state, action) for state in reached & set(range(len(listed))) for action in range(env.action_space.n)
-    ):
-        for chance, after, reward, terminated in (outcome for outcome in listed[pair[0]][pair[1]] if outcome[0]):
-            key = *pair, int(after), float(reward), bool(terminated)
-            chances[key] = chances.get(key, 0) + chance
-    return chances.keys() == seen.keys() and all(
-        abs(seen[key] - chance * tries[key[:2]]) <= 1 + _SURPRISE * math.sqrt(tries[key[:2]] * chance * abs(1 - chance))
-        for key, chance in chances.items()
-    )
+        seen[state, action, int(after), reward, terminated] += 1
+        tries[state, action] += 1
+        if not terminated:
+            reached.add(int(after))
+        state, n_steps = (int(reset(env)), 0) if terminated or truncated else (int(after), n_steps + 1)
+
+    chances: dict[Any, float] = defaultdict(float)
+    for state, action in product(reached & set(range(len(listed))), range(env.action_space.n)):
+        for chance, after, reward, terminated in listed[state][action]:
+            if chance:
+                chances[state, action, int(after), float(reward), bool(terminated)] += chance
+    return chances.keys() == seen.keys() and all(_is_likely(seen[key], tries[key[:2]], chances[key]) for key in seen)
+
+
+def _is_likely(count: int, n_tries: int, chance: float) -> bool:
+    return abs(count - chance * n_tries) <= 1 + _SURPRISE * math.sqrt(n_tries * chance * abs(1 - chance))

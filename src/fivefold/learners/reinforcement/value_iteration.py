@@ -15,8 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from fivefold.base.parameters import Rule, real, whole
 from fivefold.core.errors import InputError, warn_user
 from fivefold.learners.reinforcement.agent import Agent
+from fivefold.learners.reinforcement.environments import opened
 from fivefold.learners.reinforcement.policies import as_chances
-from fivefold.learners.reinforcement.spaces import opened
 from fivefold.learners.reinforcement.transitions import Transitions, reason_to_doubt
 from fivefold.learners.reinforcement.values import ActionValues, Floats
 
@@ -25,6 +25,9 @@ _TIE = 1e-10
 
 class ValueIteration(Agent):
     """The exact values and the best policy of an environment that lists its transitions. A time limit plays no part.
+
+    A reward is multiplied by `discount` for each step that it lies ahead. It stops when no value changes by more than
+    `tol` times the largest, or after `max_iter` sweeps.
 
     Fitted: `q_table_`, `values_`, `policy_`, `n_iter_`, and `learning_curve_`: the largest change in each sweep.
     """
@@ -38,12 +41,11 @@ class ValueIteration(Agent):
         """`env` is an environment, its name, or `P[state][action]` itself. No episodes are needed."""
         self._forget_fit()
         self._check_parameters()
-        self._transitions: tuple[Any, ...] = tuple(
-            Transitions.of(env if isinstance(env, Mapping | list) else _listed(env))
-        )
+        transitions = Transitions.of(env if isinstance(env, Mapping | list) else _listed(env))
+        self._transitions: tuple[Any, ...] = tuple(transitions)  # the model file holds plain tuples
         table, changes = self._sweep(None)
         if self.discount == 1:
-            _break_ties_towards_the_end(table, Transitions(*self._transitions))
+            _break_ties_towards_the_end(table, transitions)
         self.n_iter_, self.learning_curve_ = len(changes), np.array(changes)
         self._predictor = ActionValues((), True, np.zeros(1), np.ones(1), np.array([len(table)]), 1, table, 0)
         return self
@@ -54,6 +56,7 @@ class ValueIteration(Agent):
         return (self._sweep(chances)[0] * chances).sum(axis=1)
 
     def _sweep(self, policy: Floats | None) -> tuple[Floats, list[float]]:
+        """Q under a policy's chances, or else under the best policy; and the largest change in each sweep."""
         n_actions, starts, chances, states, rewards, ends = self._transitions
         n_states, changes = (len(starts) - 1) // n_actions, list[float]()
         onward = sparse.csr_array((self.discount * chances * (1 - ends), states, starts), (len(starts) - 1, n_states))
@@ -71,10 +74,9 @@ class ValueIteration(Agent):
         super()._check_loaded()
         n_actions, starts, _, states, *_ = self._transitions
         fits = self._predictor.table.shape == ((len(starts) - 1) // n_actions, n_actions) and starts[-1] == len(states)
-        is_known = (
-            starts[0] == 0 and (np.diff(starts) > 0).all() and np.isin(states, range(len(self._predictor.table))).all()
-        )
-        self._require_loaded(bool(fits and is_known), "transitions")
+        is_ordered = starts[0] == 0 and (np.diff(starts) > 0).all()
+        is_known = np.isin(states, range(len(self._predictor.table))).all()
+        self._require_loaded(bool(fits and is_ordered and is_known), "transitions")
 
 
 def _break_ties_towards_the_end(table: Floats, moves: Transitions) -> None:

@@ -36,7 +36,15 @@ _ERRORS_FORGIVEN = 0.1  # a leaf replaces a subtree even if it makes this many m
 
 
 class C45Classifier(MultiwayTreeClassifier):
-    """A pruned tree, chosen by gain ratio. See docs/rules.md for the parameters."""
+    """A tree grown by gain ratio, and then pruned by its estimated errors.
+
+    A lower `confidence` prunes more, and `None` not at all. At least two branches of a split must have
+    `min_samples_leaf` rows, and no row is asked more than `max_depth` questions. `ask_if_missing` lets a node ask
+    whether a value is missing. `categorical_features` lists the columns of codes to read as categories, as text always
+    is. `class_weight` is "balanced" or a weight for each label.
+
+    Fitted: `classes_`; and for each column at the root, `gains_` in bits and `gain_ratios_`.
+    """
 
     _rules: ClassVar = {
         "confidence": real(0, 0.5, "(]") | NONE,
@@ -64,16 +72,17 @@ class C45Classifier(MultiwayTreeClassifier):
         is_presence = np.arange(len(table.levels)) >= n_columns
         unknown, by_threshold = np.where(is_presence, -1, table.n_levels), ~(table.categorical | is_presence)
         is_averaged = ~table.categorical | (table.n_levels < _MANY_LEVELS * table.weights.sum())
+        questions = Questions(
+            table.codes,
+            table.n_levels + 1,
+            unknown,
+            by_threshold.view(np.uint8),
+            table.n_classes,
+            self.min_samples_leaf,
+        )
         tree, root = grow(
             table,
-            Questions(
-                table.codes,
-                table.n_levels + 1,
-                unknown,
-                by_threshold.view(np.uint8),
-                table.n_classes,
-                self.min_samples_leaf,
-            ),
+            questions,
             partial(_gain_ratios, gappy, is_averaged[:, None]),
             lambda column, below, above: readable_cuts(table.levels[column][below], table.levels[column][above]),
             max_depth=self.max_depth,

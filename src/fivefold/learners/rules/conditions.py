@@ -83,6 +83,7 @@ def add_claims(rows: Int32s, amount: int, n_claims: Int32s) -> None:
 
 @kernel
 def keep_unclaimed(rows: Int32s, n_claims: Int32s, kept: Int32s) -> int:
+    """Write the rows that no rule covers to the start of `kept`; return their number."""
     count = 0
     for index in range(len(rows)):
         kept[count] = rows[index]
@@ -92,6 +93,7 @@ def keep_unclaimed(rows: Int32s, n_claims: Int32s, kept: Int32s) -> int:
 
 @kernel
 def weigh_unclaimed(examples: Examples, label: int, rows: Int32s, n_claims: Int32s) -> tuple[float, float]:
+    """The weights of the negative and of the positive rows that no rule covers."""
     n, p = 0.0, 0.0
     for index in range(len(rows)):
         row = rows[index]

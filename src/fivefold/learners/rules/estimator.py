@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base import targets
 from fivefold.base.estimator import Classifier
 from fivefold.base.parameters import NONE, whole
 from fivefold.base.validation import boolean_columns
@@ -26,13 +27,13 @@ class RuleClassifier(Classifier):
     _target_name: str | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules. A weight counts as so many rows."""
         data = self._training_data(X, y, sample_weight)
         self._booleans = boolean_columns(X)
         data.categorical[self._booleans] = True
         weights, n_threads = self._with_class_weight(data.y, data.weights), thread_count(self.n_jobs)
         table = code_table(data.X, data.categorical, data.y, weights, len(self.classes_), n_threads)
-        name = getattr(y, "name", None)
-        self._categorical, self._target_name = data.categorical, str(name) if isinstance(name, str) and name else None
+        self._categorical, self._target_name = data.categorical, targets.name_of(y)
         self._predictor = self._learn(table, n_threads)
         return self
 
@@ -41,12 +42,15 @@ class RuleClassifier(Classifier):
 
     @property
     def n_rules_(self) -> int:
-        """The lines of `export_text`."""
+        """The number of rules that `export_text` gives."""
         self._require_fitted()
         return self._predictor.n_rules
 
     def export_text(self, *, feature_names: Sequence[str] | None = None, max_rules: int | None = None) -> str:
-        """The model as if-then rules, a line each, in the table's own names and values."""
+        """The model as if-then rules, a line each, in the table's own names and values.
+
+        `feature_names` replaces the columns' names, and `max_rules` keeps only the first so many lines.
+        """
         self._require_fitted()
         (whole(1) | NONE).check("max_rules", max_rules)
         numbered = [f"feature_{index}" for index in range(self.n_features_in_)]
@@ -90,6 +94,7 @@ class MultiwayTreeClassifier(RuleClassifier):
         return len(self._predictor.layers()) - 1
 
     def get_n_leaves(self) -> int:
+        """The number of leaves, each of which is a rule."""
         return self.n_rules_
 
     def _lines(self, wording: Wording) -> Iterator[str]:

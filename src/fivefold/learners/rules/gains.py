@@ -97,6 +97,7 @@ def _score(
     scratch: _Scratch,
     scores: Scores,
 ) -> None:
+    """Writes the `scores` of the columns from `first` to `stop`, at each of the `nodes`. Overwrites `scratch`."""
     for column in range(first, stop):
         for slot in range(len(nodes)):
             n_cells, n_unknown, unknown_weight = _list_cells(questions, column, layer, nodes[slot], scratch)

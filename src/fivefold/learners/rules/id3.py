@@ -26,7 +26,14 @@ from fivefold.learners.rules.multiway_tree import MultiwayTree
 
 
 class ID3Classifier(MultiwayTreeClassifier):
-    """A tree of many-way splits, chosen by information gain. See docs/rules.md for the parameters."""
+    """A tree of many-way splits, chosen by information gain and never pruned. Numbers are first cut into intervals.
+
+    A node splits if it is less deep than `max_depth`, has `min_samples_split` rows, and gains at least `min_gain` bits
+    a row. `categorical_features` lists the columns of codes to read as categories, as text always is. `class_weight` is
+    "balanced" or a weight for each label.
+
+    Fitted: `classes_`, and `gains_`: each column's gain at the root, in bits.
+    """
 
     _rules: ClassVar = {"min_samples_split": whole(2, 2**53), "min_gain": real(0)}
 

@@ -50,6 +50,7 @@ def class_counts(layer: Layer, n_classes: int) -> tuple[NDArray[np.int64], NDArr
 
 @kernel
 def _count(layer: Layer, totals: Float64s, starts: Int64s, labels: Int32s, counts: Float64s) -> None:
+    """Writes the last three, as `class_counts` returns them. `totals` is zeros by class, before and after."""
     end = 0
     for node in range(len(starts) - 1):
         for index in range(layer.starts[node], layer.starts[node + 1]):
@@ -99,6 +100,7 @@ def _distribute(
     below: Layer,
     branches: Branches,
 ) -> None:
+    """Writes `below` and `branches`. `keys` and `spare` are room to sort the rows of one node."""
     child, end = 0, 0
     for split in range(len(splits.nodes)):
         node, column, cut = splits.nodes[split], splits.columns[split], splits.cuts[split]

@@ -38,7 +38,13 @@ _TURN_SECONDS = 0.5
 
 
 class RuleListClassifier(RuleClassifier):
-    """A short list of if-then rules. See docs/rules.md for the parameters."""
+    """A short list of if-then rules, of which the first that holds decides (RIPPER).
+
+    A growing rule covers at least `min_samples_leaf` rows. It is pruned on a third of the rows, which `random_state`
+    chooses; `prune=False` fits the training rows as closely as it can. In each of `n_optimizations` passes, every rule
+    competes with a new one and a longer one. `categorical_features` lists the columns of codes to read as categories,
+    as text always is. `class_weight` is "balanced" or a weight for each label.
+    """
 
     _rules: ClassVar = {"min_samples_leaf": whole(1, 2**53), "n_optimizations": whole(0, 100), "prune": FLAG}
     _predictor_class = RuleList
@@ -63,16 +69,13 @@ class RuleListClassifier(RuleClassifier):
         order = [int(label) for label in np.argsort(totals, kind="stable") if totals[label]]
         tries_both = len(order) == 2 and self.prune
         contests = [order, order[::-1]] if tries_both else [order[turn:] for turn in range(len(order) - 1)]
-        rule_sets = [
-            RuleSet(
-                examples,
-                labels[0],
-                np.flatnonzero(np.isin(examples.y, labels)).astype(np.int32),
-                self.min_samples_leaf,
-                seed,
-            )
-            for labels in contests
-        ]
+
+        def rule_set_for(labels: list[int]) -> RuleSet:
+            """The first of these classes against the others."""
+            rows = np.flatnonzero(np.isin(examples.y, labels)).astype(np.int32)
+            return RuleSet(examples, labels[0], rows, self.min_samples_leaf, seed)
+
+        rule_sets = list(map(rule_set_for, contests))
         # Every class gets rules before any is optimised, in case the deadline comes.
         _take_turns([rule_set.cover(self.prune) for rule_set in rule_sets], n_threads)
         for _ in range(self.n_optimizations if self.prune else 0):

@@ -79,6 +79,7 @@ class RuleList(Predictor):
 def _first_rules(
     starts: Int64s, column: Int32s, low: Float64s, high: Float64s, X: Float64Matrix, deciding: Int64s
 ) -> None:
+    """Writes to `deciding` the first rule that holds for each row of X."""
     for row in range(len(X)):
         rule, index = 0, 0
         while rule + 1 < len(starts) and index < starts[rule + 1]:

@@ -50,11 +50,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Denoiser, U
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
-        X, depth = self._training_data(X, None).X, len(self._hidden_sizes())
+        """Learn to rebuild the rows of `X`. `y` is ignored."""
+        X = self._training_data(X, None).X
         centres, scales = centres_and_scales(X)
         random = np.random.default_rng(seed_from(self.random_state))
         layers, self.loss_curve_ = self._autoencoded(scaled(X, centres, scales), self.max_iter, random)
+        depth = len(layers) // 2
         to_units = centres, np.where(np.isfinite(scales), scales, 0)
         self._decoder = NetworkPredictor(layers[depth:], self.activation, "identity", *to_units)
         self._predictor = Rescaled(centres, scales, self._encoder(layers[:depth]))
@@ -62,7 +63,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Denoiser, U
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The codes."""
+        """Each row's code."""
         return self._outputs(X)
 
     def inverse_transform(self, X: Any) -> Floats:

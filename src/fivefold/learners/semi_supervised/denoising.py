@@ -16,7 +16,7 @@ from fivefold.engines.neural.backpropagation import Descent, Examples
 from fivefold.engines.neural.network import ACTIVATIONS, Matrix, new_network, packed, random_weights, unpacked
 from fivefold.engines.neural.updates import ADAM, AVERAGE
 from fivefold.engines.neural.updates import Rule as Update
-from fivefold.learners.neural.multilayer import MOST_WEIGHTS, SIZES
+from fivefold.learners.neural.multilayer import SIZES, require_few_weights
 from fivefold.learners.neural.predictors import NetworkPredictor
 
 _CELLS_OF_A_BLOCK = 2**20
@@ -45,37 +45,39 @@ class Denoiser(Estimator):
         """The layers of the encoder and then of its mirror image; and each epoch's loss."""
         hidden = self._hidden_sizes()
         sizes = [rows.shape[1], *hidden, *hidden[-2::-1], rows.shape[1]]
-        return self._trained(sizes, [], rows, rows, objectives.SQUARED, n_epochs, 1.0, random)
+        require_few_weights(sizes)
+        network = new_network(sizes, self.activation)
+        layers = unpacked(network, random_weights(network, random))
+        return self._trained(layers, rows, rows, objectives.SQUARED, n_epochs, self.learning_rate_init, random)
 
     def _trained(
         self,
-        sizes: list[int],
-        first_layers: list[Matrix],
+        layers: list[Matrix],
         rows: Matrix,
         targets: Matrix,
         loss: int,
         n_epochs: int,
-        share_of_rate: float,
+        rate: float,
         random: np.random.Generator,
     ) -> tuple[list[Matrix], list[float]]:
-        """From these first layers, and random ones after them. Each epoch blanks another share `noise` of cells."""
-        if (n_weights := int(np.dot(sizes[1:], sizes[:-1]))) > MOST_WEIGHTS:
-            raise InputError(f"layers of {sizes} units make {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
-        network, batch_size = new_network(sizes, self.activation), min(int(self.batch_size), len(rows))
-        layers = [*first_layers, *unpacked(network, random_weights(network, random))[len(first_layers) :]]
-        descent, losses = Descent(network, packed(network, layers), batch_size, thread_count(self.n_jobs)), []
+        """These layers after training, and each epoch's loss. Each epoch blanks another share `noise` of the cells."""
+        network = new_network([rows.shape[1], *(layer.shape[1] for layer in layers)], self.activation)
+        batch_size = min(int(self.batch_size), len(rows))
+        descent = Descent(network, packed(network, layers), batch_size, thread_count(self.n_jobs))
         fewest_steps = _FEWEST_STEPS_AN_EPOCH if loss == objectives.SQUARED else _FEWEST_STEPS_AN_EPOCH // 10
         n_passes = -(-fewest_steps * batch_size // len(rows))  # so that few rows are learnt as well as many
         horizon = float(n_passes * len(rows) // batch_size)
         update = Update(
-            ADAM, share_of_rate * self.learning_rate_init, 0.9, 0.999, 1e-8, self.alpha / batch_size, 0.0, 0.0, horizon
+            ADAM, rate, momentum=0.9, beta_2=0.999, epsilon=1e-8, l2=self.alpha / batch_size, horizon=horizon
         )
+        rows_of_a_block = batch_size * (1 + _CELLS_OF_A_BLOCK // (batch_size * rows.shape[1]))
+        losses = []
         for _ in range(n_epochs):
             order, total = np.concatenate([random.permutation(len(rows)) for _ in range(n_passes)]), 0.0
-            for part in blocks(len(order), batch_size * (1 + _CELLS_OF_A_BLOCK // (batch_size * sizes[0]))):
-                noisy, count = self._corrupted(rows[order[part]], random), part.stop - part.start
-                examples = Examples(noisy, targets[order[part]], np.ones(count), loss)
-                total += count * descent.epoch(examples, np.arange(count), update, 0)
+            for part in blocks(len(order), rows_of_a_block):
+                noisy = self._corrupted(rows[order[part]], random)
+                examples = Examples(noisy, targets[order[part]], np.ones(len(noisy)), loss)
+                total += len(noisy) * descent.epoch(examples, np.arange(len(noisy)), update, 0)
                 if deadline.expired():
                     break
             losses.append(total / part.stop)
@@ -92,7 +94,7 @@ class Denoiser(Estimator):
         return NetworkPredictor([*layers, copy], self.activation, "identity", np.zeros(width), np.ones(width))
 
     def _corrupted(self, rows: Matrix, random: np.random.Generator) -> NDArray[np.float32]:
-        """The rest grow to make up for them, so that a clean row is the mean of its noisy copies."""
+        """Blank some cells, in place. The rest grow to make up for them: a row is the mean of its noisy copies."""
         n_lost = round(256 * self.noise)
         rows *= np.frombuffer(random.bytes(rows.size), np.uint8).reshape(rows.shape) >= min(n_lost, 255)
         rows *= np.float32(256 / max(256 - n_lost, 1))

@@ -69,8 +69,9 @@ class LabelSpreading(SemiSupervised):
 
     def fit(self, X: Any, y: Any) -> Self:
         """`y` has -1 or a missing value for a row without a label."""
-        (X, codes, _, _), n_threads = self._training_data(X, y), thread_count(self.n_jobs)
-        index, given = NeighborIndex.of(X, "euclidean", n_threads=n_threads), np.flatnonzero(codes != NO_LABEL)
+        X, codes, _, _ = self._training_data(X, y)
+        n_threads, given = thread_count(self.n_jobs), np.flatnonzero(codes != NO_LABEL)
+        index = NeighborIndex.of(X, "euclidean", n_threads=n_threads)
         seeds = np.zeros((len(codes), len(self.classes_)))
         seeds[given, codes[given]] = 1
         self.alpha_ = float(self.alpha or np.clip(1 - len(given) / len(codes), 0.2, 0.99))
@@ -101,11 +102,13 @@ class LabelSpreading(SemiSupervised):
 
 
 def _balanced(scores: Floats, seeds: Floats) -> Floats:
+    """Each class's scores, scaled to sum to its number of labels."""
     scores = np.where(scores.any(axis=1, keepdims=True), scores, seeds)
     return scores * (seeds.sum(axis=0) / np.maximum(scores.sum(axis=0), np.finfo(float).tiny))
 
 
 def _filled(scores: Floats, lengths: Any, X: Any, n_threads: int) -> Floats:
+    """A row without scores takes those of the nearest with some: along the graph, or failing that across the gap."""
     if (is_reached := scores.sum(axis=1) > 0).all():
         return scores
     sources = nearest_reached(lengths, is_reached)

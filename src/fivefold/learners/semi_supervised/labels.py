@@ -19,25 +19,25 @@ class SemiSupervised(Classifier):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
         guesses = self.predict(X)
-        y, is_missing, is_marked = _read(y, len(guesses))
+        y, is_missing, is_marked = _read_target(y, len(guesses))
         has_such_a_class = "-1" in map(cells.as_text, self.classes_.tolist())
         is_labelled = ~is_missing if has_such_a_class else ~is_missing & ~is_marked
         weights = None if sample_weight is None else np.asarray(sample_weight)[is_labelled]
-        return float(accuracy_score(_labels(y, is_labelled), guesses[is_labelled], sample_weight=weights))
+        return float(accuracy_score(_given_labels(y, is_labelled), guesses[is_labelled], sample_weight=weights))
 
     def _encode_target(self, y: Any, n_rows: int) -> NDArray[np.int32]:
-        y, is_missing, is_marked = _read(y, n_rows)
+        y, is_missing, is_marked = _read_target(y, n_rows)
         others = y[~is_missing & ~is_marked]
         is_a_class = len(others) and all(cells.as_text(label) == "1" for label in set(others.tolist()))
         is_labelled = ~is_missing if is_a_class else ~is_missing & ~is_marked
-        labels, codes = _labels(y, is_labelled), np.full(n_rows, NO_LABEL, np.int32)
+        labels, codes = _given_labels(y, is_labelled), np.full(n_rows, NO_LABEL, np.int32)
         if is_missing.any() and is_marked.any() and not is_a_class:
             warn_user("y has both -1 and missing values, and both mean no label; if -1 is a class, rename it")
         self.classes_, codes[is_labelled] = targets.as_classes(labels, len(labels))
         return codes
 
 
-def _read(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool_], NDArray[np.bool_]]:
+def _read_target(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool_], NDArray[np.bool_]]:
     """The target, which rows are missing, and which are -1."""
     y = targets.target_array(_as_objects_if_mixed(y), n_rows, multi_output=False)
     if y.dtype.kind in "biuf":
@@ -47,7 +47,7 @@ def _read(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool_], NDArray
     return y, np.fromiter(map(cells.is_missing, listed), bool, n_rows), is_marked
 
 
-def _labels(y: NDArray[Any], is_labelled: NDArray[np.bool_]) -> NDArray[Any]:
+def _given_labels(y: NDArray[Any], is_labelled: NDArray[np.bool_]) -> NDArray[Any]:
     if not is_labelled.any():
         raise InputError("no row of y has a label; label at least one row of each class")
     labels = y[is_labelled]

@@ -13,9 +13,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base import targets
 from fivefold.base.parameters import Rule, seed_from, whole
 from fivefold.core import deadline
-from fivefold.core.errors import InputError
 from fivefold.engines.neural import objectives
 from fivefold.engines.neural.network import Matrix
 from fivefold.learners.linear.logistic import LogisticRegression
@@ -29,8 +29,10 @@ _LABELS_FOR_THE_FULL_RATE = 5000
 
 
 class PretrainedClassifier(Denoiser, SemiSupervised):
-    """A network that is an `Autoencoder` of all the rows for `pretrain_iter` epochs, and then learns the labels for
-    `max_iter`. With `pretrain_iter=0` it learns from the labelled rows alone.
+    """A network that first learns to mend noisy rows, labelled or not, and then learns the labels.
+
+    It is an `Autoencoder` for `pretrain_iter` epochs and a classifier for `max_iter`; with `pretrain_iter=0` it learns
+    from the labelled rows alone. The other parameters are those of `Autoencoder`.
 
     Fitted: `pretrain_loss_curve_`, `loss_curve_` and `n_iter_`.
     """
@@ -55,22 +57,25 @@ class PretrainedClassifier(Denoiser, SemiSupervised):
 
     def fit(self, X: Any, y: Any) -> Self:
         """`y` has -1 or a missing value for a row without a label."""
-        (X, codes, _, _), hidden, k = self._training_data(X, y), self._hidden_sizes(), len(self.classes_)
-        if k < 2:
-            raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; PretrainedClassifier needs two")
+        X, codes, _, _ = self._training_data(X, y)
+        targets.require_two_classes(self.classes_, type(self).__name__)
         centres, scales = centres_and_scales(X)
         rows, random = scaled(X, centres, scales), np.random.default_rng(seed_from(self.random_state))
+
         with deadline.within(_SHARE_OF_THE_TIME * deadline.remaining()):
             layers, self.pretrain_loss_curve_ = self._autoencoded(rows, self.pretrain_iter, random)
-        given, sizes, encoder = codes != NO_LABEL, [rows.shape[1], *hidden, k], layers[: len(hidden)]
-        layers = [*encoder, _last_layer(self._encoder(encoder).predict(rows[given]), codes[given])]
-        examples = rows[given], codes[given, None].astype(np.float32), objectives.SOFTMAX
-        share_of_rate = min(1.0, np.count_nonzero(given) / _LABELS_FOR_THE_FULL_RATE)
-        layers, self.loss_curve_ = self._trained(sizes, layers, *examples, self.max_iter, share_of_rate, random)
-        self.n_iter_ = len(self.loss_curve_)
-        self._predictor = Rescaled(
-            centres, scales, NetworkPredictor(layers, self.activation, "softmax", np.zeros(k), np.ones(k))
+        encoder = layers[: len(self._hidden_sizes())]
+
+        rows, codes = rows[codes != NO_LABEL], codes[codes != NO_LABEL]
+        layers = [*encoder, _last_layer(self._encoder(encoder).predict(rows), codes)]
+        rate = min(1.0, len(rows) / _LABELS_FOR_THE_FULL_RATE) * self.learning_rate_init
+        layers, self.loss_curve_ = self._trained(
+            layers, rows, codes[:, None].astype(np.float32), objectives.SOFTMAX, self.max_iter, rate, random
         )
+
+        self.n_iter_, n_classes = len(self.loss_curve_), len(self.classes_)
+        network = NetworkPredictor(layers, self.activation, "softmax", np.zeros(n_classes), np.ones(n_classes))
+        self._predictor = Rescaled(centres, scales, network)
         return self
 
 

@@ -57,7 +57,8 @@ def centres_and_scales(X: Any) -> tuple[Floats, Floats]:
     Its own deviation would blow up a column that is seldom used, such as a pixel at a picture's edge.
     """
     low, high = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
-    ranges = np.where(high > low, high / 2 - low / 2, np.inf)
-    shares = (X[:: 1 + X.size // _CELLS_OF_A_BLOCK] / 2 - low / 2) / ranges
+    half_ranges = np.where(high > low, high / 2 - low / 2, np.inf)  # a whole one might overflow
+    shares = (X[:: 1 + X.size // _CELLS_OF_A_BLOCK] / 2 - low / 2) / half_ranges
     spread = np.sqrt(shares.var(axis=0).sum() / max(1, np.count_nonzero(high > low))) or 1.0
-    return low + shares.mean(axis=0) * (high - low) if np.isfinite(high - low).all() else low, 2 * spread * ranges
+    centres = low + shares.mean(axis=0) * (high - low) if np.isfinite(high - low).all() else low
+    return centres, 2 * spread * half_ranges

@@ -18,7 +18,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fivefold.base import catalog, validation
 from fivefold.base.estimator import Classifier
-from fivefold.base.parameters import FLAG, NONE, Rule, one_of, real, seed_from, whole
+from fivefold.base.parameters import FLAG, NONE, Rule, one_of, real, whole
+from fivefold.base.wrapping import as_rows, count_rows, seeded_copy
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.learners.linear.logistic import LogisticRegression
@@ -78,41 +79,40 @@ class SelfTrainingClassifier(SemiSupervised):
     def fit(self, X: Any, y: Any) -> Self:
         """`y` has -1 or a missing value for a row without a label."""
         X, codes = self._rows_and_codes(X, y)
-        base, rounds, k = clone(self._base()), np.where(codes == NO_LABEL, -1, 0), len(self.classes_)
-        if self.random_state is not None and "random_state" in base.get_params():
-            base.set_params(random_state=seed_from(self.random_state))
+        base = seeded_copy(self._base(), self.random_state)
         if self.labels == "soft" and not has_fit_parameter(base, "sample_weight"):
             raise InputError(f"soft labels are weights, which {type(base).__name__} does not take; use labels='hard'")
-        shares, soft = (
-            np.bincount(codes[rounds == 0], minlength=k) / np.count_nonzero(rounds == 0),
-            np.zeros((len(codes), k)),
-        )
-        soft[rounds == 0, codes[rounds == 0]], n_unlabelled = 1, int(np.count_nonzero(rounds))
-        self.history_: list[dict[str, Any]] = []
-        fitted, self.termination_condition_ = self._fitted(base, X, codes, soft), "max_iter"
-        while (
-            len(left := np.flatnonzero(rounds < 0)) and len(self.history_) != self.max_iter and not deadline.expired()
-        ):
-            chances = _chances(fitted, _safe_indexing(X, left))
-            taken = self._surest(chances, shares, n_unlabelled)
-            rows, guesses = left[taken], chances[taken].argmax(axis=1)
-            self._record(guesses, chances[taken].max(axis=1), len(left) - len(rows))
-            if not len(rows):
-                self.termination_condition_ = "no_change"
-                break
-            codes[rows], rounds[rows], soft[rows] = guesses, len(self.history_), _sharpened(chances[taken])
-            fitted = self._fitted(base, X, codes, soft)
-        if not len(left):
-            self.termination_condition_ = "all_labeled"
-        self.estimator_, self.labeled_iter_, self.n_iter_ = fitted, rounds, len(self.history_)
+        self.estimator_, self.labeled_iter_ = self._teach(base, X, codes)
+        self.transduction_, self.n_iter_ = self._with_marks(codes), len(self.history_)
         for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(fitted, name) and not hasattr(self, name):
-                setattr(self, name, getattr(fitted, name))
-        self.transduction_ = self._with_marks(codes)
-        self._predictor = getattr(fitted, "_predictor", None)
+            if hasattr(self.estimator_, name) and not hasattr(self, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        self._predictor = getattr(self.estimator_, "_predictor", None)
         return self
 
+    def _teach(self, base: Any, X: Any, codes: NDArray[np.int32]) -> tuple[Any, NDArray[np.int64]]:
+        """Fill in `codes` round by round. Returns the last fit, and the round in which each row got its label."""
+        is_given = codes != NO_LABEL
+        rounds, left = np.where(is_given, 0, -1), np.flatnonzero(~is_given)
+        soft = (codes[:, None] == np.arange(len(self.classes_))).astype(np.float64)  # each row's weight for each class
+        quotas = self._quotas(soft.sum(axis=0) / np.count_nonzero(is_given), len(left))
+        self.history_: list[dict[str, Any]] = []
+        fitted = self._fitted(base, X, codes, soft)
+        while len(left) and len(self.history_) != self.max_iter and not deadline.expired():
+            chances = _chances(fitted, _safe_indexing(X, left))
+            taken = self._surest(chances, quotas)
+            rows, chances, left = left[taken], chances[taken], np.delete(left, taken)
+            self._record(chances, len(left))
+            if not len(rows):
+                self.termination_condition_ = "no_change"
+                return fitted, rounds
+            codes[rows], soft[rows], rounds[rows] = chances.argmax(axis=1), _sharpened(chances), len(self.history_)
+            fitted = self._fitted(base, X, codes, soft)
+        self.termination_condition_ = "max_iter" if len(left) else "all_labeled"
+        return fitted, rounds
+
     def predict(self, X: Any) -> NDArray[Any]:
+        """The label that `estimator_` gives each row."""
         self._require_fitted()
         return self.estimator_.predict(X)
 
@@ -121,6 +121,7 @@ class SelfTrainingClassifier(SemiSupervised):
 
     @available_if(lambda self: hasattr(self._base(), "decision_function"))
     def decision_function(self, X: Any) -> Floats:
+        """The scores of `estimator_`, if it has them."""
         self._require_fitted()
         return self.estimator_.decision_function(X)
 
@@ -137,16 +138,11 @@ class SelfTrainingClassifier(SemiSupervised):
         self._check_parameters()
         if not (hasattr(self._base(), "predict_proba") or hasattr(self._base(), "decision_function")):
             raise InputError(f"{type(self.estimator).__name__} cannot say how sure it is; give a classifier that can")
-        if isinstance(self._base(), Classifier):
-            codes = self._training_data(X, y).y
-            X = (
-                validation.framed(X)
-                if validation.is_frame(X) or hasattr(X, "tocsr") or isinstance(X, list)
-                else np.asarray(X)
-            )
-        else:
-            codes = self._encode_target(y, X.shape[0] if hasattr(X, "shape") else len(X))
-        return X.tocsr() if hasattr(X, "tocsr") else X, codes
+        if not isinstance(self._base(), Classifier):
+            X = X.tocsr() if hasattr(X, "tocsr") else X  # dicts stay, for a pipeline that starts by reading them
+            return X, self._encode_target(y, count_rows(X))
+        codes, X = self._training_data(X, y).y, as_rows(X)
+        return X if validation.is_frame(X) or hasattr(X, "tocsr") or isinstance(X, list) else np.asarray(X), codes
 
     def _fitted(self, base: Any, X: Any, codes: NDArray[np.int32], soft: Floats) -> Any:
         if self.labels == "hard":
@@ -155,39 +151,44 @@ class SelfTrainingClassifier(SemiSupervised):
         rows, classes = np.nonzero(soft >= min(_LEAST_SOFT_LABEL, 1 / soft.shape[1]))
         return clone(base).fit(_safe_indexing(X, rows), self.classes_[classes], sample_weight=soft[rows, classes])
 
-    def _surest(self, chances: Floats, shares: Floats, n_unlabelled: int) -> NDArray[np.intp]:
+    def _quotas(self, shares: Floats, n_unlabelled: int) -> NDArray[np.intp]:
+        """How many rows each class takes in a round, given its share of the labels."""
+        if self.k_best != "auto":
+            return np.full(len(shares), self.k_best)
+        return np.ceil(shares * _SHARE_TO_LABEL * n_unlabelled / (self.max_iter or 10)).astype(np.intp)
+
+    def _surest(self, chances: Floats, quotas: NDArray[np.intp]) -> NDArray[np.intp]:
         """The places of the rows to take in this round."""
         if self.criterion == "threshold" or (self.criterion == "auto" and self.threshold is not None):
-            return np.flatnonzero(
-                chances.max(axis=1) >= (_USUAL_THRESHOLD if self.threshold is None else self.threshold)
-            )
-        quotas = np.full(len(shares), self.k_best) if self.k_best != "auto" else None
-        if quotas is None:
-            quotas = np.ceil(shares * _SHARE_TO_LABEL * n_unlabelled / (self.max_iter or 10)).astype(np.intp)
+            threshold = _USUAL_THRESHOLD if self.threshold is None else self.threshold
+            return np.flatnonzero(chances.max(axis=1) >= threshold)
         # What the other classes have tells rows apart where the largest probability has rounded to 1.
         guesses = chances.argmax(axis=1)
-        doubts = np.where(np.arange(len(shares)) == guesses[:, None], 0, chances).sum(axis=1)
+        doubts = np.where(np.arange(len(quotas)) == guesses[:, None], 0, chances).sum(axis=1)
         order = np.lexsort((doubts, guesses))
         ranks = np.arange(len(order)) - np.searchsorted(guesses[order], guesses[order])
         return np.sort(order[ranks < quotas[guesses[order]]])
 
-    def _record(self, guesses: NDArray[np.intp], confidences: Floats, n_left: int) -> None:
-        by_class = dict(
-            zip(self.classes_.tolist(), np.bincount(guesses, minlength=len(self.classes_)).tolist(), strict=True)
-        )
-        confidence = float(confidences.mean()) if len(guesses) else math.nan
+    def _record(self, chances: Floats, n_left: int) -> None:
+        """A round, from the probabilities of the rows that it took."""
+        counts = np.bincount(chances.argmax(axis=1), minlength=len(self.classes_))
         self.history_.append(
-            {"added": len(guesses), "by_class": by_class, "confidence": confidence, "unlabelled": n_left}
+            {
+                "added": len(chances),
+                "by_class": dict(zip(self.classes_.tolist(), counts.tolist(), strict=True)),
+                "confidence": float(chances.max(axis=1).mean()) if len(chances) else math.nan,
+                "unlabelled": n_left,
+            }
         )
         if self.verbose:
-            print(f"round {len(self.history_)}: {len(guesses):,} rows labelled, {n_left:,} left")
+            print(f"round {len(self.history_)}: {len(chances):,} rows labelled, {n_left:,} left")
 
     def _with_marks(self, codes: NDArray[np.int32]) -> NDArray[Any]:
+        """The labels, with -1 for none."""
         if (codes != NO_LABEL).all():
             return self.classes_[codes]
-        return np.append(self.classes_.astype(self.classes_.dtype if self.classes_.dtype.kind in "if" else object), -1)[
-            codes
-        ]
+        classes = self.classes_ if self.classes_.dtype.kind in "if" else self.classes_.astype(object)
+        return np.append(classes, -1)[codes]
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

@@ -11,9 +11,10 @@ COLUMNS = {"upos": UPOS, "xpos": XPOS, "feats": FEATS, "deprel": DEPREL}  # that
 
 @dataclass
 class Sentence:
-    """`heads` count the tokens from 1, with 0 for the root. `str` gives CoNLL-U, and `draw` the tree as text.
+    """A sentence's `tokens`, with their `tags`, their `heads` and the `labels` of those arcs, where known.
 
-    `lines` are those of the file that it came from, whose comments, multiword tokens and other columns are kept.
+    `heads` count the tokens from 1, with 0 for the root. `lines` are those of the file that it came from, whose
+    comments, multiword tokens and other columns are kept. `str` gives CoNLL-U, and `draw` the tree as text.
     """
 
     tokens: list[str]
@@ -50,7 +51,7 @@ class Sentence:
         return "".join("\t".join(row) + "\n" for row in rows) + "\n" * bool(rows)
 
     def draw(self) -> str:
-        """Each word under its head."""
+        """The tree as text, with each word under its head."""
         if self.heads is None or (fault := fault_of_tree(self.heads)):
             raise InputError(f"the sentence has no tree to draw: {'parse it first' if self.heads is None else fault}")
         below: list[list[int]] = [[] for _ in range(len(self) + 1)]

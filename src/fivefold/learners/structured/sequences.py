@@ -1,7 +1,7 @@
-"""Checking the lists of sequences that these learners take."""
+"""The lists of sequences that these learners take: checking them, and laying them end to end for kernels."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,12 @@ def sorted_symbols(name: str, sequences: list[list[Any]]) -> list[Any]:
     if not all(isinstance(symbol, str | int) for symbol in symbols):
         raise InputError(f"{name} must hold texts throughout, or whole numbers throughout, and none missing")
     return symbols
+
+
+def coded(sequences: list[list[Any]], symbols: list[Any]) -> NDArray[np.int64]:
+    """The sequences end to end, with each item as its place among `symbols`."""
+    places = {symbol: place for place, symbol in enumerate(symbols)}
+    return np.fromiter(map(places.__getitem__, chain.from_iterable(sequences)), np.int64)
 
 
 def starts_of(sequences: list[Any]) -> NDArray[np.int64]:

@@ -5,19 +5,21 @@ classifier the labels before it as columns, and so learns which go together.
 """
 
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
-from sklearn.model_selection import KFold, check_cv
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
-from fivefold.base import targets, validation
+from fivefold.base import targets
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import NONE, Rule, one_of, seed_from
+from fivefold.base.wrapping import CV, ESTIMATOR, as_rows, count_rows, seeded_copy, splits_of
 from fivefold.core.errors import InputError
 from fivefold.learners.forest.estimators import ExtraTreesClassifier, ExtraTreesRegressor
 from fivefold.metrics._label_sets import as_label_sets
@@ -26,9 +28,7 @@ Floats = NDArray[np.float64]
 
 
 class _OnePerTarget(Estimator):
-    _rules: ClassVar[dict[str, Rule]] = {
-        "estimator": NONE | Rule("an estimator", lambda value: hasattr(value, "fit") and not isinstance(value, type))
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": NONE | ESTIMATOR}
     _default: ClassVar[Any]
 
     def __sklearn_tags__(self) -> Any:
@@ -39,12 +39,12 @@ class _OnePerTarget(Estimator):
     def _base(self) -> Any:
         return type(self)._default() if self.estimator is None else self.estimator
 
-    def _begin(self, X: Any, n_targets_rows: int) -> Any:
-        """The rows stay as they are, so that the estimator may be a pipeline of any input."""
+    def _training_rows(self, X: Any, n_rows_of_y: int) -> Any:
+        """Forget any earlier fit, then check the parameters and the number of rows."""
         self._forget_fit()
         self._check_parameters()
-        if _count(X := _as_rows(X)) != n_targets_rows:
-            raise InputError(f"X has {_count(X):,} rows, but Y has {n_targets_rows:,}")
+        if count_rows(X := as_rows(X)) != n_rows_of_y:
+            raise InputError(f"X has {count_rows(X):,} rows, but Y has {n_rows_of_y:,}")
         if len(getattr(X, "shape", ())) == 2:
             self.n_features_in_ = X.shape[1]
         return X
@@ -53,14 +53,17 @@ class _OnePerTarget(Estimator):
         """Where the target never varies, its one value."""
         if np.ptp(y) == 0:
             return float(y[0])
-        estimator = clone(self._base())
-        if self.random_state is not None and "random_state" in estimator.get_params():
-            estimator.set_params(random_state=seed_from(self.random_state))
+        estimator = seeded_copy(self._base(), self.random_state)
         return estimator.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
 
-    def _finish(self, estimators: list[Any]) -> Self:
+    def _store(self, estimators: list[Any]) -> Self:
         self.estimators_, self._predictor = estimators, None
         return self
+
+    def _each_answer(self, X: Any, method: str) -> Floats:
+        self._require_fitted()
+        X = as_rows(X)
+        return np.column_stack([_answer(one, X, method) for one in self.estimators_])
 
     def _check_loaded(self) -> None:
         members = vars(self).get("estimators_")
@@ -89,25 +92,24 @@ class _OfLabels(ClassifierMixin, _OnePerTarget):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows with every label right."""
         predicted, (labels, truth) = self.predict(X), as_label_sets("y", y)
+        if len(truth) != len(predicted):
+            raise InputError(f"X has {len(predicted):,} rows, but y has {len(truth):,}")
         if truth.shape == predicted.shape and (labels == self.classes_.tolist() or labels == list(range(len(labels)))):
-            return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
-        rows = zip(truth, predicted, strict=True)
-        named = np.array(labels, object)
-        return float(
-            np.average([set(named[true]) == set(self.classes_[ours > 0]) for true, ours in rows], weights=sample_weight)
-        )
+            are_right = (truth == predicted).all(axis=1)
+        else:
+            named, rows = np.array(labels, object), zip(truth, predicted, strict=True)
+            are_right = [set(named[true]) == set(self.classes_[ours > 0]) for true, ours in rows]
+        return float(np.average(are_right, weights=sample_weight))
 
     def _answers(self, X: Any, method: str) -> Floats:
         raise NotImplementedError
 
     def _rows_and_labels(self, X: Any, Y: Any) -> tuple[Any, NDArray[np.int64]]:
         labels, flags = as_label_sets("Y", Y)
-        X, self.classes_ = (
-            self._begin(X, len(flags)),
-            np.array(labels, object if labels and isinstance(labels[0], str) else None),
-        )
+        X = self._training_rows(X, len(flags))
         if not labels:
             raise InputError("no row of Y has a label")
+        self.classes_ = np.array(labels, object if isinstance(labels[0], str) else None)
         return X, flags.astype(np.int64)
 
 
@@ -122,12 +124,12 @@ class BinaryRelevance(_OfLabels):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
+        """Fit a classifier to each label of `Y`."""
         X, Y = self._rows_and_labels(X, Y)
-        return self._finish([self._fitted(X, y, sample_weight) for y in Y.T])
+        return self._store([self._fitted(X, y, sample_weight) for y in Y.T])
 
     def _answers(self, X: Any, method: str) -> Floats:
-        self._require_fitted()
-        return np.column_stack([_answer(one, _as_rows(X), method) for one in self.estimators_])
+        return self._each_answer(X, method)
 
 
 class ClassifierChain(_OfLabels):
@@ -137,7 +139,7 @@ class ClassifierChain(_OfLabels):
     `chain_method="predict_proba"` passes probabilities on. Fitted: also `order_`, which `estimators_` follow.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"chain_method": one_of("predict", "predict_proba")}
+    _rules: ClassVar[dict[str, Rule]] = {"cv": NONE | CV, "chain_method": one_of("predict", "predict_proba")}
 
     def __init__(
         self,
@@ -151,32 +153,42 @@ class ClassifierChain(_OfLabels):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
+        """Fit a classifier to each label of `Y` in turn."""
         X, Y = self._rows_and_labels(X, Y)
-        self.order_, seed = np.arange(Y.shape[1]), seed_from(self.random_state)
-        if isinstance(self.order, str) and self.order == "random":
-            self.order_ = np.random.default_rng(seed).permutation(self.order_)
-        elif self.order is not None:
-            if sorted(np.ravel(self.order).tolist()) != self.order_.tolist():
-                raise InputError(f"order must be 'random', or hold each number from 0 to {Y.shape[1] - 1} once")
-            self.order_ = np.array(self.order, np.intp)
         if not hasattr(self._base(), self.chain_method):
             raise InputError(f"{type(self.estimator).__name__} has no {self.chain_method}; use chain_method='predict'")
-        cv = KFold(self.cv, shuffle=True, random_state=seed) if isinstance(self.cv, int) else self.cv
-        splits, estimators = [] if cv is None else list(check_cv(cv).split(Y)), []
-        for place, y in enumerate(Y.T[self.order_]):
-            estimators.append(self._fitted(X, y, sample_weight))
-            passed_on = y.astype(np.float64)
-            for fit, held_out in splits if place < Y.shape[1] - 1 else ():
-                part = self._fitted(
-                    _safe_indexing(X, fit), y[fit], None if sample_weight is None else np.asarray(sample_weight)[fit]
-                )
-                passed_on[held_out] = _answer(part, _safe_indexing(X, held_out), self.chain_method)
-            X = _with_column(X, passed_on, place)
-        return self._finish(estimators)
+        weights, seed = targets.as_weights(sample_weight, len(Y)), seed_from(self.random_state)
+        self.order_ = self._order(Y.shape[1], seed)
+        cv = KFold(self.cv, shuffle=True, random_state=seed) if isinstance(self.cv, Integral) else self.cv
+        splits = [] if cv is None else splits_of(cv, Y)
+        *earlier, last = Y.T[self.order_]
+        estimators = []
+        for place, y in enumerate(earlier):
+            estimators.append(self._fitted(X, y, weights))
+            X = _with_column(X, self._passed_on(X, y, weights, splits), place)
+        return self._store([*estimators, self._fitted(X, last, weights)])
+
+    def _order(self, n_labels: int, seed: int) -> NDArray[np.intp]:
+        if self.order is None:
+            return np.arange(n_labels)
+        if isinstance(self.order, str) and self.order == "random":
+            return np.random.default_rng(seed).permutation(n_labels)
+        order = np.ravel(self.order)
+        if order.dtype.kind not in "iuf" or sorted(order.tolist()) != list(range(n_labels)):
+            raise InputError(f"order must be 'random', or hold each number from 0 to {n_labels - 1} once")
+        return order.astype(np.intp)
+
+    def _passed_on(self, X: Any, y: NDArray[np.int64], weights: Floats | None, splits: list[Any]) -> Floats:
+        """A label as the later classifiers see it in training: true, or predicted where a split holds the row out."""
+        values = y.astype(np.float64)
+        for rows, held_out in splits:
+            estimator = self._fitted(_safe_indexing(X, rows), y[rows], None if weights is None else weights[rows])
+            values[held_out] = _answer(estimator, _safe_indexing(X, held_out), self.chain_method)
+        return values
 
     def _answers(self, X: Any, method: str) -> Floats:
         self._require_fitted()
-        answers = np.empty((_count(X := _as_rows(X)), len(self.order_)))
+        answers = np.empty((count_rows(X := as_rows(X)), len(self.order_)))
         for place, (label, estimator) in enumerate(zip(self.order_, self.estimators_, strict=True)):
             answers[:, label] = own = _answer(estimator, X, method)
             X = _with_column(X, own if method == self.chain_method else _answer(estimator, X, self.chain_method), place)
@@ -184,7 +196,12 @@ class ClassifierChain(_OfLabels):
 
 
 class MultiOutputRegressor(RegressorMixin, _OnePerTarget):
-    """A copy of `estimator`, by default extra trees, for each column of `y`. Fitted: `estimators_`."""
+    """A copy of `estimator`, by default extra trees, for each column of `y`.
+
+    `random_state` seeds the copies. They are fitted in turn, each on its own threads, so `n_jobs` has no effect.
+
+    Fitted: `estimators_`, in which a target that never varied is its value.
+    """
 
     _default = ExtraTreesRegressor
 
@@ -192,27 +209,20 @@ class MultiOutputRegressor(RegressorMixin, _OnePerTarget):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        Y = targets.as_values(y, n_rows := _count(_as_rows(X)), True).reshape(n_rows, -1)
-        X = self._begin(X, n_rows)
-        return self._finish([self._fitted(X, column, sample_weight) for column in Y.T])
+        """Fit a regressor to each column of `y`."""
+        n_rows = count_rows(X := as_rows(X))
+        Y = targets.as_values(y, n_rows, multi_output=True).reshape(n_rows, -1)
+        X = self._training_rows(X, n_rows)
+        return self._store([self._fitted(X, column, sample_weight) for column in Y.T])
 
     def predict(self, X: Any) -> Floats:
         """A row of values for each row."""
-        self._require_fitted()
-        return np.column_stack([_answer(one, _as_rows(X), "predict") for one in self.estimators_])
-
-
-def _as_rows(X: Any) -> Any:
-    return X.tocsr() if sparse.issparse(X) else validation.framed(X)
-
-
-def _count(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+        return self._each_answer(X, "predict")
 
 
 def _answer(estimator: Any, X: Any, method: str) -> Floats:
     if isinstance(estimator, float):
-        return np.full(_count(X), estimator)
+        return np.full(count_rows(X), estimator)
     answers = np.asarray(getattr(estimator, method)(X), np.float64)
     return answers[:, 1] if method == "predict_proba" else answers
 
@@ -224,6 +234,5 @@ def _with_column(X: Any, values: Floats, place: int) -> Any:
         return X.with_columns(**{f"label {place} of the chain": values})
     if hasattr(X, "assign"):
         return X.rename(columns=str).assign(**{f"label {place} of the chain": values})
-    return np.column_stack(
-        [X if isinstance(X, np.ndarray) and X.dtype.kind not in "US" else np.array(X, object), values]
-    )
+    is_matrix = isinstance(X, np.ndarray) and X.dtype.kind not in "US"
+    return np.column_stack([X if is_matrix else np.array(X, object), values])  # so that the values do not become text

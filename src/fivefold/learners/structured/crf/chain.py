@@ -40,9 +40,8 @@ class Chain(Step):
 
     def best_tags(self, X: list[list[Any]]) -> list[list[Any]]:
         data = self._encoded(X)
-        inference.viterbi(
-            data, self._weights, lattice_for(data, self.transitions), codes := np.empty(data.starts[-1], np.int32)
-        )
+        codes = np.empty(data.starts[-1], np.int32)
+        inference.viterbi(data, self._weights, lattice_for(data, self.transitions), codes)
         return cut([self.tags[code] for code in codes.tolist()], data.starts)
 
     def marginals(self, X: list[list[Any]]) -> tuple[list[Floats], Floats]:

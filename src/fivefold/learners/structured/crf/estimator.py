@@ -9,7 +9,7 @@ by L-BFGS. A step costs tokens × tags².
 """
 
 from collections import defaultdict
-from itertools import chain, count
+from itertools import count
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from fivefold.engines.optimize.lbfgs import minimize
 from fivefold.learners.structured.crf.chain import Chain, Floats
 from fivefold.learners.structured.crf.features import are_words, encoded
 from fivefold.learners.structured.crf.likelihood import Likelihood
-from fivefold.learners.structured.sequences import as_lists, require_paired, sorted_symbols
+from fivefold.learners.structured.sequences import as_lists, coded, require_paired, sorted_symbols
 from fivefold.metrics._sequences import token_accuracy
 
 MOST_TAGS = 500
@@ -35,7 +35,8 @@ class CRF(Estimator):
     """Tags each token of a sentence.
 
     A sentence is a list of words, which get built-in features for English and Chinese; or of dicts of features, in
-    which a text value names a feature and a number weighs one. `c2` is the L2 penalty, as in CRFsuite.
+    which a text value names a feature and a number weighs one. `c2` is the L2 penalty, as in CRFsuite. It stops when
+    ten steps have lowered the loss by less than the share `tol`, or after `max_iter` steps.
 
     Fitted: `classes_`, `transition_features_`, `state_features_`, `loss_curve_` and `n_iter_`.
     """
@@ -54,22 +55,17 @@ class CRF(Estimator):
         require_paired(X, y, item_by_item=True)
         if not 0 < len(tags := sorted_symbols("y", y)) <= MOST_TAGS:
             raise InputError(f"there are {len(tags):,} different tags, and a CRF takes from 1 to {MOST_TAGS}")
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        data, code_of = (
-            encoded(X, lambda names: map(numbers.__getitem__, names)),
-            {tag: at for at, tag in enumerate(tags)},
-        )
-        codes = np.fromiter(map(code_of.__getitem__, chain.from_iterable(y)), np.int64)
-        loss = Likelihood(data, codes, len(tags), float(self.c2), thread_count(self.n_jobs))
-        point, self.loss_curve_, converged = minimize(
-            loss, np.zeros(len(loss.scales)), _FLAT, self.max_iter, least_fall=self.tol
-        )
-        self.classes_, self.n_iter_ = (
-            np.array(tags, object if isinstance(tags[0], str) else None),
-            len(self.loss_curve_),
-        )
+        numbers: dict[str, int] = defaultdict(count().__next__)  # each new feature gets the next
+        data = encoded(X, lambda names: map(numbers.__getitem__, names))
+
+        loss = Likelihood(data, coded(y, tags), len(tags), float(self.c2), thread_count(self.n_jobs))
+        start = np.zeros(len(loss.scales))
+        point, self.loss_curve_, converged = minimize(loss, start, _FLAT, self.max_iter, least_fall=self.tol)
+        self.n_iter_ = len(self.loss_curve_)
         if not converged and self.n_iter_ == self.max_iter:
             warn_user(f"CRF has not converged in {self.max_iter:,} steps; raise max_iter or c2", ConvergenceWarning)
+
+        self.classes_ = np.array(tags, object if isinstance(tags[0], str) else None)
         self._predictor = Chain(tags, list(numbers), are_words(X), *loss.weights(point * loss.scales))
         return self
 
@@ -110,9 +106,8 @@ class CRF(Estimator):
         """The weight of each feature with each tag that it was seen with."""
         self._require_fitted()
         own = self._predictor
-        pairs = zip(
-            np.arange(len(own.features)).repeat(np.diff(own.starts)), own.paired_tags, own.values.tolist(), strict=True
-        )
+        features = np.arange(len(own.features)).repeat(np.diff(own.starts))
+        pairs = zip(features, own.paired_tags, own.values.tolist(), strict=True)
         return {(own.features[feature], own.tags[tag]): weight for feature, tag, weight in pairs}
 
     def _check_loaded(self) -> None:

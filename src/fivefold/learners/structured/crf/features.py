@@ -63,7 +63,7 @@ def word_features(tokens: list[str]) -> Iterator[list[str]]:
         ]
 
 
-def _add(token: Any, prefix: str, names: list[str], values: list[float]) -> None:
+def _add_features(token: Any, prefix: str, names: list[str], values: list[float]) -> None:
     """As in CRFsuite: a text is a feature of its own, a number is a weight, and dicts and lists may nest."""
     if isinstance(token, Mapping):
         for key, value in token.items():
@@ -74,7 +74,7 @@ def _add(token: Any, prefix: str, names: list[str], values: list[float]) -> None
                 names.append(f"{prefix}{key}")
                 values.append(float(value))
             elif value is not None:
-                _add(value, f"{prefix}{key}:", names, values)
+                _add_features(value, f"{prefix}{key}:", names, values)
     elif isinstance(token, list | tuple | set | frozenset):
         names.extend(f"{prefix}{name}" for name in (sorted(token) if isinstance(token, set | frozenset) else token))
         values.extend(repeat(1.0, len(token)))
@@ -95,7 +95,10 @@ def encoded(X: list[list[Any]], number: Callable[[list[str]], Any]) -> Sentences
         if has_words and not all(isinstance(token, str) for token in sentence):
             raise InputError(f"X[{at}] mixes words with other things; give texts throughout, or dicts of features")
         for token in word_features(sentence) if has_words else sentence:
-            names.extend(token) if has_words else _add(token, "", names, values)
+            if has_words:
+                names.extend(token)
+            else:
+                _add_features(token, "", names, values)
             firsts.append(len(names))
     weights = np.ones(len(names)) if has_words else np.array(values, np.float64)
     if (is_bad := ~(np.abs(weights) < 1e100)).any():

@@ -45,6 +45,7 @@ def _fill(row: Float64s, value: float) -> None:
 
 @subkernel
 def _score_states(data: Sentences, weights: Weights, first: int, count: int, states: Float64Matrix) -> None:
+    """Write the score of each tag for `count` tokens from the `first`."""
     for token in range(count):
         scores = states[token]
         _fill(scores, 0.0)
@@ -120,6 +121,7 @@ def expect(
 def marginals(
     data: Sentences, weights: Weights, room: Lattice, edges: Float64Matrix, chances: Float64Matrix, log_z: Float64s
 ) -> None:
+    """Adds the probabilities to `chances`, which is (tokens, tags), and writes each sentence's `log_z`."""
     for sentence in range(len(log_z)):
         first, count = data.starts[sentence], data.starts[sentence + 1] - data.starts[sentence]
         if count:
@@ -131,6 +133,7 @@ def marginals(
 
 @kernel
 def viterbi(data: Sentences, weights: Weights, room: Lattice, tags: Int32s) -> None:
+    """Writes each token's tag on its sentence's best path. Overwrites the `room`."""
     k, best = room.states.shape[1], room.states
     for sentence in range(len(data.starts) - 1):
         first, count = data.starts[sentence], data.starts[sentence + 1] - data.starts[sentence]

@@ -48,10 +48,8 @@ class Likelihood:
             return log_z, expected
 
         parts = parallel_map(of_part, even_parts(self._data.starts, _TOKENS_OF_A_PART, _MOST_PARTS), self._n_threads)
-        loss, gradient = (
-            float((point * (self._c2 * point - self._observed)).sum()),
-            2 * self._c2 * point - self._observed,
-        )
+        loss = float((point * (self._c2 * point - self._observed)).sum())
+        gradient = 2 * self._c2 * point - self._observed
         for log_z, expected in parts:
             loss += log_z
             gradient += expected

@@ -42,6 +42,7 @@ def new_chart(side: int) -> Chart:
 
 @subkernel
 def _fill_span(chart: Chart, words: Words, triples: Float32s, head: int, end: int) -> None:
+    """`arc[head, end]`, by the best child before `end`; and `whole[head, end]`, by the best last child."""
     step = 1 if head < end else -1
     tags = triple(words.tags[head], 0, words.tags[end], head < end)
     best, cut = chart.whole[end, head + step] + chart.firsts[head, end] + triples[tags + ROOT_TAG], head
@@ -65,6 +66,7 @@ def _push(chart: Chart, count: int, kind: int, first: int, second: int) -> int:
 
 @kernel
 def best_tree(chart: Chart, words: Words, triples: Float32s, heads: Int32s) -> None:
+    """Fills the chart from the narrowest spans up, then unfolds the best one. Writes each word's head."""
     last = len(words.tags) - 1
     for width in range(1, last):
         for left in range(1, last - width + 1):
@@ -95,6 +97,5 @@ def best_tree(chart: Chart, words: Words, triples: Float32s, heads: Int32s) -> N
             if cut == first:
                 count = _push(chart, count, _WHOLE, second, first + (1 if first < second else -1))
             else:
-                count = _push(
-                    chart, _push(chart, count, _ARC, first, cut), _MEETING, min(cut, second), max(cut, second)
-                )
+                count = _push(chart, count, _ARC, first, cut)
+                count = _push(chart, count, _MEETING, min(cut, second), max(cut, second))

@@ -29,7 +29,7 @@ from fivefold.learners.structured.parser.scorer import (
     require_short,
 )
 from fivefold.learners.structured.sentence import Sentence, fault_of_tree
-from fivefold.learners.structured.sequences import as_list, require_paired
+from fivefold.learners.structured.sequences import as_list, coded, require_paired
 from fivefold.metrics._sequences import attachment_score
 
 _TAGGERS_SHARE_OF_THE_TIME = 0.3
@@ -57,33 +57,23 @@ class DependencyParser(Estimator):
         self._forget_fit()
         self._check_parameters()
         sentences = [sentence for sentence in _with_trees(X, y) if len(sentence)]
-        tags = [
-            tag
-            for tag, _ in Counter(tag for one in sentences for tag in one.tags or ()).most_common(features.MOST_TAGS)
-        ]
+        counts = Counter(tag for one in sentences for tag in one.tags or ())
+        tags = [tag for tag, _ in counts.most_common(features.MOST_TAGS)]
         self.labels_ = labels = sorted({label for one in sentences for label in one.labels or ()})
         if not 0 < len(labels) <= features.MOST_LABELS:
             raise InputError(
                 f"the arcs have {len(labels):,} labels, and the parser takes from 1 to {features.MOST_LABELS}"
             )
+        trees, uses = _true_trees(sentences, tags, labels)
+        bits = min((_PLACES_A_WORD * len(trees.heads)).bit_length(), MOST_BITS)
+
         with deadline.within(_TAGGERS_SHARE_OF_THE_TIME * deadline.remaining()):
             tagger = CRF(n_jobs=self.n_jobs).fit([one.tokens for one in sentences], [one.tags for one in sentences])
-        trees, code_of = blank_trees(sentences, tags), {label: code for code, label in enumerate(labels)}
-        is_word = trees.words.tags != features.ROOT_TAG
-        trees.heads[is_word] = [head for one in sentences for head in one.heads or ()]
-        trees.labels[is_word] = [code_of[label] for one in sentences for label in one.labels or ()]
-        uses = np.zeros(len(labels), np.uint8)
-        np.bitwise_or.at(
-            uses,
-            trees.labels[is_word],
-            np.where(trees.heads[is_word], perceptron.FOR_WORDS, perceptron.FOR_THE_ROOT).astype(np.uint8),
-        )
-        bits = min((_PLACES_A_WORD * len(is_word)).bit_length(), MOST_BITS)
         weights = self._averaged_weights(parser_for(trees, np.zeros(n_weights(bits), np.float32), bits, uses), trees)
+
         places = np.flatnonzero(weights).astype(np.int32)
-        self._predictor = TreeScorer(
-            tagger._predictor, tags, labels, uses, bits, places, weights[places].astype(np.float32)
-        )
+        values = weights[places].astype(np.float32)
+        self._predictor = TreeScorer(tagger._predictor, tags, labels, uses, bits, places, values)
         return self
 
     def _averaged_weights(self, parser: perceptron.Parser, trees: perceptron.Trees) -> Any:
@@ -93,8 +83,10 @@ class DependencyParser(Estimator):
         while len(self.loss_curve_) < self.max_iter and not (time and deadline.expired()):
             order, n_wrong, n_words = random.permutation(n_sentences).astype(np.int64), 0, 0
             for part in blocks(n_sentences, _SENTENCES_OF_A_CALL):
-                n_wrong += perceptron.learn(parser, trees, some := order[part], time, lags, guesses)
-                time, n_words = time + len(some), n_words + int((trees.starts[some + 1] - trees.starts[some] - 1).sum())
+                some = order[part]
+                n_wrong += perceptron.learn(parser, trees, some, time, lags, guesses)
+                n_words += int((trees.starts[some + 1] - trees.starts[some] - 1).sum())
+                time += len(some)
                 if deadline.expired():
                     break
             self.loss_curve_.append(n_wrong / n_words)
@@ -112,11 +104,23 @@ class DependencyParser(Estimator):
         return {"uas": attachment_score(truth, parsed), "las": attachment_score(truth, parsed, labelled=True)}
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The UAS."""
+        """The share of words with the right head (UAS)."""
         return self.evaluate(X, y)["uas"]
 
     def _check_loaded(self) -> None:
         self._require_loaded(isinstance(vars(self).get("_predictor"), TreeScorer), "kind")
+
+
+def _true_trees(sentences: list[Sentence], tags: list[str], labels: list[str]) -> tuple[perceptron.Trees, Any]:
+    """And `Parser.uses`: whether each label was seen on a word's arc, on the root's, or on both."""
+    trees = blank_trees(sentences, tags)
+    is_word = trees.words.tags != features.ROOT_TAG
+    trees.heads[is_word] = [head for one in sentences for head in one.heads or ()]
+    trees.labels[is_word] = coded([one.labels or [] for one in sentences], labels)
+    uses = np.zeros(len(labels), np.uint8)
+    uses[trees.labels[is_word & (trees.heads != 0)]] |= perceptron.FOR_WORDS
+    uses[trees.labels[is_word & (trees.heads == 0)]] |= perceptron.FOR_THE_ROOT
+    return trees, uses
 
 
 def _as_sentences(X: Any) -> list[Sentence]:
@@ -142,10 +146,9 @@ def _with_trees(X: Any, y: Any, needs_tags: bool = True) -> list[Sentence]:
             raise InputError("y must have a (head, label) for each word") from None
         sentences = [Sentence(one.tokens, one.tags, *tree) for one, tree in zip(sentences, arcs, strict=True)]
     require_short(sentences)
+    needed = ("heads", "labels", "tags") if needs_tags else ("heads", "labels")
     for number, one in enumerate(sentences, 1):
-        absent = [
-            name for name in ("heads", "labels", *["tags"] * needs_tags) if len(one) and getattr(one, name) is None
-        ]
+        absent = [name for name in needed if len(one) and getattr(one, name) is None]
         if fault := f"it has no {absent[0]}" if absent else fault_of_tree(one.heads or []):
             raise InputError(f"sentence {number:,} is not a tagged tree: {fault}")
     return sentences

@@ -55,6 +55,7 @@ def _sum(parser: Parser, count: int) -> float:
 
 @subkernel
 def _score_pairs(parser: Parser, words: Words) -> None:
+    """Fill the chart's three tables of scores."""
     chart, mask, places = parser.chart, parser.mask, parser.places
     for head in range(len(words.tags)):
         for child in range(1, len(words.tags)):
@@ -113,26 +114,23 @@ def _inner_sibling(heads: Int32s, child: int) -> int:
 
 @subkernel
 def _move_word(parser: Parser, lags: Float64s, time: int, words: Words, heads: Int32s, child: int, sign: float) -> None:
+    """Add `sign` to the weights of a word's arc, and of its pairing with its inner sibling."""
     head, inner, places = heads[child], _inner_sibling(heads, child), parser.places
     _move(parser, lags, time, N_TRIPLES, arc_features(words, head, child, parser.mask, places), sign)
     if head:
-        _move(
-            parser,
-            lags,
-            time,
-            N_TRIPLES,
-            sibling_features(words, inner, child, inner == head, parser.mask, places),
-            sign,
-        )
-        places[0] = triple(
-            words.tags[head], ROOT_TAG if inner == head else words.tags[inner], words.tags[child], head < child
-        )
+        count = sibling_features(words, inner, child, inner == head, parser.mask, places)
+        _move(parser, lags, time, N_TRIPLES, count, sign)
+        inner_tag = ROOT_TAG if inner == head else words.tags[inner]
+        places[0] = triple(words.tags[head], inner_tag, words.tags[child], head < child)
         _move(parser, lags, time, 0, 1, sign)
 
 
 @kernel
 def learn(parser: Parser, trees: Trees, order: Int64s, time: int, lags: Float64s, guesses: Int32s) -> int:
-    """From these sentences in turn, the first at this `time`. Returns how many heads were wrong."""
+    """From these sentences in turn, the first at this `time`. Returns how many heads were wrong.
+
+    Updates the parser's weights and their `lags`. `guesses` is room for the heads of one sentence.
+    """
     n_wrong = 0
     for turn in range(len(order)):
         first, end = trees.starts[order[turn]], trees.starts[order[turn] + 1]

@@ -66,16 +66,7 @@ class TreeScorer(Step):
 
     def parsed(self, sentences: list[Sentence], n_threads: int, retag: bool = False) -> list[Sentence]:
         require_short(sentences)
-        are_bare = [retag or sentence.tags is None for sentence in sentences]
-        guesses = iter(
-            self.tagger.best_tags(
-                [list(one.tokens) for one, is_bare in zip(sentences, are_bare, strict=True) if is_bare]
-            )
-        )
-        sentences = [
-            replace(one, tags=next(guesses)) if is_bare else one
-            for one, is_bare in zip(sentences, are_bare, strict=True)
-        ]
+        sentences = self._tagged(sentences, retag)
         trees, weights = blank_trees(sentences, self.tags), self._weights
 
         def work(part: tuple[int, int]) -> None:
@@ -87,6 +78,11 @@ class TreeScorer(Step):
         return [
             replace(one, heads=heads[span], labels=labels[span]) for one, span in zip(sentences, spans, strict=True)
         ]
+
+    def _tagged(self, sentences: list[Sentence], retag: bool) -> list[Sentence]:
+        bare = [at for at, sentence in enumerate(sentences) if retag or sentence.tags is None]
+        guesses = dict(zip(bare, self.tagger.best_tags([list(sentences[at].tokens) for at in bare]), strict=True))
+        return [replace(one, tags=guesses[at]) if at in guesses else one for at, one in enumerate(sentences)]
 
     @cached_property
     def _weights(self) -> NDArray[np.float32]:

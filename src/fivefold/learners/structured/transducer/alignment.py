@@ -67,7 +67,7 @@ def _band(pairs: Pairs, pair: int, done: int) -> tuple[int, int]:
 
 @kernel
 def _list_units(pairs: Pairs, keys: Int64s, chances: Float64s) -> bool:
-    """Returns whether the table has room for them."""
+    """Enter each possible unit in the hash table `keys`, with its first chance. Returns whether there was room."""
     n_units = 0
     for pair in range(len(pairs.starts) - 1):
         for done in range(pairs.starts[pair + 1] - pairs.starts[pair]):
@@ -109,6 +109,7 @@ def _forward(pairs: Pairs, pair: int, keys: Int64s, chances: Float64s, room: Roo
 def _expect(
     pairs: Pairs, start: int, stop: int, keys: Int64s, chances: Float64s, room: Room, counts: Float64s
 ) -> float:
+    """The E step for these pairs. Adds each unit's expected count to `counts`, and returns the log likelihood."""
     total = 0.0
     for pair in range(start, stop):
         total += _forward(pairs, pair, keys, chances, room, False)
@@ -130,6 +131,7 @@ def _expect(
 
 @kernel
 def _best_units(pairs: Pairs, keys: Int64s, chances: Float64s, room: Room, units: Int64s) -> None:
+    """Writes each source symbol's unit in its pair's likeliest alignment."""
     for pair in range(len(pairs.starts) - 1):
         _forward(pairs, pair, keys, chances, room, True)
         n = pairs.starts[pair + 1] - pairs.starts[pair]
@@ -149,6 +151,14 @@ def numbered_chunks(symbols: NDArray[np.int64], longest: int) -> NDArray[np.int6
     return chunks
 
 
+def spans_of_units(pairs: Pairs, units: NDArray[np.int64]) -> list[slice]:
+    """For each unit, a stretch of the targets that spells its chunk."""
+    met_at = np.empty(pairs.n_chunks, np.int64)
+    met_at[pairs.chunks.ravel()] = np.arange(pairs.chunks.size)
+    places, sizes = np.divmod(met_at[units % pairs.n_chunks], pairs.chunks.shape[1])
+    return list(map(slice, places, places + sizes))
+
+
 def aligned(pairs: Pairs, max_iter: int, tol: float, n_threads: int) -> tuple[NDArray[np.int64], list[float]]:
     """Each source symbol's unit, as symbol × `n_chunks` + chunk; and the log likelihood after each round."""
     size = 2**12
@@ -166,11 +176,10 @@ def aligned(pairs: Pairs, max_iter: int, tol: float, n_threads: int) -> tuple[ND
         return _expect(pairs, *part, keys, chances, room(), counts := np.zeros(size)), counts
 
     chances /= chances.sum()
+    parts = even_parts(pairs.starts, _SYMBOLS_OF_A_PART, _MOST_PARTS)
     likelihoods: list[float] = []
     while len(likelihoods) < max_iter and not (likelihoods and deadline.expired()):
-        totals, counts = zip(
-            *parallel_map(of_part, even_parts(pairs.starts, _SYMBOLS_OF_A_PART, _MOST_PARTS), n_threads), strict=True
-        )
+        totals, counts = zip(*parallel_map(of_part, parts, n_threads), strict=True)
         chances[:] = np.maximum(np.sum(counts, axis=0) / len(pairs.sources), 1e-30)
         likelihoods.append(sum(totals))
         if len(likelihoods) > 1 and likelihoods[-1] - likelihoods[-2] <= tol * abs(likelihoods[-1]):

@@ -24,6 +24,7 @@ class Beams(NamedTuple):
 
 @subkernel
 def _offer(beams: Beams, step: int, cost: float, state: int, unit: int, source: int) -> None:
+    """Insert a hypothesis in order, in place of a worse one in its state, or else of the worst."""
     costs, states, units, sources = beams.costs[step], beams.states[step], beams.units[step], beams.sources[step]
     place = len(costs) - 1
     for other in range(len(costs)):
@@ -35,12 +36,8 @@ def _offer(beams: Beams, step: int, cost: float, state: int, unit: int, source: 
     for before in range(place - 1, -1, -1):
         if costs[before] <= cost:
             break
-        costs[place], states[place], units[place], sources[place] = (
-            costs[before],
-            states[before],
-            units[before],
-            sources[before],
-        )
+        costs[place], states[place] = costs[before], states[before]
+        units[place], sources[place] = units[before], sources[before]
         place = before
     costs[place], states[place], units[place], sources[place] = cost, state, unit, source
 

@@ -7,7 +7,6 @@ So the output keeps the order of the input. It suits spelling and sound, or two 
 """
 
 import math
-from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,8 +16,8 @@ from fivefold.base.parameters import Rule, one_of, real, whole
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import thread_count
-from fivefold.learners.structured.sequences import as_list, require_paired, sorted_symbols, starts_of
-from fivefold.learners.structured.transducer.alignment import Pairs, aligned, numbered_chunks
+from fivefold.learners.structured.sequences import as_list, coded, require_paired, sorted_symbols, starts_of
+from fivefold.learners.structured.transducer.alignment import Pairs, aligned, numbered_chunks, spans_of_units
 from fivefold.learners.structured.transducer.joint import WIDEST_BEAM, JointSequences, as_symbols, separator_of
 from fivefold.learners.structured.transducer.ngrams import FIRST_SYMBOL, NgramTrie
 from fivefold.metrics._sequences import edit_error_rate
@@ -34,6 +33,7 @@ class SequenceTransducer(Estimator):
     A sequence is a list of symbols, or a text: of symbols between spaces if most have spaces, and otherwise of
     characters. Predictions come in the form of `y`. `order` is the n of the n-grams. `max_output` is the most symbols
     that one source symbol may give; a pair that needs more is left out. `max_iter` and `tol` are for the alignment.
+    `beam_width` is how many partial answers the search keeps.
 
     Fitted: `max_output_`, `n_left_out_`, `n_iter_` and `log_likelihoods_`.
     """
@@ -60,37 +60,33 @@ class SequenceTransducer(Estimator):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from the sources `X` and their targets `y`."""
         self._forget_fit()
         self._check_parameters()
-        require_paired(X := as_list("X", X, "sequences"), y := as_list("y", y, "sequences"), item_by_item=False)
+        X, y = as_list("X", X, "sequences"), as_list("y", y, "sequences")
+        require_paired(X, y, item_by_item=False)
         separators = [separator_of(X), separator_of(y)]
         sources, targets = self._alignable(as_symbols("X", X, separators[0]), as_symbols("y", y, separators[1]))
-        alphabet, sounds = sorted_symbols("X", sources), sorted_symbols("y", targets)
-        symbols = _coded([[*target, None] for target in targets], [None, *sounds])
-        chunks, starts = numbered_chunks(symbols, self.max_output_), starts_of(sources)
-        pairs = Pairs(
-            starts,
-            _coded(sources, alphabet),
-            starts_of(targets) + np.arange(len(starts)),
-            chunks,
-            int(chunks.max()) + 1,
-        )
+        alphabet = sorted_symbols("X", sources)
+        target_alphabet = [None, *sorted_symbols("y", targets)]  # None ends each target
+        targets = [[*target, None] for target in targets]
+        target_codes = coded(targets, target_alphabet)
+        chunks = numbered_chunks(target_codes, self.max_output_)
+        pairs = Pairs(starts_of(sources), coded(sources, alphabet), starts_of(targets), chunks, int(chunks.max()) + 1)
+
         with deadline.within(_ALIGNMENTS_SHARE_OF_THE_TIME * deadline.remaining()):
             units, self.log_likelihoods_ = aligned(pairs, self.max_iter, self.tol, thread_count(self.n_jobs))
         kinds, units = np.unique(units, return_inverse=True)
-        met_at = np.empty(pairs.n_chunks, np.int64)
-        met_at[chunks.ravel()] = np.arange(chunks.size)
-        places, sizes = np.divmod(met_at[kinds % pairs.n_chunks], chunks.shape[1])
-        outputs = [
-            [sounds[code - 1] for code in symbols[place : place + size]]
-            for place, size in zip(places, sizes, strict=True)
-        ]
+        trie = NgramTrie.learn(FIRST_SYMBOL + units, pairs.starts, self.order)
+
         firsts = (FIRST_SYMBOL + np.searchsorted(kinds, np.arange(len(alphabet) + 1) * pairs.n_chunks)).astype(np.int32)
-        trie, self.n_iter_ = NgramTrie.learn(FIRST_SYMBOL + units, starts, self.order), len(self.log_likelihoods_)
+        outputs = [[target_alphabet[code] for code in target_codes[span]] for span in spans_of_units(pairs, kinds)]
+        self.n_iter_ = len(self.log_likelihoods_)
         self._predictor = JointSequences(alphabet, firsts, [[], [], *outputs], separators, int(self.beam_width), trie)
         return self
 
     def _alignable(self, sources: list[list[Any]], targets: list[list[Any]]) -> tuple[list[list[Any]], list[list[Any]]]:
+        """Settle `max_output_`, and keep the pairs that it allows."""
         n, m = (np.array(list(map(len, side))) for side in (sources, targets))
         if not n.any():
             raise InputError("X has no symbols to learn from")
@@ -114,9 +110,8 @@ class SequenceTransducer(Estimator):
     def score(self, X: Any, y: Any) -> float:
         """One less the edits that the predictions need, for each true symbol."""
         outputs = self._rewritten(X)
-        return 1 - edit_error_rate(
-            as_symbols("y", as_list("y", y, "sequences"), self._predictor.separators[1]), outputs
-        )
+        truth = as_symbols("y", as_list("y", y, "sequences"), self._predictor.separators[1])
+        return 1 - edit_error_rate(truth, outputs)
 
     def _rewritten(self, X: Any) -> list[list[Any]]:
         self._require_fitted()
@@ -124,9 +119,3 @@ class SequenceTransducer(Estimator):
 
     def _check_loaded(self) -> None:
         self._require_loaded(isinstance(vars(self).get("_predictor"), JointSequences), "kind")
-
-
-def _coded(sequences: list[list[Any]], symbols: list[Any]) -> Any:
-    return np.fromiter(
-        map({symbol: code for code, symbol in enumerate(symbols)}.__getitem__, chain.from_iterable(sequences)), np.int64
-    )

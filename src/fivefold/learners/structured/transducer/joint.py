@@ -32,11 +32,10 @@ def separator_of(sequences: list[Any]) -> str | None:
 
 def as_symbols(name: str, sequences: list[Any], separator: str | None) -> list[list[Any]]:
     def symbols(at: int, one: Any) -> list[Any]:
-        own = (
-            (one.split() if separator else list(one))
-            if isinstance(one, str)
-            else as_list(f"{name}[{at}]", one, "symbols, or a text")
-        )
+        if isinstance(one, str):
+            own = one.split() if separator else list(one)
+        else:
+            own = as_list(f"{name}[{at}]", one, "symbols, or a text")
         if len(own) > MOST_SYMBOLS:
             raise InputError(f"sequence {at + 1:,} has {len(own):,} symbols, and the limit is {MOST_SYMBOLS}; split it")
         return own

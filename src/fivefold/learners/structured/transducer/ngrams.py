@@ -51,9 +51,8 @@ class NgramTrie(Step):
         text = np.insert(symbols, places, np.tile([START, END], n_sequences))
         parents, lasts, shorter, counts, opens, sizes = _ngrams(text, n_symbols, order)
         # Below the longest, an n-gram counts the different symbols before it, unless nothing can be before it.
-        counts = np.where(
-            opens | (np.arange(len(counts)) >= sizes[-2]), counts, np.bincount(shorter, minlength=len(counts))
-        )
+        is_longest = np.arange(len(counts)) >= sizes[-2]
+        counts = np.where(opens | is_longest, counts, np.bincount(shorter, minlength=len(counts)))
         counts[START + 1] = 0
         chances, spared = np.full(len(counts), 1 / (n_symbols - 1)), np.ones(len(counts))
         for level in map(slice, sizes[1:-1], sizes[2:]):
@@ -86,12 +85,11 @@ def _ngrams(text: NDArray[np.int64], n_symbols: int, order: int) -> list[NDArray
     ends, nodes = np.arange(len(text)), np.zeros(len(text), np.int64)  # each n-gram's last place, and its parent
     shorter = np.zeros(len(text), np.int64)  # by place, the node of the last length that ends there
     for length in range(1, order + 1):
-        keys, firsts, numbers, counts = np.unique(nodes * n_symbols + text[ends], True, True, True)
-        levels.append(
-            np.array(
-                [*np.divmod(keys, n_symbols), shorter[ends[firsts]], counts, text[ends[firsts] - length + 1] == START]
-            )
+        keys, firsts, numbers, counts = np.unique(
+            nodes * n_symbols + text[ends], return_index=True, return_inverse=True, return_counts=True
         )
+        opens = text[ends[firsts] - length + 1] == START
+        levels.append(np.array([*np.divmod(keys, n_symbols), shorter[ends[firsts]], counts, opens]))
         shorter[ends], goes_on = sizes[-1] + numbers, text[ends] != END
         nodes, ends = shorter[ends[goes_on]], ends[goes_on] + 1
         sizes.append(sizes[-1] + len(keys))
