@@ -11,6 +11,7 @@ from threading import Barrier
 
 import joblib
 import numpy as np
+import polars as pl
 import pytest
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_equal
@@ -77,9 +78,15 @@ def answers(name, estimator):
     return getattr(estimator, method)(problem(name)[1])
 
 
-@cache
-def answers_alone(name):
+def answers_afresh(name):
     return answers(name, fitted(name))
+
+
+def all_answers_afresh():
+    return list(map(answers_afresh, LEARNERS))
+
+
+answers_alone = cache(answers_afresh)
 
 
 @pytest.fixture
@@ -107,7 +114,7 @@ def at_once(monkeypatch):
 
 @every_learner
 def test_threads_fit_at_once(name, at_once):
-    assert_equal(at_once(lambda: answers(name, fitted(name))), [answers_alone(name)] * N_THREADS)
+    assert_equal(at_once(lambda: answers_afresh(name)), [answers_alone(name)] * N_THREADS)
 
 
 @every_learner
@@ -129,15 +136,14 @@ def on_another_thread(work, *arguments):
         return pool.submit(work, *arguments).result()
 
 
-def outcome_in_a_child(name):
-    expected = answers_alone(name)
+def outcome_in_a_child(work, expected):
     if child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         return {0: "same", -signal.SIGALRM: "hung"}.get(status, "failed")
     try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(SECONDS_OF_A_HANG)
-        assert_equal(answers(name, fitted(name)), expected)
+        assert_equal(work(), expected)
         os._exit(0)
     except BaseException:
         traceback.print_exc()
@@ -145,33 +151,48 @@ def outcome_in_a_child(name):
         os._exit(1)
 
 
+def test_a_child_fits_after_its_parent():
+    expected = list(map(answers_alone, LEARNERS))
+    assert outcome_in_a_child(all_answers_afresh, expected) == "same"
+
+
+def test_a_child_reads_a_polars_frame_after_its_parent():
+    y = np.arange(2000) % 3
+    frame = pl.DataFrame({"text": np.array(["a", "b", "c"])[y], "whole": y, "digits": ["1", "no"] * 1000})
+    frame = frame.with_columns(category=pl.col("text").cast(pl.Categorical), date=pl.col("whole").cast(pl.Date))
+    numbers = frame["whole", "digits"]
+
+    def work():
+        return ff.NaiveBayes().fit(frame, y).predict_proba(frame), ff.Ridge().fit(numbers, y).predict(numbers)
+
+    assert outcome_in_a_child(work, work()) == "same"
+
+
 @every_learner
-def test_a_child_fits_whatever_its_parent_was_doing(name):
-    """A fit is halted at its first kernel, and in each cached property, while another thread forks. Then after it."""
+def test_a_child_fits_while_its_parent_does(name):
+    """A fit is halted at its first kernel, and in each cached property, while another thread forks."""
     expected, outcomes = answers_alone(name), {}
 
     def halt(frame, event, _argument):
         is_cached = frame.f_back.f_code is cached_property.__get__.__code__
         is_a_stop = event == "call" and (is_cached or frame.f_code is Kernel.__call__.__code__)
         if is_a_stop and (place := frame.f_code.co_qualname) not in outcomes:
-            outcomes[place] = on_another_thread(outcome_in_a_child, name)
+            outcomes[place] = on_another_thread(outcome_in_a_child, lambda: answers_afresh(name), expected)
 
     sys.setprofile(halt)
     try:
-        in_the_parent = answers(name, fitted(name))
+        in_the_parent = answers_afresh(name)
     finally:
         sys.setprofile(None)
-    outcomes["afterwards"] = outcome_in_a_child(name)
     assert outcomes == dict.fromkeys(outcomes, "same")
     assert_equal(in_the_parent, expected)
 
 
-@pytest.mark.parametrize("name", ["Ridge", "LogisticRegression", "MLPClassifier", "PCA", "GradientBoostingRegressor"])
-def test_a_thread_that_holds_blas_and_is_out_of_time_disturbs_no_other(name):
-    expected = answers_alone(name)
+def test_a_thread_that_holds_blas_and_is_out_of_time_disturbs_no_other():
+    expected = list(map(answers_alone, LEARNERS))
     with one_blas_thread(), deadline.within(0):
-        assert_equal(on_another_thread(lambda: answers(name, fitted(name))), expected)
-        assert on_another_thread(outcome_in_a_child, name) == "same"
+        assert_equal(on_another_thread(all_answers_afresh), expected)
+        assert on_another_thread(outcome_in_a_child, all_answers_afresh, expected) == "same"
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])

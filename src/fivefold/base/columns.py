@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import os
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -181,7 +182,7 @@ class _PolarsColumn(Column):
     def numbers(self) -> NDArray[np.float64]:
         import polars as pl
 
-        if self.data.dtype != pl.String:
+        if self.data.dtype != pl.String or _is_forked():
             return super().numbers()
         # Plain numbers are parsed in bulk, and only the other cells one by one.
         parsed = self.data.cast(pl.Float64, strict=False)
@@ -205,7 +206,7 @@ class _PolarsColumn(Column):
         data = self.data.cast(pl.String) if self.stored_as == "category" else self.data
         if data.dtype.is_nested():
             raise CellTypeError(self.name, "dict" if data.dtype == pl.Struct else "list")
-        if data.dtype in (pl.Object, pl.Null, pl.Binary) or len(data) <= _FEW_ROWS:
+        if data.dtype in (pl.Object, pl.Null, pl.Binary) or len(data) <= _FEW_ROWS or _is_forked():
             return _NumpyColumn(self.name, _objects(data.to_list()))._factorize()
         values = data.drop_nulls().unique().sort()
         if data.dtype == pl.String:
@@ -216,6 +217,12 @@ class _PolarsColumn(Column):
 
 
 _FEW_ROWS = 500  # below this a Python loop is quicker than polars' fixed costs
+_FIRST_PROCESS = os.getpid()
+
+
+def _is_forked() -> bool:
+    """polars' threads do not survive a fork, so in a child its sorts and queries may wait for ever."""
+    return os.getpid() != _FIRST_PROCESS
 
 
 class Table:
