@@ -12,15 +12,15 @@ from benchmarks.workloads import Data, classes, fitting, heavy_tailed, held_out_
 _SINGLE_ROWS = 500
 
 
-def _boosters(kind: str) -> dict[str, Contestant]:
-    """100 trees of 31 leaves on 255 bins, at a rate of 0.1, with no early stopping."""
-    both = {"n_estimators": 100, "learning_rate": 0.1, "n_jobs": THREADS}
+def boosters(kind: str, n_trees: int = 100, n_threads: int = THREADS) -> dict[str, Contestant]:
+    """Trees of 31 leaves on 255 bins, at a rate of 0.1, with no early stopping."""
+    both = {"n_estimators": n_trees, "learning_rate": 0.1, "n_jobs": n_threads}
     leaf_wise = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
     return {
         OURS: fitting(f"fivefold.GradientBoosting{kind}", max_leaf_nodes=31, early_stopping=False, **both),
-        "XGBoost": fitting(f"xgboost.XGB{kind}", **leaf_wise, **both),
+        "XGBoost": fitting(f"xgboost.XGB{kind}", enable_categorical=True, **leaf_wise, **both),
         "LightGBM": fitting(f"lightgbm.LGBM{kind}", num_leaves=31, verbose=-1, **both),
-        "sklearn": fitting(f"sklearn.ensemble.HistGradientBoosting{kind}", early_stopping=False),
+        "sklearn": fitting(f"sklearn.ensemble.HistGradientBoosting{kind}", max_iter=n_trees, early_stopping=False),
     }
 
 
@@ -43,7 +43,7 @@ def _error_rate(data: Data, model: Any) -> float:
 
 
 _CLASSES = partial(classes, columns=28)
-_BOOSTERS = _boosters("Classifier")
+_BOOSTERS = boosters("Classifier")
 _LOG_LOSS: dict[str, Any] = {"loss_name": "log loss", "loss": held_out_log_loss, "loss_slack": 0.01}
 _BOOSTED = _LOG_LOSS | {"loss_seeds": 5}
 _PREDICTING: dict[str, Any] = _BOOSTED | {"loss": _loss_of_predictor, "workload": _CLASSES, "rows": 200_000}
@@ -91,7 +91,7 @@ RACES = [
         title="boosting, 20 columns, a heavy-tailed target",
         workload=partial(heavy_tailed, columns=20),
         rows=5_000_000,
-        contestants={name: fit for name, fit in _boosters("Regressor").items() if name in (OURS, "LightGBM")},
+        contestants={name: fit for name, fit in boosters("Regressor").items() if name in (OURS, "LightGBM")},
         loss_name="RMSE",
         loss=held_out_rmse,
         loss_slack=0.01,

@@ -22,7 +22,7 @@ class Data(NamedTuple):
     y_test: Any
 
 
-def _split(X: Any, y: Any, n_test: int = _TEST_ROWS) -> Data:
+def split(X: Any, y: Any, n_test: int = _TEST_ROWS) -> Data:
     return Data(X[n_test:], y[n_test:], X[:n_test], y[:n_test])
 
 
@@ -33,14 +33,14 @@ def classes(rows: int, seed: int, *, columns: int, dtype: str = "float32") -> Da
     X, y = make_classification(
         rows + _TEST_ROWS, columns, n_informative=columns // 2, n_clusters_per_class=8, random_state=seed
     )
-    return _split(np.ascontiguousarray(X, dtype), y)
+    return split(np.ascontiguousarray(X, dtype), y)
 
 
 def noisy_plane(rows: int, seed: int, *, columns: int) -> Data:
     """A linear target with noise, over Gaussian float64 columns."""
     random = np.random.default_rng(seed)
     X = random.standard_normal((rows + _TEST_ROWS, columns))
-    return _split(X, X @ random.standard_normal(columns) + random.standard_normal(len(X)))
+    return split(X, X @ random.standard_normal(columns) + random.standard_normal(len(X)))
 
 
 def heavy_tailed(rows: int, seed: int, *, columns: int) -> Data:
@@ -55,7 +55,7 @@ def heavy_tailed(rows: int, seed: int, *, columns: int) -> Data:
     mean = np.exp(X[:, 0] + 0.5 * X[:, 1] * np.tanh(X[:, 2]) + np.sin(2 * X[:, 3]), dtype=np.float64)
     y = mean * random.lognormal(-2, 2, len(X))
     y[:n_test] = mean[:n_test]
-    return _split(X, y, n_test)
+    return split(X, y, n_test)
 
 
 def fitting(estimator: str, **parameters: Any) -> Contestant:

@@ -94,9 +94,8 @@ def fit_k_means(estimator: Any, shards: Shards) -> None:
         start = estimator._start(points, blank, None)
     with cancelling(shards.mapped(_kept, blank)) as held:
         stopping = estimator._stopping(points)
-        offsets, (total,), _, (squares,) = _ShardedRounds(shards, held, points, points.rows([0]), stopping).sums
-        spread = max(0.0, squares / total - np.square(offsets / total).sum()) / offsets.size
-        stopping = stopping._replace(spread=spread, total_weight=total)
+        sums = _ShardedRounds(shards, held, points, points.rows([0]), stopping).sums
+        stopping = stopping._replace(spread=sums.variance(), total_weight=sums.weights[0])
         best = run(rounds := _ShardedRounds(shards, held, points, start, stopping), stopping)
     estimator._store(best, blank, rounds.sums.weights)
     if not len(best.labels):

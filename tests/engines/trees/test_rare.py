@@ -40,7 +40,9 @@ def test_each_cell_lies_in_its_bin_by_row_and_by_column(form, max_bins):
     by_column[cells.rows, np.arange(70).repeat(np.diff(cells.column_starts))] = cells.column_codes
     assert_array_equal(by_row, by_column)
     at, values = (binned.offsets[:-1] + by_row)[:, is_rare], X[:, is_rare]
-    assert np.where(np.isnan(values), by_row[:, is_rare] == 0, (binned.low[at] <= values) & (values <= binned.high[at])).all()
+    assert np.where(
+        np.isnan(values), by_row[:, is_rare] == 0, (binned.low[at] <= values) & (values <= binned.high[at])
+    ).all()
     assert max_bins or np.array_equal(binned.low, binned.high, equal_nan=True)
 
 

@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from fivefold import NearestNeighbors
-from fivefold.engines.spatial.tree_search import TreeSearch
 from fivefold.engines.spatial.postings import Postings
 from fivefold.engines.spatial.products import Products
 from fivefold.engines.spatial.scan import Scan
+from fivefold.engines.spatial.tree_search import TreeSearch
 
 every_way = pytest.mark.parametrize("way", ["kd_tree", "brute", "sparse"])
 every_metric = pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])

@@ -81,6 +81,8 @@ def _search_leaf(
     for column in range(len(point)):
         gaps = simd.load(screens.tiles[leaf], column * _LEAF, _LEAF) - (point[column] - lows[column]) * scale
         sums = sums + term(gaps, metric) if metric == MANHATTAN else simd.multiply_add(gaps, gaps, sums)
+    for place in range(0, _LEAF, 8):
+        simd.prefetch(nodes.order, start + place)
     own_places = simd.load(places, 0, _LEAF)
     keys = (view(sums, np.int32) & -_LEAF) | own_places
     keys = simd.where(own_places < nodes.leaf_starts[leaf + 1] - start, keys, _TAKEN)
@@ -89,6 +91,7 @@ def _search_leaf(
         row = nodes.order[start + (least & (_LEAF - 1))]
         keys = simd.where(keys == least, _TAKEN, keys)
         least = simd.smallest(keys)
+        simd.prefetch(nodes.rows[nodes.order[min(start + (least & (_LEAF - 1)), len(nodes.order) - 1)]], 0)
         offer(found, query, key_between(point, nodes.rows[row], metric), row)
 
 

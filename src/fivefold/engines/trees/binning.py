@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import bit_length, lane, load, view, where
-from fivefold.core.spans import ByteMatrix, Bytes, Float64s, FloatMatrix, Int64s, UInt32s, aligned_zeros
+from fivefold.core.spans import ByteMatrix, Bytes, Float64s, FloatMatrix, Int64s, UInt32s, aligned_zeros, reinterpret
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.trees.bin_edges import Bins, number_bins
-from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes, key_of
+from fivefold.engines.trees.byte_codes import MAX_BYTE_CODE, byte_coder, encode_bytes
 from fivefold.engines.trees.rare import Rare, code_rare, find_rare
 
 _SAMPLE_ROWS = 200_000  # enough to place a bin's edges to a few percent of its width
@@ -185,7 +185,8 @@ def _read_with_keys(X: FloatMatrix, feature: int, values: Float64s, keys: Int64s
     """A key is the value's leading bits and then its row. Sorting those is several times faster than `argsort`."""
     for row in range(len(X)):
         values[row] = X[row, feature]
-        keys[row] = np.int64(key_of(values[row])) & -(1 << bit_length(len(X))) | row
+        bits = reinterpret(values, np.int64)[row]
+        keys[row] = (bits ^ (bits >> 63 & 2**63 - 1)) & -(1 << bit_length(len(X))) | row  # negatives run backwards
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fivefold.core.kernel import inline, subkernel
-from fivefold.core.simd import bitmask, copy, load, store_chosen
+from fivefold.core.simd import bitmask, copy, load, store_chosen, widen
 from fivefold.core.spans import Bytes, Int32s, on_stack
 from fivefold.engines.trees.binning import Binned, code_at, column_of
 from fivefold.engines.trees.nodes import CATEGORY_SET
@@ -39,7 +39,7 @@ def partition(
     """
     column, keys, n_left, n_right = column_of(binned, feature), on_stack(_ROWS_AT_ONCE, np.uint32), 0, 0
     # MISSING_RIGHT is 1: taking it from code 0 wraps round to the highest key of all.
-    limit = 0 if rule == CATEGORY_SET else cut - rule
+    shift, limit = (widen(0), widen(0)) if rule == CATEGORY_SET else (rule, cut - rule)
     for index in range(len(listed)):
         marks[listed[index]] = 1
     rare, usual = binned.rare, binned.rare.usual[feature]
@@ -53,19 +53,22 @@ def partition(
                 keys[index] = 1 - marks[code_at(column, some[index])]
         elif by_marks:
             for index in range(len(some)):
-                keys[index] = limit + (marks[some[index]] != (usual - rule > limit))
+                keys[index] = cut + (marks[some[index]] != (usual > cut))
         elif usual:
             for index in range(len(some)):
-                keys[index] = rare_code(rare, some[index], feature) - rule
+                keys[index] = rare_code(rare, some[index], feature)
+        elif column[1] == 1:
+            for index in range(len(some)):
+                keys[index] = column[0][some[index]]
         else:
             for index in range(len(some)):
-                keys[index] = code_at(column, some[index]) - rule
+                keys[index] = code_at(column, some[index])
         for index in range(0, len(some) - 7, 8):
-            eight, go_left = load(some, index, 8), bitmask(load(keys, index, 8) <= limit) ^ (255 * mirrored)
+            eight, go_left = load(some, index, 8), bitmask(load(keys, index, 8) - shift <= limit) ^ (255 * mirrored)
             n_left = store_chosen(rows, n_left, eight, go_left)
             n_right = store_chosen(spare, n_right, eight, 255 - go_left)
         for index in range(len(some) & -8, len(some)):
-            row, goes_left = some[index], (keys[index] <= limit) != mirrored
+            row, goes_left = some[index], (np.uint32(keys[index] - shift) <= limit) != mirrored
             rows[n_left], spare[n_right] = row, row
             n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
     for index in range(len(listed)):

@@ -112,7 +112,10 @@ def code_rare(
     counts = np.bincount(cells.features, minlength=len(is_rare))
     if fewest_rows > 1:
         kept = (counts >= fewest_rows)[cells.features]
-        cells, counts = Cells(cells.rows[kept], cells.features[kept], cells.values[kept]), counts * (counts >= fewest_rows)
+        cells, counts = (
+            Cells(cells.rows[kept], cells.features[kept], cells.values[kept]),
+            counts * (counts >= fewest_rows),
+        )
     row_starts = np.searchsorted(cells.rows, np.arange(n_rows + 1, dtype=np.int32))
     rows, column_codes, row_codes = np.empty((3, len(cells.rows)), np.int32)
     column_starts = np.append(0, np.cumsum(counts))

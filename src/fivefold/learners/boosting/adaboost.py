@@ -22,6 +22,7 @@ from sklearn.utils.validation import has_fit_parameter
 from fivefold.base import catalog, validation
 from fivefold.base.estimator import Classifier, Estimator, Regressor, TrainingData
 from fivefold.base.parameters import NONE, Rule, one_of, real, seed_from, whole
+from fivefold.base.targets import require_two_classes
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor
@@ -192,8 +193,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier):
 
     def _encode_target(self, y: Any, n_rows: int) -> NDArray[np.int32]:
         indices = super()._encode_target(y, n_rows)
-        if len(self.classes_) < 2:
-            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; boosting needs two or more")
+        require_two_classes(self.classes_, "boosting")
         self.n_classes_ = len(self.classes_)
         return indices
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fivefold.base.estimator import Classifier, Regressor, TrainingData, is_in_shards
 from fivefold.base.parameters import FLAG, NONE, one_of, real, seed_from, whole
+from fivefold.base.targets import require_two_classes
 from fivefold.base.tree_parameters import MAX_FEATURES, ROW_COUNT, TreeEstimator, feature_count, limit, row_count
 from fivefold.base.watch import Stages, Watch
 from fivefold.core.errors import InputError, warn_user
@@ -230,8 +231,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> TrainingData:
         data = super()._training_data(X, y, sample_weight, **options)
-        if len(self.classes_) < 2:
-            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; boosting needs two or more")
+        require_two_classes(self.classes_, "boosting")
         self.n_classes_ = len(self.classes_)
         return data._replace(weights=self._with_class_weight(data.y, data.weights))
 

@@ -5,16 +5,20 @@ stopping, and zero otherwise. Sums are taken a stripe at a time and then in orde
 Each kernel returns the sums of the gradients' sizes, of the hessians, of the fitted loss and of the held-out loss.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fivefold.core.kernel import inline, kernel
 from fivefold.core.simd import convert, exp, interleave, lane, load, log, splat, store, total, where
+from fivefold.core.single_precision import single_exp2, single_log1p
 from fivefold.core.spans import Bytes, Float32s, Float64Matrix, Float64s, Int32s
 from fivefold.core.team import Member, wait_for_team
-from fivefold.engines.losses import HUBER, LANES, LEAST_LOG_ODDS, PINBALL, huber, logistic, pinball, squared
+from fivefold.engines.losses import HUBER, LANES, PINBALL, huber, pinball, squared
 from fivefold.engines.trees.gradient.grow import STRIPE
+
+_BITS_OF_E = 1 / math.log(2)
 
 
 class Sheet(NamedTuple):
@@ -60,13 +64,20 @@ def totals(shard: Member, parts: Float64Matrix) -> tuple[float, float, float, fl
 
 @kernel
 def logistic_gradients(sheet: Sheet, scores: Float64s, labels: Bytes) -> tuple[float, float, float, float]:
-    """Of log(1 + exp(-s)), where s is the score with the sign of the row's class."""
+    """Of log(1 + exp(-s)), where s is the score with the sign of the row's class.
+
+    As `losses.logistic`, but in float32, which is all that a gradient keeps.
+    """
     for first in range(sheet.shard.rank * STRIPE, len(scores), sheet.shard.size * STRIPE):
         sums = _no_sums()
         for row in range(first, min(first + STRIPE, len(scores)), LANES):
-            sign = convert(convert(load(labels, row, LANES), np.int32) * 2 - 1, np.float64)
-            loss, wrong, curvature = logistic(load(scores, row, LANES) * sign, LEAST_LOG_ODDS)
-            sums = _record(sheet, row, 0.0 - sign * wrong, curvature, loss, sums)
+            sign = convert(convert(load(labels, row, LANES), np.int32) * 2 - 1, np.float32)
+            margin = convert(load(scores, row, LANES), np.float32) * sign
+            odds = min(single_exp2(min(margin, 0.0 - margin) * _BITS_OF_E), 1.0)  # of the less likely class
+            likelier = 1.0 / (1.0 + odds)
+            gradient = convert(where(margin > 0.0, odds * likelier, likelier) * (0.0 - sign), np.float64)
+            loss = convert(max(0.0 - margin, 0.0) + single_log1p(odds), np.float64)
+            sums = _record(sheet, row, gradient, convert(odds * likelier * likelier, np.float64), loss, sums)
         _close_stripe(sheet, first, sums)
     return totals(sheet.shard, sheet.stripe_sums)
 

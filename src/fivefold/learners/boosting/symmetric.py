@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from fivefold.base.estimator import Classifier, Regressor
 from fivefold.base.parameters import real, seed_from, whole
+from fivefold.base.targets import require_two_classes
 from fivefold.base.tree_parameters import MAX_FEATURES, TreeEstimator, feature_count
 from fivefold.base.watch import Stages, Watch
 from fivefold.core import deadline
-from fivefold.core.errors import InputError
 from fivefold.core.spans import aligned_zeros
 from fivefold.core.team import Member
 from fivefold.core.threads import thread_count
@@ -127,8 +127,7 @@ class SymmetricBoostingClassifier(_SymmetricBoosting, Classifier):
     """Boosted symmetric trees for two or more classes, on the log loss. See docs/trees.md for the parameters."""
 
     def _make_loss(self, y: NDArray[Any], weights: NDArray[np.float32]) -> losses.Loss:
-        if len(self.classes_) < 2:
-            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; boosting needs two or more")
+        require_two_classes(self.classes_, "boosting")
         return losses.LogLoss(y, len(self.classes_), weights)
 
 

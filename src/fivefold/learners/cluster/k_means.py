@@ -76,9 +76,8 @@ class KMeans(Clusterer):
     def _stopping(self, points: DensePoints) -> Stopping:
         """The variance comes from one pass."""
         anchor = points.rows([points.weights.argmax()]).astype(np.float64)
-        offsets, (total,), _, (squares,) = points.sums(np.zeros(len(points.weights), np.int32), anchor)
-        variance = max(0.0, squares / total - np.square(offsets / total).sum()) / anchor.size
-        return Stopping(self.stop, float(self.tol), int(self.max_iter), variance, total)
+        sums = points.sums(np.zeros(len(points.weights), np.int32), anchor)
+        return Stopping(self.stop, float(self.tol), int(self.max_iter), sums.variance(), sums.weights[0])
 
     def _rounds(self, points: DensePoints, centres: Array, spread: float) -> Rounds:
         if isinstance(points.X, np.ndarray):

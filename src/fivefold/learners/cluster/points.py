@@ -1,4 +1,4 @@
-"""The rows to cluster, dense or sparse, with what the starts and the rounds ask of them."""
+"""The rows to cluster, with what the starts and the rounds ask of them."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from fivefold.engines.spatial.tiles import BYTES, MOST_LANES, Measure, Nearest, 
 Array = NDArray[Any]
 
 _MOST_SHARDS, _CELLS_OF_A_SHARD = 32, 2**18
-_SPARSE_COSTS_AT_ONCE = 2**18
 
 
 class Sums(NamedTuple):
@@ -33,6 +32,11 @@ class Sums(NamedTuple):
 
     def plus(self, *others: "Sums") -> "Sums":
         return Sums(*(sum(parts[1:], parts[0]) for parts in zip(self, *others, strict=True)))
+
+    def variance(self) -> float:
+        """The mean of the columns' variances, where there is one cluster."""
+        mean_square = self.squares[0] / self.weights[0] - np.square(self.offsets / self.weights[0]).sum()
+        return max(0.0, float(mean_square)) / self.offsets.size
 
     def means(self, anchors: Array) -> Array:
         """An empty cluster stays at its anchor."""
@@ -95,69 +99,6 @@ class DensePoints:
         padding = -len(self.X) % tiles.lanes_of(self.X)
         weights = np.pad(self.weights / self.weights.max(), (0, padding)).astype(self.X.dtype)
         return tiles.tiled(self.X, self.n_threads), weights
-
-
-class SparsePoints(DensePoints):
-    """CSR rows of float64, with squared distances from products: ‖x‖² − 2 x·c + ‖c‖²."""
-
-    def rows(self, numbers: Any) -> Array:
-        return self.X[numbers].toarray()
-
-    def nearest(self, centres: Array) -> Nearest:
-        parts = self._by_blocks(centres, lambda costs: (costs.argmin(axis=1).astype(np.int32), costs.min(axis=1)))
-        labels, costs = map(np.concatenate, zip(*parts, strict=True))
-        return Nearest(labels, costs)
-
-    def costs(self, centres: Array) -> Array:
-        return np.concatenate(self._by_blocks(centres, lambda costs: costs))
-
-    def sums(self, labels: Array, anchors: Array) -> Sums:
-        X, k, anchors = self._shifted, len(anchors), anchors - self._shift
-        count: Any = np.bincount  # whose stubs do not know that weights give floats
-        lengths, weights = np.diff(X.indptr), count(labels, self.weights, k)
-        cells = (labels.astype(np.int64) * X.shape[1]).repeat(lengths) + X.indices
-        totals = count(cells, X.data * self.weights.repeat(lengths), anchors.size).reshape(anchors.shape)
-        squares = count(labels, self.weights * self._squares, k)
-        squares = squares + np.einsum("ij,ij->i", anchors, weights[:, None] * anchors - 2 * totals)
-        return Sums(totals - weights[:, None] * anchors, weights, count(labels, self.weights > 0, k), squares)
-
-    def lowered(self, candidates: Array, so_far: Array | None) -> tuple[Array, Array]:
-        out = np.minimum(self.costs(candidates).T * self.weights, np.inf if so_far is None else so_far)
-        out = np.ascontiguousarray(out)
-        return out, out
-
-    @cached_property
-    def _shift(self) -> Array:
-        """The mean of each column that has no zeros. Such a one may lie far out, where the products would cancel."""
-        n_rows, width = self.X.shape
-        return np.where(np.bincount(self.X.indices, minlength=width) == n_rows, self.X.sum(axis=0) / n_rows, 0)
-
-    @cached_property
-    def _shifted(self) -> Any:
-        X = self.X
-        return type(X)((X.data - self._shift[X.indices], X.indices, X.indptr), X.shape) if self._shift.any() else X
-
-    @cached_property
-    def _squares(self) -> Array:
-        return self._shifted.power(2).sum(axis=1)
-
-    def _by_blocks(self, centres: Array, finish: Any) -> list[Any]:
-        X, centres = self._shifted, centres - self._shift
-        columns, own, squares = np.ascontiguousarray(-2 * centres.T), np.square(centres).sum(axis=1), self._squares
-        pieces = blocks(len(squares), 1 + _SPARSE_COSTS_AT_ONCE // len(centres))
-
-        def of_block(rows: slice) -> Any:
-            costs = (X if len(pieces) == 1 else X[rows]) @ columns + own
-            costs += squares[rows, None]
-            return finish(np.where(costs > 1e-14 * squares[rows, None], costs, 0))  # less is rounding
-
-        return parallel_map(of_block, pieces, self.n_threads)
-
-
-def points_of(X: Any, weights: Array | None, measure: Measure, n_threads: int) -> DensePoints:
-    if isinstance(X, np.ndarray):
-        return DensePoints(X, weights, measure, n_threads)
-    return SparsePoints(X.astype(np.float64, copy=False), weights, measure, n_threads)
 
 
 @kernel

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fivefold.core.step import Predictor
 from fivefold.engines.spatial.tiles import Measure
-from fivefold.learners.cluster.points import Array, DensePoints, points_of
+from fivefold.learners.cluster.points import Array, DensePoints
+from fivefold.learners.cluster.sparse_points import points_of
 
 MISSING_CATEGORY = -np.inf  # unlike NaN, it equals itself
 

@@ -60,20 +60,20 @@ def _within_reach(kind: int, squares: Any) -> Any:
 
 
 @inline
-def _add_within_reach(first: int, stop: int, point: Any, bumps: Bumps, total: Any) -> Any:
-    lanes = on_stack(LANES, np.float64)
+def _add_within_reach(first: int, stop: int, point: Any, bumps: Bumps) -> float:
+    lanes, total = on_stack(LANES, np.float64), simd.splat(0.0, LANES)
     for lane in range(LANES):
         lanes[lane] = lane
     for start in range(first, stop, LANES):
         squares, weights = _squares(bumps, start, point), simd.load(bumps.weights, start, LANES)
         counts = (simd.load(lanes, 0, LANES) < stop - start) & (squares >= bumps.least_square) & (squares < _EDGE)
         total += simd.where(counts, _within_reach(bumps.kind, squares) * weights, 0.0)
-    return total
+    return simd.total(total)
 
 
 @inline
-def _add_exponentials(first: int, stop: int, point: Any, bumps: Bumps, total: Any, top: float) -> Any:
-    """The sum is that of `total`'s lanes times exp(`top`). Two short loops overlap their steps better than one long."""
+def _add_exponentials(first: int, stop: int, point: Any, bumps: Bumps, total: float, top: float) -> Any:
+    """The sum is `total` times exp(`top`). Two short loops overlap their steps better than one long."""
     logs, highest = on_stack(_ROOM_OF_A_LEAF, np.float64), simd.splat(top, LANES)
     for start in range(first, stop, LANES):
         squares, weights = _squares(bumps, start, point), simd.load(bumps.weights, start, LANES)
@@ -87,9 +87,10 @@ def _add_exponentials(first: int, stop: int, point: Any, bumps: Bumps, total: An
     simd.store(logs, stop - first, simd.splat(-math.inf, LANES))
     if simd.largest(highest) > top:
         total, top = total * math.exp(top - simd.largest(highest)), simd.largest(highest)
-    for start in range(0, stop - first, LANES):
-        total += simd.exp_in_range(max(simd.load(logs, start, LANES) - top, _LEAST_EXPONENT))
-    return total, top
+    sums = simd.splat(0.0, 4)  # so few lanes that the series stays in registers
+    for start in range(0, stop - first, 4):
+        sums += simd.exp_in_range(max(simd.load(logs, start, 4) - top, _LEAST_EXPONENT))
+    return total + simd.total(sums), top
 
 
 @kernel
@@ -98,7 +99,7 @@ def log_sums(nodes: Nodes, queries: Float64Matrix, bumps: Bumps, out: Float64s) 
     waiting, waiting_keys = on_stack(DEEPEST, np.int64), on_stack(DEEPEST, np.float64)
     for query in range(len(queries)):
         point, node, key, n_waiting = queries[query], 1, 0.0, 0
-        total, top = simd.splat(0.0, LANES), -math.inf if reaches_everywhere else 0.0
+        total, top = 0.0, -math.inf if reaches_everywhere else 0.0
         while True:
             reach = bumps.cutoff - top if reaches_everywhere else 1.0
             if key / bumps.bandwidth**2 <= (2 * reach if bumps.kind == GAUSSIAN else reach * reach):
@@ -113,9 +114,9 @@ def log_sums(nodes: Nodes, queries: Float64Matrix, bumps: Bumps, out: Float64s) 
                 if reaches_everywhere:
                     total, top = _add_exponentials(first, stop, point, bumps, total, top)
                 else:
-                    total = _add_within_reach(first, stop, point, bumps, total)
+                    total += _add_within_reach(first, stop, point, bumps)
             if n_waiting == 0:
                 break
             n_waiting -= 1
             node, key = waiting[n_waiting], waiting_keys[n_waiting]
-        out[query] = top + np.log(simd.total(total))
+        out[query] = top + np.log(total)

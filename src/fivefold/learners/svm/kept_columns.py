@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from fivefold.core import simd
 from fivefold.core.kernel import kernel
+from fivefold.core.single_precision import single_exp2
 from fivefold.core.spans import Float32Matrix, Float32s, Float64s, Int64s
 from fivefold.core.threads import blocks, parallel_map
-from fivefold.learners.svm.kernels import Array, single_exp2
+from fivefold.learners.svm.kernels import Array
 
 FEWEST_FEATURES = 96
 

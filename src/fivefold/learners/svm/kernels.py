@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fivefold.core import simd
 from fivefold.core.kernel import inline, kernel, subkernel
-from fivefold.core.simd import view  # Numba mistakes `simd.view(...)` for the method of an array
+from fivefold.core.single_precision import single_exp2
 from fivefold.core.spans import Float32Matrix, Float32s, Float64Matrix, Float64s, aligned_zeros, on_stack
 from fivefold.core.threads import blocks, parallel_map
 
@@ -31,9 +31,8 @@ _CELLS_IN_CACHE = 2**14  # of the centres that all the tiles meet before the nex
 _WORK_OF_A_THREAD = 2**22  # multiplications: several times the cost of starting one
 _WORK_OF_A_CALL = 2**30  # after which Ctrl-C gets its turn
 _COST_OF_A_VALUE = 16  # beside one multiplication a column
-# Floors that keep the values clear of denormal numbers, which are slow.
-_LEAST_EXPONENT, _LEAST_SINGLE_EXPONENT = -300.0, -60.0
-_SINGLE_ROUNDER = 1.5 * 2.0**23
+# A floor that keeps the values clear of denormal numbers, which are slow.
+_LEAST_EXPONENT = -300.0
 
 
 class Function(NamedTuple):
@@ -196,7 +195,7 @@ def _add_sums(
     out: Float64Matrix,
 ) -> None:
     """Add `coefficients` @ K to the columns of `out` for some tiles. Empty `coefficients` stand for the identity."""
-    values, at_once = on_stack(_GROUP_VALUES, np.float64), _GROUP * (4 + _CELLS_IN_CACHE // (_GROUP * centres.shape[1]))
+    values, at_once = on_stack(_GROUP_VALUES, np.float64), _GROUP * (1 + _CELLS_IN_CACHE // (_GROUP * centres.shape[1]))
     for first_in_cache in range(0, len(centres), at_once):
         for tile in range(start, stop):
             for first in range(first_in_cache, min(first_in_cache + at_once, len(centres)), _GROUP):
@@ -204,18 +203,6 @@ def _add_sums(
                 for at in range(0, _GROUP_VALUES, LANES):
                     simd.store(values, at, value_of(function, simd.load(values, at, LANES)))
                 _add_group(values, first, min(first + _GROUP, len(centres)), coefficients, tile * LANES, out)
-
-
-@inline
-def single_exp2(x: Any) -> Any:
-    """2**x on float32 lanes, to 2e-7: the whole part goes into the exponent's bits, the rest into a polynomial."""
-    x = max(x, _LEAST_SINGLE_EXPONENT)
-    shifted = x + _SINGLE_ROUNDER
-    rest = x - (shifted - _SINGLE_ROUNDER)
-    series = simd.multiply_add(rest, 0.00132669704, 0.00967545975)
-    series = simd.multiply_add(simd.multiply_add(series, rest, 0.0555074262), rest, 0.240221218)
-    series = simd.multiply_add(simd.multiply_add(series, rest, 0.693146949), rest, 1.00000007)
-    return view(view(series, np.int32) + (view(shifted, np.int32) << 23), np.float32)
 
 
 @kernel

@@ -17,6 +17,7 @@ import numpy as np
 
 from fivefold.base.estimator import Regressor
 from fivefold.base.parameters import FLAG, one_of, real, whole
+from fivefold.base.targets import require_two_classes
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import parallel_map
@@ -114,8 +115,7 @@ class LinearSVC(_LinearMachine, LinearClassifier):
         data = self._training_data(X, y, sample_weight, check_finite=False)
         if (self.penalty, self.loss) == ("l1", "hinge"):
             raise InputError("penalty='l1' needs loss='squared_hinge'")
-        if len(self.classes_) < 2:
-            raise InputError(f"y holds only one class, {self.classes_.tolist()[0]!r}; LinearSVC needs two")
+        require_two_classes(self.classes_, "LinearSVC")
         data = data._replace(weights=self._with_class_weight(data.y, data.weights))
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         shares, strength = padded(weights / weights.sum()), self._strength(weights)

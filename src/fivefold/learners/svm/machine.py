@@ -64,24 +64,29 @@ class KernelMachine(Estimator):
 
     @property
     def support_vectors_(self) -> Any:
+        """The training rows whose multipliers are not zero, grouped by class."""
         self._require_fitted()
         return np.empty((0, 0)) if self._predictor.kernel == "precomputed" else self._predictor.matrix
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
+        """The number of support vectors in each class."""
         self._require_fitted()
         return self._predictor.counts
 
     @property
     def dual_coef_(self) -> Array:
+        """The support vectors' multipliers, laid out as in scikit-learn."""
         return self._sign() * self._predictor.coefficients
 
     @property
     def intercept_(self) -> Array:
+        """The constant of each score."""
         return self._sign() * self._predictor.intercepts
 
     @property
     def coef_(self) -> Array:
+        """The slopes of each score. Only a linear kernel has them."""
         sign = self._sign()
         if self._predictor.kernel != "linear" or self._predictor.plane is None:
             raise AttributeError("coef_ is only available when using a linear kernel")

@@ -14,6 +14,7 @@ from fivefold.core.simd import (
     bitmask,
     interleave,
     lane,
+    largest,
     load,
     multiply_add,
     splat,
@@ -77,7 +78,7 @@ def _scan(block: Int64s, proposal: Int64s, demands: Demands, rule: int, bar: Any
             marks = interleave(splat(255 - cut, 4), splat(255 - following, 4))
             score = view((view(contrast * contrast / product, np.int64) & -256) | marks, np.float64)
             best = max(where(allowed, score, 0.0), best)
-            bar = max(bar, best * _ALL_BUT_ROUNDING)
+            bar = max(bar, largest(where(bar < np.inf, best, 0.0)) * _ALL_BUT_ROUNDING)
     return view(best, np.int64)
 
 

@@ -1,0 +1,109 @@
+"""Sparse rows to cluster."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fivefold.core import simd
+from fivefold.core.kernel import kernel
+from fivefold.core.spans import Float64Matrix, Float64s, Int32s
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.spatial.distances import SparseLines
+from fivefold.engines.spatial.tiles import Measure, Nearest, threads_for
+from fivefold.learners.cluster.points import Array, DensePoints, Sums
+
+_LANES = 8
+_COSTS_AT_ONCE = 2**16
+
+
+class SparsePoints(DensePoints):
+    """CSR rows of float64, with squared distances from products: ‖x‖² − 2 x·c + ‖c‖²."""
+
+    def rows(self, numbers: Any) -> Array:
+        return self.X[numbers].toarray()
+
+    def nearest(self, centres: Array) -> Nearest:
+        parts = self._by_blocks(centres, lambda costs: (costs.argmin(axis=1).astype(np.int32), costs.min(axis=1)))
+        labels, costs = map(np.concatenate, zip(*parts, strict=True))
+        return Nearest(labels, costs)
+
+    def costs(self, centres: Array) -> Array:
+        return np.concatenate(self._by_blocks(centres, lambda costs: costs))
+
+    def sums(self, labels: Array, anchors: Array) -> Sums:
+        k, anchors = len(anchors), anchors - self._shift
+        count: Any = np.bincount  # whose stubs do not know that weights give floats
+        weights = count(labels, self.weights, k)
+        _add_cells(self._lines, self.weights, labels, totals := np.zeros(anchors.shape))
+        squares = count(labels, self.weights * self._squares, k)
+        squares = squares + np.einsum("ij,ij->i", anchors, weights[:, None] * anchors - 2 * totals)
+        return Sums(totals - weights[:, None] * anchors, weights, count(labels, self.weights > 0, k), squares)
+
+    def lowered(self, candidates: Array, so_far: Array | None) -> tuple[Array, Array]:
+        out = np.minimum(self.costs(candidates).T * self.weights, np.inf if so_far is None else so_far)
+        out = np.ascontiguousarray(out)
+        return out, out
+
+    @cached_property
+    def _shift(self) -> Array:
+        """The mean of each column that has no zeros. Such a one may lie far out, where the products would cancel."""
+        n_rows, width = self.X.shape
+        return np.where(np.bincount(self.X.indices, minlength=width) == n_rows, self.X.sum(axis=0) / n_rows, 0)
+
+    @cached_property
+    def _shifted(self) -> Any:
+        X = self.X
+        return type(X)((X.data - self._shift[X.indices], X.indices, X.indptr), X.shape) if self._shift.any() else X
+
+    @cached_property
+    def _lines(self) -> SparseLines:
+        return SparseLines.of(self._shifted)
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self._shifted.power(2).sum(axis=1)
+
+    def _by_blocks(self, centres: Array, finish: Any) -> list[Any]:
+        k, centres = len(centres), centres - self._shift
+        columns = np.zeros((centres.shape[1], k + -k % _LANES))
+        np.multiply(centres.T, -2, out=columns[:, :k])
+        own, lines, squares = np.pad(np.square(centres).sum(axis=1), (0, -k % _LANES)), self._lines, self._squares
+
+        def of_block(rows: slice) -> Any:
+            _write_costs(
+                lines, rows.start, squares, columns, own, costs := np.empty((rows.stop - rows.start, len(own)))
+            )
+            return finish(costs[:, :k])
+
+        n_threads = threads_for(len(lines.values) * len(own), self.n_threads)
+        return parallel_map(of_block, blocks(len(squares), 1 + _COSTS_AT_ONCE // len(own)), n_threads)
+
+
+def points_of(X: Any, weights: Array | None, measure: Measure, n_threads: int) -> DensePoints:
+    if isinstance(X, np.ndarray):
+        return DensePoints(X, weights, measure, n_threads)
+    return SparsePoints(X.astype(np.float64, copy=False), weights, measure, n_threads)
+
+
+@kernel
+def _write_costs(
+    rows: SparseLines, first: int, squares: Float64s, columns: Float64Matrix, own: Float64s, costs: Float64Matrix
+) -> None:
+    """Of the rows from `first` on. `columns` is -2 times the centres, transposed, and `own` their squared lengths."""
+    for place in range(len(costs)):
+        start, stop, square = rows.starts[first + place], rows.starts[first + place + 1], squares[first + place]
+        for centre in range(0, len(own), _LANES):
+            cost = simd.splat(0.0, _LANES)
+            for at in range(start, stop):
+                cost = simd.multiply_add(simd.load(columns[rows.places[at]], centre, _LANES), rows.values[at], cost)
+            cost = cost + simd.load(own, centre, _LANES) + square
+            simd.store(costs[place], centre, simd.where(cost > 1e-14 * square, cost, 0.0))  # less is rounding
+
+
+@kernel
+def _add_cells(rows: SparseLines, weights: Float64s, labels: Int32s, totals: Float64Matrix) -> None:
+    for row in range(len(labels)):
+        total, weight = totals[labels[row]], weights[row]
+        for at in range(rows.starts[row], rows.starts[row + 1]):
+            total[rows.places[at]] += weight * rows.values[at]
