@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OPENMP := $(CURDIR)/.venv/openmp
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/fivefold train breast-cancer --trials 8
@@ -17,6 +17,11 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning fails the build, a broken link or anchor included.
+docs: .venv/installed-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/manual
+	@echo "The manual starts at build/manual/docs/index.html"
 
 # The peers are large and pin versions of their own, so they get a separate environment.
 bench: .venv-bench/installed
@@ -44,6 +49,10 @@ endef
 
 .venv/installed-lint: pyproject.toml | .venv/bin/pip
 	$(call install,[lint])
+	touch $@
+
+.venv/installed-docs: pyproject.toml | .venv/bin/pip
+	$(call install,[docs])
 	touch $@
 
 .venv-bench/installed: pyproject.toml | .venv-bench/bin/pip

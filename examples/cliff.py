@@ -12,3 +12,6 @@ for kind in (ff.QLearning, ff.Sarsa):
     print(f"\n{kind.__name__}: {exploring:.1f} while exploring, and {greedy:.0f} when greedy")
     for row in agent.policy_.reshape(4, 12)[:3]:
         print(*("↑→↓←"[action] for action in row))
+
+followed = ff.TDPrediction(agent, discount=1, trace_decay=0.8, max_steps=100, random_state=0).fit(env, episodes=500)
+print(f"\nTD(λ) follows Sarsa's greedy policy, and values its start at {followed.predict(36):.1f}")

@@ -13,6 +13,11 @@ model = ff.KMeans(4, n_init=10, random_state=0).fit(X)
 print(f"error {model.inertia_:,.0f}, silhouette {ff.metrics.silhouette_score(X, model.labels_):.2f}")
 print(f"adjusted Rand against the six blobs: {ff.metrics.adjusted_rand_score(blob, model.labels_):.2f}")
 
+print("k-medians' centres:", ff.KMedians(4, random_state=0).fit(X).cluster_centers_.round(1).tolist())
+pets = {"kind": ["cat", "cat", "dog", "dog"], "home": ["flat", "flat", "farm", "farm"]}
+print("k-modes, on categories:", ff.KModes(2, random_state=0).fit(pets).labels_)
+print("k-prototypes, on numbers too:", ff.KPrototypes(2, random_state=0).fit(pets | {"kg": [4, 5, 30, 34]}).labels_)
+
 figure = Figure((10, 4.5), layout="constrained")
 points, elbow = figure.subplots(1, 2)
 points.scatter(*X.T, c=model.labels_, s=6, cmap="tab10", vmax=9)

@@ -10,6 +10,9 @@ import fivefold as ff
 X = np.random.default_rng(0).normal(size=(400, 2))
 labels = [["warm"] * int(heat > 0) + ["wet"] * int(rain > 0) + ["humid"] * int(min(heat, rain) > 0) for heat, rain in X]
 print(ff.ClassifierChain(order=[1, 2, 0], random_state=0).fit(X, labels).predict_labels([[1, 1], [1, -1]]))
+print(ff.BinaryRelevance(ff.LogisticRegression()).fit(X, labels).predict_labels([[1, 1], [1, -1]]))
+sum_and_gap = np.column_stack([X.sum(axis=1), X[:, 0] - X[:, 1]])
+print(ff.MultiOutputRegressor(ff.LinearRegression()).fit(X, sum_and_gap).predict([[3, 1]]).round(2))
 
 grades, queries = np.digitize(X[:, 0] - X[:, 1] ** 2, [-1, 0, 1]), np.arange(400) // 20
 ranker = ff.GradientBoostingRanker().fit(X[:300], grades[:300], groups=queries[:300])

@@ -27,3 +27,8 @@ for model in (ff.SVC(), ff.SVC(C=0.05), ff.SVC(kernel="poly", coef0=1), ff.Linea
     print(f"  {model!r:<30}{cross_val_score(model, X, y).mean():.3f}")
 model = ff.SVC(probability=True, random_state=0).fit(X[:-3], y[:-3])
 print("Chance that the last three are benign:", model.predict_proba(X[-3:])[:, 1].round(3))
+
+x = np.linspace(0, 6, 60).reshape(-1, 1)
+print("\nR² on a sine wave")
+for model in (ff.SVR(), ff.LinearSVR()):
+    print(f"  {model!r:<30}{model.fit(x, np.sin(x[:, 0])).score(x, np.sin(x[:, 0])):.3f}")

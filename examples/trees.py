@@ -24,3 +24,9 @@ low, high = (
     for level in (0.05, 0.95)
 )
 print(f"\nBoosting's 90% interval holds {np.mean((low <= new_y) & (new_y <= high)):.0%} of new rents")
+
+for model in (
+    ff.ExtraTreesRegressor(min_samples_leaf=5, random_state=0),
+    ff.SymmetricBoostingRegressor(random_state=0),
+):
+    print(f"{type(model).__name__} has an R² of {model.fit(X, y).score(new_X, new_y):.3f} on new rows")
