@@ -5,6 +5,7 @@ from sklearn.datasets import load_digits
 import fivefold as ff
 
 X, y = load_digits(return_X_y=True)
+X = X[:, (X > 0).mean(axis=0) > 0.05]  # the margins are nearly always blank
 X_train, X_test, y_train, y_test = ff.metrics.train_test_split(X, y, stratify=y, random_state=0)
 
 for model in (

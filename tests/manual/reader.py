@@ -16,12 +16,10 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import time
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -125,9 +123,7 @@ class Reader:
         self._stop(name)
         log = Path(f"{name}.log")
         with log.open("wb") as file:
-            self._running[name] = process = subprocess.Popen(
-                [sys.executable, "-m", *words], stdout=file, stderr=file, start_new_session=True
-            )
+            self._running[name] = process = subprocess.Popen([sys.executable, "-m", *words], stdout=file, stderr=file)
         end = time.monotonic() + _PATIENCE
         while not (found := re.search(ready, said := log.read_text("utf-8"))):
             assert process.poll() is None and time.monotonic() < end, said
@@ -137,9 +133,11 @@ class Reader:
 
     def _stop(self, name):
         if process := self._running.pop(name, None):
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # its own group, which holds a worker's children too
-            process.wait()
+            process.terminate()
+            try:
+                process.wait(_PATIENCE)
+            finally:
+                process.kill()
 
 
 def _stable(line):

@@ -1,6 +1,7 @@
 """Every block of every page is followed as written, among the files of `examples/sample_files.py`."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,7 @@ def follow(samples, short_searches, tmp_path, monkeypatch, capfd):
     return follow
 
 
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")  # about the sample data, such as its id column
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page.read_text("utf-8"))], ids=name_of)
 def test_a_page_works_as_written(page, follow):
     follow(page.read_text("utf-8"))
@@ -69,13 +71,14 @@ def test_a_page_works_as_written(page, follow):
         ("```\nfivefold algorithms\n```", "a block of ''"),
         ("    fivefold algorithms", "a block of ''"),
         ("- a list\n\n  ```sh\n  fivefold profile absent.csv\n  ```", "absent.csv"),
-        ("```sh\nfivefold profile iris  # exits with 3\n```", "assert 0 == 3|fivefold profile iris"),
+        ("```sh\nfivefold profile iris  # exits with 3\n```", "exits with 3"),
         ("```console\n$ fivefold profile iris\n150 rows, 5 cabbages\n```", "is not in the output"),
         ('```python\nprint(\'{"a": 1}\')\n```\n```json\n{"b": 1}\n```', "'b' is not in"),
         ('```sh\npip install ".[absent]"\n```', "names no extra"),
         ("```sh\nmake absent\n```", "absent"),
         ("```python\nprint('tcp://10.0.0.5:8786')\n```", "has started nothing"),
     ],
+    ids=lambda text: re.sub(r"\W+", " ", text)[:30],
 )
 def test_a_wrong_page_fails(markdown, complaint, follow):
     with pytest.raises(AssertionError, match=complaint):

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from functools import cache, reduce
+from functools import reduce
 
 import pytest
 from cyclopts import MissingArgumentError
@@ -13,42 +13,37 @@ from fivefold.cli import _app
 from .elsewhere import is_checked_instead
 from .pages import PAGES, ROOT, blocks, inline_code, name_of
 
+_APP = _app()
 _EVERY_APP_TAKES = {"--help", "-h", "--version"}
 
 
 def _options(app):
-    own = (
-        {name for argument in app.assemble_argument_collection() for name in argument.names}
-        if app.default_command
-        else set()
-    )
+    arguments = app.assemble_argument_collection() if app.default_command else ()
+    own = {name for argument in arguments for name in argument.names}
     return own.union(*(_options(app[name]) for name in app if name not in _EVERY_APP_TAKES))
 
 
-@cache
-def options():
-    return _options(_app()) | _EVERY_APP_TAKES
+_OPTIONS = _options(_APP) | _EVERY_APP_TAKES
 
 
 def require_parses(command):
     """Prose may stop short of the data or of a value, as in "`train --models knn`"."""
-    app = _app()
     words = shlex.split(command)
-    assert words[0] in app, f"{command!r} is no command"
+    assert words[0] in _APP, f"{command!r} is no command"
     try:
-        app.parse_args(words)
+        _APP.parse_args(words)
     except MissingArgumentError:
-        assert {word for word in words if word.startswith("--")} <= _options(app[words[0]]), command
+        assert {word for word in words if word.startswith("--")} <= _options(_APP[words[0]]), command
 
 
 def check(code):
     first, _, rest = code.partition(" ")
     if first == "fivefold" and rest:
         require_parses(rest)
-    elif rest.startswith("--") and first in _app():
+    elif rest.startswith("--") and first in _APP:
         require_parses(code)
     elif re.match("--[a-z]", code):
-        assert set(re.findall(r"--[\w-]+", code)) <= options(), f"no command takes {code}"
+        assert set(re.findall(r"--[\w-]+", code)) <= _OPTIONS, f"no command takes {code}"
     elif name := re.match(r"(?:ff|fivefold)\.([A-Za-z][\w.]*)", code):
         reduce(getattr, name[1].split("."), fivefold)
     elif first in ("pip", "make", "python") and rest and not is_checked_instead(code):
@@ -87,13 +82,7 @@ def test_the_settings_for_tls_are_those_that_dask_reads():
     import yaml
 
     (settings,) = [block for block in blocks((ROOT / "docs/cluster.md").read_text("utf-8")) if block.file]
-    with dask.config.set(
-        {
-            "distributed.comm": dask.config.merge(
-                dask.config.get("distributed.comm"), yaml.safe_load(settings.text)["distributed"]["comm"]
-            )
-        }
-    ):
+    with dask.config.set(dask.config.merge(dask.config.config, yaml.safe_load(settings.text))):
         security = distributed.Security()
     assert security.require_encryption
     for role in ("scheduler", "worker", "client"):
