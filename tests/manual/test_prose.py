@@ -1,4 +1,4 @@
-"""What the pages say outside their blocks: commands, options and names in inline code, and the index."""
+"""What the pages say outside their blocks: commands, options and names in inline code; and that the READMEs agree."""
 
 import re
 import shlex
