@@ -13,10 +13,12 @@ import pytest
 
 import fivefold as ff
 from fivefold.deploy.database import Database
+from fivefold.deploy.monitor.log import MIGRATIONS as LOG_MIGRATIONS
 from fivefold.deploy.store.names import name_for
 from fivefold.deploy.store.store import MIGRATIONS
 
 ROOT = Path(__file__).parents[2]
+KEPT_STORES = sorted(Path(__file__).with_name("fixtures").glob("store-*"))
 
 
 def live(store, name="churn"):
@@ -157,11 +159,18 @@ def test_a_migration_runs_once_and_whole_and_a_newer_schema_is_refused(store, mo
         store.versions()
 
 
-@pytest.mark.parametrize("number", range(1, len(MIGRATIONS) + 1))
-def test_a_store_of_every_schema_opens_whole(tmp_path, number, command):
-    shutil.copytree(Path(__file__).with_name("fixtures") / f"store-{number}", folder := tmp_path / "store")
-    with closing(sqlite3.connect(folder / "store.sqlite")) as index:
-        assert index.execute("PRAGMA user_version").fetchone() == (number,)
+@pytest.mark.parametrize(("name", "migrations"), [("store.sqlite", MIGRATIONS), ("predictions.sqlite", LOG_MIGRATIONS)])
+def test_every_version_of_each_schema_has_a_kept_store(tmp_path, name, migrations):
+    versions = set()
+    for kept in KEPT_STORES:
+        with closing(sqlite3.connect(shutil.copy(kept / name, tmp_path))) as database:
+            versions.update(database.execute("PRAGMA user_version").fetchone())
+    assert versions == set(range(1, len(migrations) + 1)), "run: python tests/deploy/fixtures/make.py"
+
+
+@pytest.mark.parametrize("kept", KEPT_STORES, ids=lambda path: path.name)
+def test_a_kept_store_opens_whole(tmp_path, kept, command):
+    shutil.copytree(kept, folder := tmp_path / "store")
     expected, store = json.loads((folder / "expected.json").read_text()), ff.Store(folder)
     assert store.verify() == [] and store.history() == expected["history"]
     assert store.load("line").predict(expected["rows"]) == pytest.approx(expected["predictions"])

@@ -61,4 +61,6 @@ def test_every_kind_and_version_has_a_file():
     kinds_in = runpy.run_path(str(FOLDER / "make.py"))["kinds_in"]
     current = {(kind, step_class(kind)._version) for kind in step_kinds()}
     current |= {(learner.estimator, learner.version) for learner in estimator_kinds()}
-    assert not current.difference(*map(kinds_in, FILES)), "run: python tests/model/fixtures/make.py"
+    kept = set().union(*map(kinds_in, FILES))
+    assert not current - kept, "run: python tests/model/fixtures/make.py"
+    assert not {(kind, earlier) for kind, version in current for earlier in range(1, version)} - kept, "restore them"

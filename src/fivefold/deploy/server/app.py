@@ -44,21 +44,10 @@ def make_app() -> ASGIApp:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
     worker = Worker(Settings.inherited())
+    for served in worker.roster.served.values():
+        counters.start_counting(served)
     bodies.table_of_csv(b"a,b\n1,2\n", "", {}, [])  # so that no request waits for the reader's imports
-    table: list[tuple[str, str, Callable[[Worker, Request], Awaitable[Response]]]] = [
-        ("POST", "/models/{name}/predict", predict),
-        ("POST", "/models/{name}/labels", _labels),
-        ("GET", "/models/{name}/monitor", _monitor),
-        ("GET", "/models", _models),
-        ("GET", "/v2", _about_the_server),
-        ("GET", "/metrics", _metrics),
-        ("GET", "/openapi.json", _openapi),
-        ("GET POST", "/", _dashboard),
-        *(("GET", path, _health) for path in HEALTH_ROUTES),
-    ]
-    for path in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-        table += [("POST", f"{path}/infer", infer), ("GET", path, _metadata), ("GET", f"{path}/ready", _ready)]
-    routes = [Route(path, partial(endpoint, worker), methods=methods.split()) for methods, path, endpoint in table]
+    routes = [Route(path, partial(endpoint, worker), methods=methods.split()) for methods, path, endpoint in ROUTES]
     handlers = dict.fromkeys((InputError, HTTPException, ClientDisconnect), _error)
     app = Starlette(routes=routes, exception_handlers=handlers, lifespan=worker.lifespan)
     return Guard(QuickRoute(app, worker), token())
@@ -173,3 +162,21 @@ async def _dashboard(worker: Worker, request: Request) -> Response:
     page = await run_in_threadpool(dashboard_page, worker, served, "zh" if query.get("lang") == "zh" else "en", tried)
     headers = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-store"}
     return Response(page.encode(errors="backslashreplace"), headers=headers, media_type="text/html")
+
+
+_V2_MODELS = ("/v2/models/{name}", "/v2/models/{name}/versions/{version}")
+
+ROUTES: list[tuple[str, str, Callable[[Worker, Request], Awaitable[Response]]]] = [
+    ("POST", "/models/{name}/predict", predict),
+    ("POST", "/models/{name}/labels", _labels),
+    ("GET", "/models/{name}/monitor", _monitor),
+    ("GET", "/models", _models),
+    ("GET", "/v2", _about_the_server),
+    ("GET", "/metrics", _metrics),
+    ("GET", "/openapi.json", _openapi),
+    ("GET POST", "/", _dashboard),
+    *(("GET", path, _health) for path in HEALTH_ROUTES),
+    *(("POST", f"{path}/infer", infer) for path in _V2_MODELS),
+    *(("GET", path, _metadata) for path in _V2_MODELS),
+    *(("GET", f"{path}/ready", _ready) for path in _V2_MODELS),
+]

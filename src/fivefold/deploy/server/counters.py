@@ -34,6 +34,11 @@ class Traffic(NamedTuple):
     tail: float  # likewise, of the 99th percentile
 
 
+def start_counting(served: AnyServed) -> None:
+    """From 0, so that no request has to make the files of the counts."""
+    _series(served.name, served.number, 200)
+
+
 def count_requests(served: AnyServed, status: int, n_rows: int, seconds: list[float]) -> None:
     requests, rows, times = _series(served.name, served.number, status)
     requests.inc(len(seconds))
@@ -62,7 +67,7 @@ def traffic_by_version(name: str) -> dict[str, Traffic]:
         quantiles = (next((it for it in bounds if own[it] >= share * own[bounds[-1]]), 0.0) for share in (0.5, 0.99))
         return Traffic(own["fivefold_requests_total"], own["refused"], own["fivefold_predictions_total"], *quantiles)
 
-    return {version: traffic(own) for version, own in totals.items()}
+    return {version: traffic(own) for version, own in totals.items() if own["fivefold_requests_total"]}
 
 
 class _Scrape(NamedTuple):
