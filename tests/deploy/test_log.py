@@ -41,3 +41,12 @@ def test_a_log_that_is_off_or_cannot_be_written_raises_nothing(tmp_path):
         (recorder := Recorder(PredictionLog(tmp_path / folder), most_bytes)).add(run(0, 5))
         assert recorder.flush() == n_lost
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_each_spell_of_failures_is_told_once(tmp_path, caplog):
+    recorder, path = Recorder(PredictionLog(tmp_path), 1e6), tmp_path / "predictions.sqlite"
+    for first, is_damaged in enumerate((True, True, False, True)):
+        path.write_bytes(b"not a database" * 100 * is_damaged)
+        recorder.add(run(first, 1))
+        assert recorder.flush() == is_damaged
+    assert caplog.text.count("predictions are not being logged") == 2

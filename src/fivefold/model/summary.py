@@ -41,8 +41,8 @@ class Summary(Step):
     equal: Floats
     missing: Floats
     novelty: Floats  # the share of like rows that will hold a new category
-    constants: Schema  # the columns that the model leaves out, because they had one value
-    constant_values: Floats  # as that schema encodes them
+    constants: Schema  # the columns that the model leaves out, because they had one value or none
+    constant_values: Floats  # as that schema encodes them; not finite for a column that had none
     n_predicted: int
     output_means: Floats  # of the model's predictions for so many training rows
     output_spreads: Floats

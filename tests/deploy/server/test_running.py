@@ -1,13 +1,19 @@
 import json
+import re
+import resource
+import select
 import socket
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 import fivefold as ff
+from fivefold.deploy.server.settings import LARGEST_UNCOUNTED_BODY, MOST_LARGE_REQUESTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -137,3 +143,51 @@ def test_a_file_that_is_overwritten_goes_on_serving_as_it_was(serve, store, mode
             Path("m.ffm").write_bytes(content)
             found = [one["probabilities"]["left"] for one in server.predict("m", rows.to_dicts())["predictions"]]
             assert found == pytest.approx(models["churn"].predict_proba(rows)[:, 0])
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit a running server")
+def test_a_full_disk_costs_rows_of_the_log_and_nothing_else(serve, store, models, customers):
+    store.add(models["churn"], "m")
+    rows = customers(500, 1).to_dicts()
+
+    def allow_files_of(n_bytes):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (n_bytes, resource.RLIM_INFINITY))
+
+    def lost():
+        return float(re.search(r"^fivefold_log_lost_rows_total (.+)", server.get("/metrics").text, re.MULTILINE)[1])
+
+    with serve(store.path) as server:
+        for turn, n_bytes in enumerate((0, 40_000)):  # before there is a log, and in the middle of a write to it
+            allow_files_of(n_bytes)
+            assert len(server.predict("m", rows)["predictions"]) == 500
+            eventually(lambda n_lost=500 * (turn + 1): lost() == n_lost)
+            allow_files_of(resource.RLIM_INFINITY)
+            server.predict("m", rows[:7])
+            assert server.get("/models/m/monitor").json()["rows"] == 7 * (turn + 1)
+    with closing(sqlite3.connect(store.path / "predictions.sqlite")) as log:
+        assert log.execute("PRAGMA integrity_check").fetchall() == [("ok",)] and store.verify() == []
+
+
+def test_the_dashboard_says_what_it_cannot_read_and_shows_the_rest(serve, store, models, customers):
+    store.add(models["churn"], "m")
+    with serve(store.path) as server:
+        for name in ("predictions.sqlite", "store.sqlite"):
+            (store.path / name).write_bytes(b"not a database" * 100)
+        server.predict("m", customers(3).to_dicts())
+        page = server.get("/").raise_for_status().text
+        assert all(part in page for part in ("The log cannot be read", "The store cannot be read", " ms", "<form"))
+        assert server.get("/?lang=zh").is_success and server.get("/models/m/monitor").status_code == 503
+
+
+def test_large_bodies_past_the_limit_are_turned_away_until_there_is_room(server):
+    body = b" " * (2 * LARGEST_UNCOUNTED_BODY) + b'{"rows": []}'
+    start = b"POST /models/churn/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+    with ExitStack() as stack:
+        address = "127.0.0.1", server.port
+        clients = [stack.enter_context(socket.create_connection(address)) for _ in range(MOST_LARGE_REQUESTS + 1)]
+        for client in clients:
+            client.sendall(start + body[:-1])
+        (refused,) = select.select(clients, [], [], 60)[0]
+        assert b" 429 " in refused.recv(100)
+        assert server.predict("churn", [])["predictions"] == []
+    eventually(lambda: server.post("/models/churn/predict", content=body).is_success)

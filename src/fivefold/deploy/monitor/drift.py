@@ -19,7 +19,7 @@ _FEWEST_ROWS_OF_A_CATEGORY = 5  # rarer ones are pooled: those that training hap
 
 
 class Change(NamedTuple):
-    what: str  # absent, missing, unseen, constant, numbers or category
+    what: str  # absent, missing, unseen, constant, empty, numbers or category
     then: float = 0.0  # a share of the rows
     now: float = 0.0
     mark: Any = None  # numbers: that share is of those below this, or up to it; category: its code, None for the rest
@@ -52,23 +52,25 @@ def level_for(columns: list[Watched]) -> float:
 
 def column_drift(summary: Summary, column: Watched, place: int, cells: Floats, level: float) -> ColumnDrift:
     found, given = ColumnDrift(column, place), cells[cells != ABSENT]
-    is_constant = column.kind == "constant"
     if not len(given):
-        found.changes += [] if is_constant or not len(cells) else [Change("absent")]
+        found.changes += [Change("absent")] if column.is_used and len(cells) else []
         return found
     n_missing, n_unseen = np.isnan(given).sum(), (given == UNSEEN).sum()
-    missing, unseen = (0, 0) if is_constant else (summary.missing[place], summary.novelty[place] * summary.rows)
+    if column.is_used:
+        missing, unseen = summary.missing[place], summary.novelty[place] * summary.rows
+    else:
+        missing, unseen = summary.rows if column.kind == "empty" else 0, 0
     found.missing, found.unseen = float(n_missing / len(given)), float(n_unseen / len(given))
     found.missing_then, found.present = float(missing / summary.rows), np.sort(given[np.isfinite(given)])
     least_missing = min(LEAST_RISE, LEAST_LOSS * (1 - found.missing_then))
     for what, then, now, least, test in (
         ("missing", missing, n_missing, least_missing, exact_p_of_rise),
-        ("constant" if is_constant else "unseen", unseen, n_unseen, LEAST_RISE, p_of_rise),
+        ("unseen" if column.is_used else column.kind, unseen, n_unseen, LEAST_RISE, p_of_rise),
     ):
         rise = Change(what, then / summary.rows, now / len(given))
         if rise.now - rise.then >= least and test(then, summary.rows, now, len(given)) < level:
             found.changes.append(rise)
-    if not is_constant and len(found.present) and missing < summary.rows:
+    if column.is_used and len(found.present) and missing < summary.rows:
         if column.kind == "category":
             shift, found.distance, p = _of_categories(summary, place, found.present, n_unseen)
         else:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fivefold.base.cells import is_void
 from fivefold.base.columns import Column, Table
 from fivefold.base.schema import Schema
 from fivefold.core.errors import InputError
@@ -17,16 +19,21 @@ UNSEEN, ABSENT = -np.inf, np.inf  # and NaN is missing
 
 class Watched(NamedTuple):
     name: str
-    kind: str  # as in a schema; or `text`, whose cells are lengths; or `constant`, whose usual cell is 0
+    kind: str  # as in a schema; or `text`, whose cells are lengths; or `constant`, whose usual cell is 0; or `empty`
+
+    @property
+    def is_used(self) -> bool:
+        return self.kind not in ("constant", "empty")
 
 
 def watched_columns(model: Model) -> list[Watched]:
     """In the order of the cells."""
-    columns, constants = model._columns, model._summary.constants.names if model._summary else []
+    columns, summary = model._columns, model._summary
+    unused = zip(summary.constants.names, summary.constant_values, strict=True) if summary else ()
     return [
         *map(Watched, columns.schema.names, columns.schema.kinds),
         *(Watched(name, "text") for name in columns.text_names),
-        *(Watched(name, "constant") for name in constants),
+        *(Watched(name, "constant" if np.isfinite(value) else "empty") for name, value in unused),
     ]
 
 
@@ -40,7 +47,7 @@ def observe(model: Model, table: Table, warn: Callable[[str], None]) -> tuple[Fl
         if watched[place].kind == "text":
             texts.append(texts_of(column))
             cells[place] = as_cells(Inputs(np.empty((table.n_rows, 0)), texts[-1:]))[:, 0]
-        elif watched[place].kind == "constant":
+        elif not watched[place].is_used:
             cells[place] = _changes(model, place - len(model._columns.names), column)
         else:
             cells[place] = _encoded(schema, place, column, warn)
@@ -65,8 +72,17 @@ def _encoded(schema: Schema, place: int, column: Column, warn: Callable[[str], N
 def _changes(model: Model, place: int, column: Column) -> Floats:
     """The model does not use this column, so no value in it is an error."""
     assert model._summary is not None
+    usual = model._summary.constant_values[place]
     try:
+        if not np.isfinite(usual):
+            return np.where(_is_void(column), np.nan, UNSEEN)
         values = _encoded(model._summary.constants, place, column, lambda _: None)
     except InputError:
         return np.full(len(column), UNSEEN)
-    return np.where(np.isnan(values), np.nan, np.where(values == model._summary.constant_values[place], 0, UNSEEN))
+    return np.where(np.isnan(values), np.nan, np.where(values == usual, 0, UNSEEN))
+
+
+def _is_void(column: Column) -> NDArray[np.bool_]:
+    """Marks such as `NA` and `?` are no values either."""
+    values, codes = column.distinct
+    return np.array([*map(is_void, values), True])[codes]

@@ -25,7 +25,7 @@ def as_json(value: Any) -> bytes:
     return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
-def texts_of_labels(labels: list[Any]) -> list[str]:
+def _texts_of_labels(labels: list[Any]) -> list[str]:
     """As in the names of `predict`'s columns."""
     return pl.Series(labels).cast(pl.String).to_list()
 
@@ -34,7 +34,7 @@ class JsonWriter:
     def __init__(self, model: Model, name: str, version: int | None, token: str) -> None:
         self._rule, self._labels = model._rule, [] if model._classes is None else model._classes.tolist()
         if self._labels:
-            keys = (as_json(text).replace(b"%", b"%%") + b":%r" for text in texts_of_labels(self._labels))
+            keys = (as_json(text).replace(b"%", b"%%") + b":%r" for text in _texts_of_labels(self._labels))
             figures = b'%b,"probabilities":{' + b",".join(keys) + b"}"
         else:
             figures = b'%b%r,"lower":%r,"upper":%r' if model._intervals else b"%b%r"

@@ -17,10 +17,11 @@ from fivefold.data import writing
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import text_to_apply
 from fivefold.data.spelling import Spellings
-from fivefold.deploy.server.answers import Answers, texts_of_labels
+from fivefold.deploy.server.answers import Answers
 from fivefold.deploy.server.refusals import Refusal, require_rows
 from fivefold.deploy.server.served import Batch, Served
 from fivefold.deploy.server.settings import LARGEST_SMALL_BODY
+from fivefold.model.predictions import result_columns
 
 Rows = list[dict[str, Any]]
 
@@ -119,9 +120,5 @@ def warnings_as_headers(warnings: Iterable[str]) -> dict[str, str]:
 
 
 def answers_as_csv(served: Served, answers: Answers) -> bytes:
-    if served.labels is None:
-        columns = list(map(pl.Series, ("prediction", "lower", "upper"), answers.outputs.T))
-    else:
-        columns = [pl.Series("prediction", served.labels).gather(served.rule.decide(answers.outputs))]
-        columns += map(pl.Series, (f"p_{text}" for text in texts_of_labels(served.labels)), answers.outputs.T)
+    columns = result_columns(served.model, answers.outputs)
     return writing.as_csv(pl.DataFrame([pl.Series("id", served.ids(answers), pl.String), *columns]))

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from fivefold.base.cells import as_text
 from fivefold.core.errors import InputError
+from fivefold.deploy.database import StorageError
 from fivefold.deploy.monitor.page import sections_of, verdict_of
 from fivefold.deploy.server import bodies
 from fivefold.deploy.server.answers import Answers
@@ -24,10 +25,7 @@ _MOST_VERSIONS, _MOST_FIELDS, _MOST_CHOICES, _MOST_CLASSES = 20, 200, 100, 10
 
 def dashboard_page(worker: Worker, served: Served | SpecialServed, lang: str, tried: dict[str, str] | None) -> str:
     say = Language(lang)
-    if isinstance(served, Served):
-        verdict, of_drift = verdict_of(findings := worker.findings(served), say), sections_of(findings, say)
-    else:
-        verdict, of_drift = Verdict("good", say("headline-unwatched"), [say("monitor-unwatched")], [], []), []
+    verdict, of_drift = _monitored(worker, served, say)
     if failure := worker.roster.failures.get(served.name):
         verdict.cautions.insert(0, Caution(say("version-failed"), True, [failure]))
     links = [Link(name_of(name), _address(name, lang), name == served.name) for name in worker.roster.served]
@@ -35,6 +33,17 @@ def dashboard_page(worker: Worker, served: Served | SpecialServed, lang: str, tr
     sections = [_traffic(served, say), _versions(worker, served, say), *of_drift]
     title = name_of(served.name) + (f":{served.number}" if served.number else "")
     return render_page([say("kind-dashboard")], title, verdict, [*sections, _trial(served, tried, say)], say, links)
+
+
+def _monitored(worker: Worker, served: Served | SpecialServed, say: Language) -> tuple[Verdict, list[Section | None]]:
+    if isinstance(served, SpecialServed):
+        return Verdict("good", say("headline-unwatched"), [say("monitor-unwatched")], [], []), []
+    try:
+        findings = worker.findings(served)
+    except StorageError as error:
+        caution = Caution(say("log-unreadable"), True, [str(error)])
+        return Verdict("bad", say("headline-no-log"), [say("monitor-no-log")], [], [caution]), []
+    return verdict_of(findings, say), sections_of(findings, say)
 
 
 def _address(name: str, lang: str) -> str:
@@ -59,7 +68,11 @@ def _milliseconds(bound: float) -> str:
 def _versions(worker: Worker, served: AnyServed, say: Language) -> Section:
     if served.number is None:
         return Section("versions", say("versions-file"), [])
-    versions, rows = [one for one in worker.roster.store.versions() if one.name == served.name][::-1], []
+    try:
+        versions = [one for one in worker.roster.store.versions() if one.name == served.name][::-1]
+    except StorageError as error:
+        return Section("versions", "", [Figure(say("versions-unreadable"), str(error), None)])
+    rows = []
     for place, version in enumerate(versions):
         states = [say("state-live")] * version.live + [say("state-served")] * (version.version == served.number)
         score = version.test.get(metric := version.metric or "")

@@ -18,7 +18,7 @@ _MOST_REMEMBERED, _LONGEST_REMEMBERED = 10_000, 200
 class QuickRows:
     def __init__(self, model: Model, columns: list[Watched]) -> None:
         self._is_able = not model._columns.text_names
-        self._optional = {name for name, kind in columns if kind == "constant"}
+        self._optional = {column.name for column in columns if not column.is_used}
         # A category may be written in many ways, so each is read the usual way once, and remembered: a text as it is,
         # and another value with its type, since 1, 1.0 and true are one key.
         self._columns: list[tuple[str, dict[Any, float], Callable[[Any], float | None] | None]] = []

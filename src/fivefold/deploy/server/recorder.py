@@ -35,6 +35,7 @@ class Recorder:
             try:
                 if runs:
                     self.log.append(list(_rejoined(runs)), self._most_bytes)
+                    self._complaint = ""  # so that the next failure is told too
             except InputError as error:
                 if self._complaint != str(error):
                     _log.warning(f"warning: predictions are not being logged: {error}")

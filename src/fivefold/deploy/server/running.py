@@ -16,6 +16,8 @@ from fivefold.deploy.server.settings import DRAIN_SECONDS, Settings, token
 _log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 64
+# The counts are in mapped files. On a full disk, writing to a new page of one would end the process.
+_SHARED_MEMORY = "/dev/shm"
 
 
 def run_server(settings: Settings, host: str, port: int) -> None:
@@ -35,7 +37,8 @@ def run_server(settings: Settings, host: str, port: int) -> None:
     threading.Thread(target=_announce, args=(address, port, names, stopped), daemon=True).start()
     # uvicorn drains and then raises the signal again, which would skip the clean-up and look like a failure.
     signal.signal(signal.SIGTERM, lambda *_: _leave())
-    with tempfile.TemporaryDirectory(prefix="fivefold-metrics-") as folder, suppress(_Terminated):
+    in_memory = _SHARED_MEMORY if os.access(_SHARED_MEMORY, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="fivefold-metrics-", dir=in_memory) as folder, suppress(_Terminated):
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # so that any worker can give the counts of all
         uvicorn.run(
             "fivefold.deploy.server.app:make_app",

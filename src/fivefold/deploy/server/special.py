@@ -19,14 +19,15 @@ class SpecialServed(AnyServed):
     def __init__(self, located: Located, model: SpecialModel) -> None:
         super().__init__(located)
         self.model, self.kinds, self.example = model, model._inputs, model._example
-        self.outputs = self.answer(self.table_of_rows([self.example], []), []).schema  # which also warms it
+        self.outputs = pl.Schema()  # until the example, which also warms it, has shown them
+        self.outputs = self.answer(self.table_of_rows([self.example], []), []).schema
 
     @property
     def about(self) -> dict[str, Any]:
         return {"task": self.model.task, "target": self.model._about()["target"], "classes": None}
 
     def require_rows(self, n_rows: int) -> None:
-        require_rows(n_rows, len(self.kinds) + len(vars(self).get("outputs", ())))
+        require_rows(n_rows, len(self.kinds) + len(self.outputs))
 
     def table_of(self, columns: dict[str, Any], warnings: list[str]) -> Table:
         table = Table.of(columns)

@@ -113,6 +113,7 @@ def _repeat(task: Callable[[], None], stop: threading.Event) -> None:
     while not stop.wait(_BEAT):
         try:
             task()
+            complaint = ""
         except (InputError, OSError, MemoryError) as error:
             if complaint != (complaint := str(error)):
                 _log.warning(f"warning: {error}")

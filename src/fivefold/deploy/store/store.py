@@ -117,7 +117,7 @@ class Store:
         """Undo the last promotion that still stands, and return the version that is now live."""
         if split_reference(name)[1] is not None:
             raise InputError(f"rollback takes a name alone; to make {name} live, promote it")
-        self.find(name)
+        self.find(name)  # refuses an unknown name before writing makes a store
         with self._index.writing() as index:
             current = self._find(index, name, None)
             query = "SELECT id, version FROM promotions WHERE name = ? AND version != ? ORDER BY id DESC"
