@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 import fivefold as ff
 from fivefold.report import fonts
-from fivefold.report.wording import columns, short_names
+from fivefold.report.wording import short_names, width_of
 
 Y, P = [0, 0, 1, 1, 0, 1], [0.1, 0.4, 0.35, 0.8, 0.2, 0.9]
 
@@ -60,7 +60,7 @@ def test_names_stay_text():
 def test_short_names_stay_distinct():
     names = [*(f"{'a' * 40}{middle}{'z' * 40}" for middle in "123"), "长" * 50, 1, "1", "1 #1", "two\nlines", ""]
     short = short_names(names)
-    assert len(set(short)) == len(names) and max(map(columns, short)) <= 31
+    assert len(set(short)) == len(names) and max(map(width_of, short)) <= 31
     assert short[-3:] == ["1 #1", "two lines", "''"]
 
 

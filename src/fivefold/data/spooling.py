@@ -4,14 +4,14 @@ import codecs
 import gzip
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from fivefold.core.errors import InputError
-from fivefold.data.files import is_stream, replacing
+from fivefold.data.files import is_stream, replacing, shown
 from fivefold.data.writing import as_csv
 
 
@@ -20,18 +20,14 @@ def write_pieces(pieces: Iterable[pl.DataFrame], path: str | None, show: Callabl
     target = None if path is None else Path(path).expanduser()
     beside = None if target is None or is_stream(target) else target.parent
     with ExitStack() as stack:
-        folder, files, schemas = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".fivefold-", dir=beside))),
-            list[Path](),
-            [],
-        )
+        with _keeping_in(beside):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".fivefold-", dir=beside)))
+        files, schemas = list[Path](), []
         name, n_rows, is_ascii = "" if target is None else target.name.lower(), 0, True
         for piece in pieces:
             files.append(folder / f"{len(files)}.arrow")
-            try:
+            with _keeping_in(folder.parent):
                 piece.write_ipc(files[-1], compression="lz4")
-            except OSError as error:
-                raise InputError(f"cannot keep the results in {str(folder.parent)!r}: {error}") from None
             schemas.append(piece.clear())
             n_rows, is_ascii = n_rows + piece.height, is_ascii and _is_ascii(piece)
         if not files:
@@ -53,6 +49,15 @@ def write_pieces(pieces: Iterable[pl.DataFrame], path: str | None, show: Callabl
         else:
             file.writelines(_as_text(tables, suffix, is_ascii))
     return n_rows
+
+
+@contextmanager
+def _keeping_in(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = "a temporary folder" if folder is None else shown(folder)
+        raise InputError(f"cannot keep the results in {where}: {error.strerror or error}") from None
 
 
 def _is_ascii(table: pl.DataFrame) -> bool:

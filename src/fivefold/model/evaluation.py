@@ -50,10 +50,7 @@ class Evaluation(dict[str, dict[str, Any]]):
 def evaluate(
     task: str, classes: NDArray[Any] | None, rule: Rule, truth: Truth, outputs: Floats, baseline: Floats, chosen_by: str
 ) -> Evaluation:
-    """The baseline gives the same outputs for every row, and decides as well as those allow."""
-    outcome = rule.outcome(truth.y, outputs, truth.weights)
-    naive_rule = rule.tuned(chosen_by, np.arange(len(baseline)), np.tile(baseline, (len(baseline), 1)), baseline)
-    naive = naive_rule.outcome(truth.y, np.broadcast_to(baseline, outputs.shape), truth.weights)
+    outcome, naive = rule.outcome(truth.y, outputs, truth.weights), baseline_outcome(rule, truth, baseline, chosen_by)
 
     def beside_the_baseline(metric: Metric) -> dict[str, Any]:
         ours, theirs = _figures(metric, outcome, truth.groups), _figures(metric, naive, truth.groups)
@@ -67,6 +64,12 @@ def evaluate(
     n_threads = usable_cores() if len(outputs) >= _FEWEST_ROWS_FOR_THREADS else 1
     scores = dict(zip(metrics, parallel_map(beside_the_baseline, list(metrics.values()), n_threads), strict=True))
     return Evaluation(scores, None if classes is None else Confusion.of(classes, _counts(outcome)))
+
+
+def baseline_outcome(rule: Rule, truth: Truth, baseline: Floats, chosen_by: str) -> Outcome:
+    """The baseline gives the same outputs for every row, and decides as well as those allow."""
+    tuned = rule.tuned(chosen_by, np.arange(len(baseline)), np.tile(baseline, (len(baseline), 1)), baseline)
+    return tuned.outcome(truth.y, np.broadcast_to(baseline, (len(truth.y), len(baseline))), truth.weights)
 
 
 def _figures(metric: Metric, outcome: Outcome, groups: Codes | None) -> dict[str, Any]:

@@ -18,12 +18,11 @@ from fivefold.metrics._labels import Codes, as_labels, listed
 from fivefold.report.boundary_judge import Judge, first_line
 from fivefold.report.boundary_margin import draw_margin, is_machine, ring_support
 from fivefold.report.boundary_plane import MOST_LEVELS, Axis, Plane, Rows, axis_of, best_pair
-from fivefold.report.canvas import CROWD, Chart, axes_for, guide
+from fivefold.report.canvas import CROWD, axes_for, grid_of_panels, guide
 from fivefold.report.keys import ClassKey, counted, finish_with, percent
 from fivefold.report.series import models_of
 from fivefold.report.subjects import find_column, is_trained_model, names_or, subject_of
-from fivefold.report.wording import columns as width_of
-from fivefold.report.wording import short_names, with_interval
+from fivefold.report.wording import short_names, width_of, with_interval
 
 _MOST_PANELS = 12
 _LINE, _LETTER = 0.17, 0.1  # inches
@@ -67,7 +66,7 @@ def decision_boundary(
     key = ClassKey(classes, np.bincount(marks, minlength=len(classes)))
     drawable = np.flatnonzero(~np.isnan(plane.axes[0].places + plane.axes[1].places))
     drawn = drawable[_sample(marks[drawable], _MOST_POINTS, 20)]
-    panels = [axes_for(ax)] if len(models) == 1 else _panels(len(models))
+    panels = [axes_for(ax)] if len(models) == 1 else grid_of_panels(len(models), _across(len(models)), 4.4, 4.0)
     last, labels = panels[-1], short_names((names[place] for place in pair), 30)
     key.add_to_legend(last)
     jittered = plane._replace(axes=(_jittered(plane.axes[0], 0), _jittered(plane.axes[1], 1)))
@@ -156,13 +155,6 @@ def _survey(
 
 def _across(count: int) -> int:
     return min(count, 2 if count == 4 else 3)
-
-
-def _panels(count: int) -> list[Axes]:
-    across = _across(count)
-    down = math.ceil(count / across)
-    figure = Chart((4.4 * across, 4.0 * down), layout="constrained")
-    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def _jittered(axis: Axis, seed: int) -> Axis:

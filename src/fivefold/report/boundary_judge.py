@@ -11,14 +11,14 @@ from fivefold.base import validation
 from fivefold.core.errors import InputError
 from fivefold.metrics._labels import Codes, as_labels
 from fivefold.report.boundary_plane import Rows
-from fivefold.report.series import Model
+from fivefold.report.series import Entrant
 from fivefold.report.subjects import is_trained_model, refuse, require_fitted
 
 
 class Judge(NamedTuple):
     """A classifier, and what it makes of the table."""
 
-    model: Model
+    model: Entrant
     classes: list[Any]
     classify: Callable[[Any], Codes]
     predicted: Codes
@@ -26,7 +26,7 @@ class Judge(NamedTuple):
     categories: list[int]  # and those that it takes for categories, whatever they hold
 
     @classmethod
-    def of(cls, model: Model, rows: Rows) -> "Judge":
+    def of(cls, model: Entrant, rows: Rows) -> "Judge":
         estimator = model.values
         if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type) and is_classifier(estimator):
             require_fitted(estimator, model.argument)

@@ -1,6 +1,7 @@
 """The figure, colours and legend that all charts share. Nothing here touches pyplot or rcParams."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -56,6 +57,13 @@ def axes_for(ax: Axes | None) -> Axes:
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, such as figure.axes[0], not a {type(ax).__name__}")
     return ax
+
+
+def grid_of_panels(count: int, across: int, width: float, height: float) -> list[Axes]:
+    """In one new chart; each is so many inches wide and high."""
+    down = math.ceil(count / across)
+    figure = Chart((across * width, down * height), layout="constrained")
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def next_style(ax: Axes) -> dict[str, Any]:

@@ -13,11 +13,11 @@ from fivefold.core.errors import InputError
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._labels import as_classes, as_decisions, in_order
-from fivefold.report.canvas import Chart, axes_for, figure_of
+from fivefold.report.canvas import axes_for, figure_of, grid_of_panels
 from fivefold.report.fonts import keep_as_text
-from fivefold.report.series import Model, models_of
+from fivefold.report.series import Entrant, models_of
 from fivefold.report.thinning import most_confused
-from fivefold.report.wording import columns, number, short_names, with_interval
+from fivefold.report.wording import number, short_names, width_of, with_interval
 
 _MOST_CLASSES = 20
 _MOST_PANELS = 12
@@ -52,10 +52,11 @@ def confusion_matrix(
     names, block = short_names([classes[code] for code in shown], 20), np.ix_(shown, shown)
     cells = [[[_cell(value, normalize) for value in row] for row in matrix[block]] for matrix in matrices]
     cell_width = max(3.0 / len(shown), 0.1 + _LETTER * np.char.str_len(np.array(cells)).max(), 0.3)
-    name_width = _LETTER * max(map(columns, names))
+    name_width = _LETTER * max(map(width_of, names))
     upright = name_width < cell_width
     size = len(shown) * cell_width + name_width + 1, max(3, 0.3 * len(shown)) + 1.2 + (not upright) * 0.75 * name_width
-    panels = _panels(len(models), *size) if ax is None else [axes_for(ax)]
+    across = min(len(models), 2 if len(models) == 4 or size[0] > 5 else 3)
+    panels = grid_of_panels(len(models), across, *size) if ax is None else [axes_for(ax)]
     remarks = [_SHARES[normalize]] if normalize else []
     remarks += [f"the {len(shown)} most confused of {len(classes):,} classes"] * (len(shown) < len(classes))
     texts = []
@@ -70,7 +71,7 @@ def confusion_matrix(
     return figure_of(panels[0])
 
 
-def _classes_of(y_true: Any, model: Model) -> list[Any]:
+def _classes_of(y_true: Any, model: Entrant) -> list[Any]:
     try:
         return as_decisions(y_true, model.values).classes
     except InputError as error:
@@ -83,13 +84,6 @@ def _cell(value: float, normalize: str | None) -> str:
     if normalize and value:
         return f"{value:.2f}" if value >= 0.005 else "<.01"
     return f"{value:,.0f}" if value == round(value) and value < 1e9 else number(value)
-
-
-def _panels(n_panels: int, width: float, height: float) -> list[Axes]:
-    across = min(n_panels, 2 if n_panels == 4 or width > 5 else 3)
-    down = math.ceil(n_panels / across)
-    figure = Chart((across * width, down * height), layout="constrained")
-    return [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
 
 def _draw(ax: Axes, shades: Floats, cells: list[list[str]], names: list[str], upright: bool) -> list[Text]:

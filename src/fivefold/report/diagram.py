@@ -37,7 +37,7 @@ class Box(NamedTuple):
     bar: Sequence[tuple[float, str]] = ()  # shares, with their colours
 
 
-class Sheet:
+class Diagram:
     """`sizes` has each box's width and height. `place` then draws them around their centres."""
 
     def __init__(self, boxes: Sequence[Box], ax: Axes | None) -> None:

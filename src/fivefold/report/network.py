@@ -18,7 +18,7 @@ from fivefold.learners.bayes.network import BayesianNetwork
 from fivefold.learners.bayes.tan import TANClassifier
 from fivefold.metrics._inputs import Floats
 from fivefold.report.canvas import COLOURS, CROWD, guide, note
-from fivefold.report.diagram import WIDEST_UPRIGHT, Box, Sheet, corners
+from fivefold.report.diagram import WIDEST_UPRIGHT, Box, Diagram, corners
 from fivefold.report.keys import counted, percent, tint
 from fivefold.report.network_layout import Edge, Layout, lay_out
 from fivefold.report.subjects import find_column, refuse, require_fitted, subject_of
@@ -70,9 +70,9 @@ def bayesian_network(
         boxes.append(Box(name, details, fills.get(variable, _PLAIN), "dashed" if n_cut[variable] else "solid"))
     if has_class:
         boxes.append(Box("class", _some(learner.classes_.tolist()), _PLAIN if chosen is None else _BLANKET))
-    sheet = Sheet(boxes, ax)
+    diagram = Diagram(boxes, ax)
     drawn = [(place[parent], place[child]) for parent, child in edges if parent in place and child in place]
-    points = _draw(sheet, drawn, has_class)
+    points = _draw(diagram, drawn, has_class)
 
     meanings = [(_OBSERVED, "observed")] * bool(observed)
     if chosen is not None:
@@ -81,20 +81,20 @@ def bayesian_network(
             (_BLANKET, "its Markov blanket: parents, children and their parents"),
         ]
     for fill, meaning in meanings:
-        sheet.ax.plot([], [], marker="s", markersize=9, color=tuple(fill), linestyle="none", label=meaning)
+        diagram.ax.plot([], [], marker="s", markersize=9, color=tuple(fill), linestyle="none", label=meaning)
     if len(shown) < len(names):
         cut = (
             f"cut short: {len(names) - len(shown):,} variables are not drawn; raise max_nodes, or name one with around"
         )
-        guide(sheet.ax, [], [], cut, linestyle="--" if n_cut[shown].any() else "none")
+        guide(diagram.ax, [], [], cut, linestyle="--" if n_cut[shown].any() else "none")
     if evidence is not None:
         note(
-            sheet.ax,
+            diagram.ax,
             "probabilities are given " + (counted(len(observed), "observation") if observed else "no evidence"),
         )
-    note(sheet.ax, "the class is a parent of every column" if has_class else "arrows run from parent to child")
+    note(diagram.ax, "the class is a parent of every column" if has_class else "arrows run from parent to child")
     sizes = f"{counted(len(names) + has_class, 'variable')}, {counted(len(edges) + has_class * len(names), 'arrow')}"
-    return sheet.finish(f"{subject.name}\n{sizes}", points)
+    return diagram.finish(f"{subject.name}\n{sizes}", points)
 
 
 def _edges(learner: Any) -> list[Edge]:
@@ -143,12 +143,12 @@ def _some(classes: list[Any]) -> list[str]:
     return short_names(classes, 20) if len(classes) <= _MOST_STATES else [f"{len(classes):,} values"]
 
 
-def _draw(sheet: Sheet, edges: list[Edge], has_class: bool) -> Floats:
+def _draw(diagram: Diagram, edges: list[Edge], has_class: bool) -> Floats:
     """The class, if there is one, is the last box. Returns the corners of the drawing."""
-    n_columns = len(sheet.sizes) - has_class
+    n_columns = len(diagram.sizes) - has_class
     is_framed = has_class and n_columns > _MOST_CLASS_ARROWS
     from_class = [(n_columns, column) for column in range(n_columns)] * (has_class and not is_framed)
-    sizes = sheet.sizes[: len(sheet.sizes) - is_framed]
+    sizes = diagram.sizes[: len(diagram.sizes) - is_framed]
     layout, is_turned = lay_out(sizes, edges + from_class), False
     if _width(layout, sizes, 0) > WIDEST_UPRIGHT and edges + from_class:
         turned = lay_out(sizes[:, ::-1], edges + from_class)
@@ -157,16 +157,16 @@ def _draw(sheet: Sheet, edges: list[Edge], has_class: bool) -> Floats:
     axes = slice(None, None, -1 if is_turned else 1)
     centres = layout.centres[:, axes]
     points = np.concatenate([corners(centres, sizes), *(route[:, axes] for route in layout.routes)])
-    _arrows(sheet, layout.routes[len(edges) :], axes, CROWD if edges else _ARROW)
-    _arrows(sheet, layout.routes[: len(edges)], axes, _ARROW)
+    _arrows(diagram, layout.routes[len(edges) :], axes, CROWD if edges else _ARROW)
+    _arrows(diagram, layout.routes[: len(edges)], axes, _ARROW)
     if is_framed:
         low, high = points.min(axis=0) - 8, points.max(axis=0) + 8
         middle, top = (low[0] + high[0]) / 2, low[1] - 24
-        sheet.outline(low, high[0] - low[0], high[1] - low[1], "none", "solid", zorder=1)
-        _arrows(sheet, [np.linspace((middle, top), (middle, low[1]), 4)], slice(None), _ARROW)
-        centres = np.vstack([centres, (middle, top - sheet.sizes[-1, 1] / 2)])
-        points = np.vstack([low, high, corners(centres, sheet.sizes)])
-    sheet.place(centres)
+        diagram.outline(low, high[0] - low[0], high[1] - low[1], "none", "solid", zorder=1)
+        _arrows(diagram, [np.linspace((middle, top), (middle, low[1]), 4)], slice(None), _ARROW)
+        centres = np.vstack([centres, (middle, top - diagram.sizes[-1, 1] / 2)])
+        points = np.vstack([low, high, corners(centres, diagram.sizes)])
+    diagram.place(centres)
     return points
 
 
@@ -174,7 +174,7 @@ def _width(layout: Layout, sizes: Floats, axis: int) -> float:
     return float(np.ptp(np.concatenate([corners(layout.centres, sizes), *layout.routes])[:, axis]))
 
 
-def _arrows(sheet: Sheet, routes: Sequence[Floats], axes: slice, colour: str) -> None:
+def _arrows(diagram: Diagram, routes: Sequence[Floats], axes: slice, colour: str) -> None:
     """Straight through the layers, and curved between them."""
     heads = []
     for route in routes:
@@ -185,6 +185,6 @@ def _arrows(sheet: Sheet, routes: Sequence[Floats], axes: slice, colour: str) ->
             bend = np.array([0, 0.4 * (end[1] - start[1])])
             points += [start + bend, end - bend, end, onward]
             codes += [Path.CURVE4] * 3 + [Path.LINETO]
-        sheet.add(PathPatch(Path(np.array(points)[:, axes], codes), fill=False, edgecolor=colour, linewidth=0.9))
+        diagram.add(PathPatch(Path(np.array(points)[:, axes], codes), fill=False, edgecolor=colour, linewidth=0.9))
         heads.append((tip - [(0, 0), (_HEAD_WIDTH / 2, _HEAD_LENGTH), (-_HEAD_WIDTH / 2, _HEAD_LENGTH)])[:, axes])
-    sheet.add(PolyCollection(heads, facecolors=colour, linewidths=0))
+    diagram.add(PolyCollection(heads, facecolors=colour, linewidths=0))

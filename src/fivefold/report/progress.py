@@ -11,7 +11,7 @@ from fivefold import metrics
 from fivefold.core.errors import InputError
 from fivefold.metrics._inputs import Floats
 from fivefold.report.canvas import COLOURS, axes_for, finish, guide, next_style, note
-from fivefold.report.series import Model, draw_crowd, models_of
+from fivefold.report.series import Entrant, draw_crowd, models_of
 from fivefold.report.thinning import thinned
 from fivefold.report.wording import captioned, number, short_names
 
@@ -52,7 +52,7 @@ def learning_curve(
     return finish(ax, "Learning curve", "Training rows", _score_name(scoring, models))
 
 
-def _learning_curve_of(model: Model, X: Any, y: Any, options: dict[str, Any]) -> list[Floats]:
+def _learning_curve_of(model: Entrant, X: Any, y: Any, options: dict[str, Any]) -> list[Floats]:
     curve = model.values
     if hasattr(curve, "fit"):
         if X is None or y is None:
@@ -69,7 +69,7 @@ def _learning_curve_of(model: Model, X: Any, y: Any, options: dict[str, Any]) ->
     raise InputError(f"{model.argument} must be an estimator, or the result of fivefold.metrics.learning_curve")
 
 
-def _score_name(scoring: Any, models: list[Model]) -> str:
+def _score_name(scoring: Any, models: list[Entrant]) -> str:
     from sklearn.base import is_classifier
 
     if scoring is not None:

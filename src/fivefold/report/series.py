@@ -13,21 +13,21 @@ from fivefold.report.canvas import CROWD, MOST_NAMED
 from fivefold.report.wording import captioned, short_names
 
 
-class Model(NamedTuple):
+class Entrant(NamedTuple):
     name: str  # to show; empty for a lone model without one
     argument: str  # to blame
     values: Any
 
 
-def models_of(argument: str, values: Any, name: Any) -> list[Model]:
+def models_of(argument: str, values: Any, name: Any) -> list[Entrant]:
     if not isinstance(values, Mapping):
-        return [Model("" if name is None else short_names([name])[0], argument, values)]
+        return [Entrant("" if name is None else short_names([name])[0], argument, values)]
     if not values:
         raise InputError(f"{argument} is an empty dict; give each model under its name")
     if name is not None:
         raise InputError(f"name is for one model; the keys of {argument} name several")
     return [
-        Model(short, f"{argument}[{key!r:.60}]", values[key])
+        Entrant(short, f"{argument}[{key!r:.60}]", values[key])
         for short, key in zip(short_names(values), values, strict=True)
     ]
 
@@ -60,7 +60,7 @@ class Contest(NamedTuple):
 
 
 def contest_of(
-    y_true: Any, models: list[Model], read: Callable[..., Floats], pos_label: Any, labels: Any, sample_weight: Any
+    y_true: Any, models: list[Entrant], read: Callable[..., Floats], pos_label: Any, labels: Any, sample_weight: Any
 ) -> Contest:
     """`read(argument, values, n_rows)` checks one model's scores."""
     truth = as_labels("y_true", y_true)

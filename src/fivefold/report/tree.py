@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from fivefold.base.parameters import whole
 from fivefold.metrics._inputs import Floats
 from fivefold.report.canvas import COLOURS, CROWD, GUIDE, guide, note
-from fivefold.report.diagram import WIDEST_UPRIGHT, Box, Sheet, corners
+from fivefold.report.diagram import WIDEST_UPRIGHT, Box, Diagram, corners
 from fivefold.report.keys import ClassKey, counted, percent, tint
 from fivefold.report.subjects import subject_of
 from fivefold.report.tree_outline import Outline, outline_of, rounded
@@ -46,26 +46,28 @@ def tree(
     n_leaves, depth = outline.leaves_and_depth([0])
     spots = _spots(outline, max_depth, max_leaves, max_leaves if n_leaves <= max_leaves else max(2, max_leaves // 2))
     writer = _Writer(outline, spots, names, getattr(subject.learner, "criterion", None) == "absolute_error")
-    sheet = Sheet([*map(writer.box, spots), *(Box("", spot.condition, border="none") for spot in spots)], ax)
-    centres, branches = _lay_out(spots, sheet.sizes)
-    if np.ptp(corners(centres, sheet.sizes)[:, 0]) > WIDEST_UPRIGHT:
-        turned, turned_branches = _lay_out(spots, sheet.sizes[:, ::-1])
+    diagram = Diagram([*map(writer.box, spots), *(Box("", spot.condition, border="none") for spot in spots)], ax)
+    centres, branches = _lay_out(spots, diagram.sizes)
+    if np.ptp(corners(centres, diagram.sizes)[:, 0]) > WIDEST_UPRIGHT:
+        turned, turned_branches = _lay_out(spots, diagram.sizes[:, ::-1])
         if np.ptp(turned[:, 1]) < np.ptp(centres[:, 0]):
             centres, branches = turned[:, ::-1], turned_branches[..., ::-1]
-    sheet.place(centres)
-    sheet.add(LineCollection(list(branches), colors=GUIDE, linewidths=0.8))
+    diagram.place(centres)
+    diagram.add(LineCollection(list(branches), colors=GUIDE, linewidths=0.8))
 
     if outline.holds == "shares":
-        writer.key.add_to_legend(sheet.ax, "s")
+        writer.key.add_to_legend(diagram.ax, "s")
     if n_cut := n_leaves - sum(_is_leaf(outline, spot) for spot in spots):
         cut = f"cut short: {n_cut:,} of {n_leaves:,} leaves are not drawn; raise max_depth or max_leaves"
-        guide(sheet.ax, [], [], cut, linestyle="--")
+        guide(diagram.ax, [], [], cut, linestyle="--")
     remarks = outline.remarks + ["columns are as the pipeline's earlier steps leave them"] * (
         subject.before is not None
     )
     for remark in dict.fromkeys(remarks):
-        note(sheet.ax, remark)
-    return sheet.finish(f"{title}\n{counted(n_leaves, 'leaf', 'leaves')}, depth {depth}", corners(centres, sheet.sizes))
+        note(diagram.ax, remark)
+    return diagram.finish(
+        f"{title}\n{counted(n_leaves, 'leaf', 'leaves')}, depth {depth}", corners(centres, diagram.sizes)
+    )
 
 
 @dataclass

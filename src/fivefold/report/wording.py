@@ -29,7 +29,7 @@ def short_names(names: Iterable[Any], width: int = 28) -> list[str]:
     return short
 
 
-def columns(text: str) -> int:
+def width_of(text: str) -> int:
     """A Chinese character is as wide as two letters."""
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
@@ -43,7 +43,7 @@ def _shortened(name: str, width: int) -> str:
     """The middle goes, since names mostly differ at an end."""
     kept = width
     short = name
-    while columns(short) > width:
+    while width_of(short) > width:
         kept -= 1
         short = f"{name[: kept - kept // 2]}…{name[len(name) - kept // 2 :]}"
     return short
@@ -72,6 +72,7 @@ def with_interval(figure: Figure) -> str:
 
 def kind_of_dates(seconds: Any) -> str:
     """A schema keeps times of day and durations as dates, by their seconds; all of them lie close to 1970."""
+    seconds = seconds[~np.isnan(seconds)]
     if ((seconds >= 0) & (seconds < _DAY)).all():
         return "clock"
     return "seconds" if (np.abs(seconds) <= _LONGEST_DURATION).all() else "date"

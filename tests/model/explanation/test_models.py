@@ -15,14 +15,13 @@ from scipy.special import expit
 import fivefold as ff
 from fivefold.base import catalog
 from fivefold.base.columns import Table
-from fivefold.core import deadline
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.features.supervised import Supervision
 from fivefold.learners.linear.predictor import LinearPredictor
 from fivefold.model.blend import Blend
 from fivefold.model.explanation import links, reference, sampling
-from fivefold.model.explanation.attribution import attribute
+from fivefold.model.explanation.attribution import explainer_of_model, gathered
 from fivefold.model.explanation.parts import Parts
 from fivefold.model.explanation.players import players_of
 from fivefold.model.predictors import Constant, Encoded, Smoothed, Unskewed
@@ -85,11 +84,14 @@ def member(name, form, task, power=0.6):
     return Encoded(encoding, Smoothed(predictor, np.arange(predictor.n_outputs + 1) > 0, len(X), power))
 
 
+def parts_of(predictor, rows, background=None):
+    return Parts(*gathered(explainer_of_model(predictor, COLUMNS, background), rows), predictor.predict(rows))
+
+
 def assert_adds_up(predictor, rows=X[:20], background=None):
-    found = attribute(predictor, COLUMNS, rows, background)
+    found = parts_of(predictor, rows, background)
     assert found.contributions.shape == (len(rows), len(ROLES), predictor.n_outputs)
-    assert_allclose(found.baseline + found.contributions.sum(axis=1), predictor.predict(rows), rtol=0, atol=1e-8)
-    assert found.scale == ("target" if predictor.n_outputs == 1 else "probability")
+    assert_allclose(found.baseline + found.contributions.sum(axis=1), found.outputs, rtol=0, atol=1e-8)
     if found.scale == "probability":
         assert_allclose(found.contributions.sum(axis=2), 0, atol=1e-9)
     return found
@@ -110,7 +112,7 @@ def test_every_learner_adds_up_inside_a_model(learner, task):
     predictor = member(learner.estimator, form_for(learner), task)
     found = assert_adds_up(predictor)
     assert found.contributions.any()
-    assert_allclose(attribute(predictor, COLUMNS, X[7:8]).contributions[0], found.contributions[7], rtol=0, atol=1e-12)
+    assert_allclose(parts_of(predictor, X[7:8]).contributions[0], found.contributions[7], rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -160,11 +162,7 @@ def test_a_blend_adds_up_on_any_threads_and_with_any_background(task, monkeypatc
     assert_adds_up(blend, background=X[:1])
     assert_adds_up(blend, background=X)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert_allclose(attribute(blend, COLUMNS, X[200:]).contributions, found.contributions[200:], rtol=0, atol=1e-12)
-    with deadline.within(0):
-        first = attribute(blend, COLUMNS, X[np.arange(20_000) % len(X)]).contributions
-    assert 0 < len(first) < 20_000
-    assert_allclose(first[:64], found.contributions[:64], rtol=0, atol=1e-12)
+    assert_allclose(parts_of(blend, X[200:]).contributions, found.contributions[200:], rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("power", [1e-3, 1.0, 1e3])

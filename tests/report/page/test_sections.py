@@ -215,3 +215,12 @@ def test_jupyter(binary, customers, parse):
     profile = parse(ff.profile(customers(), "churn")._repr_html_())
     assert [profile.text(row[0]) for row in profile.root.find(".//tbody")] == customers().columns
     assert "<script" not in model.html + board.html + profile.html
+
+
+def test_free_text_is_shown_as_it_was_written(train, customers, report):
+    table = customers().select("churn", note="Dear ＡＣＭＥ， " + pl.col("note").str.to_titlecase())
+    model = train(table, "churn")
+    for page in (report(model), report(model, table)):
+        shown = {int(row[0].removeprefix("Row ")) - 1: row[4] for row in page.rows("The worst rows")}
+        assert shown and shown == {at: table["note"][at] for at in shown}
+        assert "note = Dear ＡＣＭＥ" in page.sections["reasons"]

@@ -12,29 +12,29 @@ from fivefold.core.step import Step
 
 Floats = NDArray[np.float64]
 
-_DAY = 86_400
-_YEAR = 365.2425
+DAY = 86_400
+YEAR = 365.2425
 _MOST_PAIRED_DATES = 5
 
 
 def _start_of(unit: str, seconds: Floats) -> NDArray[Any]:
-    return (seconds // _DAY).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
+    return (seconds // DAY).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
 
 
 def _days_into(unit: str, seconds: Floats) -> Floats:
-    return seconds // _DAY - _start_of(unit, seconds).astype("datetime64[D]").astype(np.int64)
+    return seconds // DAY - _start_of(unit, seconds).astype("datetime64[D]").astype(np.int64)
 
 
 PARTS: dict[str, Callable[[Floats], Any]] = {
-    "trend": lambda seconds: seconds / _DAY,
+    "trend": lambda seconds: seconds / DAY,
     "month": lambda seconds: _start_of("M", seconds).astype(np.int64) % 12 + 1,
     "day of year": lambda seconds: _days_into("Y", seconds) + 1,
     "day of month": lambda seconds: _days_into("M", seconds) + 1,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7 + 1,  # Monday is 1
-    "hour": lambda seconds: seconds % _DAY // 3600,
+    "weekday": lambda seconds: (seconds // DAY + 3) % 7 + 1,  # Monday is 1
+    "hour": lambda seconds: seconds % DAY // 3600,
     "minute": lambda seconds: seconds % 3600 // 60,
-    "season sine": lambda seconds: np.sin(2 * np.pi / (_YEAR * _DAY) * seconds),
-    "season cosine": lambda seconds: np.cos(2 * np.pi / (_YEAR * _DAY) * seconds),
+    "season sine": lambda seconds: np.sin(2 * np.pi / (YEAR * DAY) * seconds),
+    "season cosine": lambda seconds: np.cos(2 * np.pi / (YEAR * DAY) * seconds),
 }
 CYCLES = ("month", "weekday", "hour")  # categories to a learner that cannot cut a number where it likes
 _SEASONAL = ("month", "day of year", "season sine", "season cosine")
@@ -58,7 +58,7 @@ class Calendar(Step):
         for column in columns:
             seconds = X[~np.isnan(X[:, column]), column]
             names = [name for name in wanted if len(seconds) and np.ptp(PARTS[name](seconds))]
-            is_brief = not names or np.ptp(seconds) < _YEAR * _DAY / 2
+            is_brief = not names or np.ptp(seconds) < YEAR * DAY / 2
             parts += [(column, name) for name in ("trend", *names) if not (is_brief and name in _SEASONAL)]
         return cls(parts, list(combinations(columns[:_MOST_PAIRED_DATES], 2)))
 
@@ -76,7 +76,7 @@ class Calendar(Step):
 
     def apply(self, X: Floats) -> list[Floats]:
         parts = [np.where(np.isnan(X[:, at]), np.nan, PARTS[name](np.nan_to_num(X[:, at]))) for at, name in self.parts]
-        return parts + [(X[:, second] - X[:, first]) / _DAY for first, second in self.gaps]
+        return parts + [(X[:, second] - X[:, first]) / DAY for first, second in self.gaps]
 
     def names(self, inputs: list[str]) -> list[str]:
         gaps = [f"{inputs[second]}: days after {inputs[first]}" for first, second in self.gaps]

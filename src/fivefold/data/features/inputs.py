@@ -23,17 +23,19 @@ LONGEST_TEXT = 20_000  # characters; the rest is not read
 class Inputs:
     X: NDArray[np.float64]  # numbers, codes of categories and dates in seconds, with NaN where missing
     texts: list[Texts]
+    written: Sequence[NDArray[np.object_]] = ()  # the cells of those texts, for a report to show; none if made up
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: Any) -> "Inputs":
-        return Inputs(self.X[rows], [texts.of_rows(rows) for texts in self.texts])
+        return Inputs(self.X[rows], [texts.of_rows(rows) for texts in self.texts], [own[rows] for own in self.written])
 
     @classmethod
     def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
-        texts = zip(*(part.texts for part in parts), strict=True)
-        return cls(np.vstack([part.X for part in parts]), list(map(Texts.joined, texts)))
+        texts = map(Texts.joined, zip(*(part.texts for part in parts), strict=True))
+        written = map(np.concatenate, zip(*(part.written for part in parts), strict=True))
+        return cls(np.vstack([part.X for part in parts]), list(texts), list(written))
 
     @property
     def width(self) -> int:
@@ -69,7 +71,8 @@ class InputColumns(Step):
             table = table.named_as(self.names)
         table.select(self.names)  # so that one error names all that are absent
         X = self.schema.encode(table, inf_as_missing=True, warn=warn)
-        return Inputs(X, [texts_of(column) for column in table.select(self.text_names)])
+        texts = table.select(self.text_names)
+        return Inputs(X, list(map(texts_of, texts)), list(map(_cells_of, texts)))
 
     def _check(self) -> None:
         self._require(isinstance(self.schema, Schema), "no schema")
@@ -80,6 +83,11 @@ class InputColumns(Step):
             codes = np.nan_to_num(self.typical[:, self.schema.categorical], nan=0)
             self._require(((codes >= 0) & (codes < limits.clip(1))).all(), "a typical category out of range")
             self._require(not np.isinf(self.typical).any(), "a typical value that is infinite")
+
+
+def _cells_of(column: Column) -> NDArray[np.object_]:
+    values, codes = column.distinct
+    return np.fromiter([*values, None], object)[codes]
 
 
 def texts_of(column: Column) -> Texts:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from fivefold.core.step import Step
 from fivefold.core.threads import blocks
 
+LARGEST = 1e100  # so that squares stay finite
+
 _MOST_LEVELS = 100
 _MOST_INDICATOR_CELLS = 2**26  # half a gigabyte
-_LARGEST = 1e100  # so that squares stay finite
 
 
 @dataclass(eq=False)
@@ -87,4 +88,4 @@ class Numeric(Step):
 
 def _numbers_of(X: NDArray[np.float64], columns: NDArray[np.int64]) -> NDArray[np.float64]:
     values = X.take(columns, axis=1)
-    return np.clip(values, -_LARGEST, _LARGEST, out=values)
+    return np.clip(values, -LARGEST, LARGEST, out=values)

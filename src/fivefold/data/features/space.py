@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.step import Step
-from fivefold.data.features.numeric import Numeric
+from fivefold.data.features.numeric import LARGEST, Numeric
 
 Floats = NDArray[np.float64]
-
-_LARGEST = 1e100  # so that squares stay finite
 
 
 @dataclass(eq=False)
@@ -58,7 +56,7 @@ class Space(Step):
         out = cells.take(self.owners, axis=1)
         numbers, indicators = np.split(out[:, : len(self.numbers) + len(self.indicated)], [len(self.numbers)], axis=1)
         np.copyto(numbers, self.means, where=np.isnan(numbers))
-        np.clip(numbers, -_LARGEST, _LARGEST, out=numbers)
+        np.clip(numbers, -LARGEST, LARGEST, out=numbers)
         numbers -= self.shifts
         numbers /= self.scales
         indicators[:] = np.where(np.isnan(self.levels), np.isnan(indicators), indicators == self.levels)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from fivefold.base.columns import list_some
 from fivefold.core.errors import InputError
 from fivefold.data.files import FilePath, shown
+from fivefold.data.formats.source import counted
 
 Warn = Callable[[str], None]
 
@@ -47,10 +48,6 @@ class File(NamedTuple):
 def legible(name: FilePath) -> str:
     """A file's name as valid text, with accents spelt alike on every system and stray bytes as `\\xff`."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode("utf-8", "backslashreplace"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def names_of(files: list[File]) -> str:

@@ -18,6 +18,7 @@ from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Step
 from fivefold.core.threads import blocks, parallel_map, usable_cores
 from fivefold.data.files import FilePath, shown
+from fivefold.data.formats.source import counted
 from fivefold.data.media import listing
 from fivefold.data.media.listing import File, Warn
 from fivefold.engines.blas import one_blas_thread
@@ -174,7 +175,7 @@ class Skips:
     def require_some(self, kept: list[Any]) -> None:
         if not kept:
             name, reason = min(self._reasons)
-            others = f", nor {listing.counted(len(self._reasons) - 1, 'other file')}" if self._reasons[1:] else ""
+            others = f", nor {counted(len(self._reasons) - 1, 'other file')}" if self._reasons[1:] else ""
             raise InputError(f"cannot read {shown(name)}{others}: {reason}")
 
     def report(self, warn: Warn) -> None:

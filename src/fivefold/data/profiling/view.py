@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len, set_cell_size
 
 from fivefold.base.cells import as_text
+from fivefold.data.formats.source import counted
 
 if TYPE_CHECKING:
     from fivefold.data.profiling.profile import Profile
@@ -25,7 +26,7 @@ def lines(profile: "Profile", bars: bool = True) -> list[str]:
         *(_row(column, profile.rows, bars) for column in shown),
     ]
     widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
-    text = [f"{_count(profile.rows, 'row')}, {_count(len(profile.columns), 'column')}: {told}", ""]
+    text = [f"{counted(profile.rows, 'row')}, {counted(len(profile.columns), 'column')}: {told}", ""]
     text += ["  " + "  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     if hidden := len(profile.columns) - len(shown):
         text.append(f"  and {hidden:,} more, which --json and .columns list")
@@ -98,10 +99,6 @@ def _figure(value: float | str) -> str:
     if isinstance(value, str):
         return value.replace("T", " ")
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _short(value: Any, width: int) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.base.cells import as_text
+from fivefold.data.formats.source import counted
 
 Floats = NDArray[np.float64]
 
@@ -53,7 +54,7 @@ def wild_values(name: str, numbers: Floats) -> str | None:
 
 
 def _rows(count: int | np.integer) -> str:
-    return f"{count:,} row{'s' * int(count != 1)}"
+    return counted(int(count), "row")
 
 
 def _sentinel(ordered: Floats) -> float | None:

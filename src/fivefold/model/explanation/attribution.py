@@ -5,11 +5,10 @@ ensemble is their weighted mean, and so are its contributions.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
@@ -30,18 +29,6 @@ _MOST_BACKGROUND_ROWS = 2000
 _MOST_BACKGROUND_CELLS = 2**20
 
 
-class Attribution(NamedTuple):
-    baseline: Floats  # (outputs,)
-    contributions: Floats  # (rows, columns, outputs)
-    scale: str  # "probability", or "target" for the target's own units
-
-
-def attribute(predictor: Predictor, columns: InputColumns, X: Inputs, background: Inputs | None = None) -> Attribution:
-    """Once the deadline has passed, the rows that are left get no contributions: the result is shorter than `X`."""
-    baseline, contributions = gathered(explainer_of_model(predictor, columns, background), X, until_deadline=True)
-    return Attribution(baseline, contributions, scale_of(predictor))
-
-
 def scale_of(predictor: Predictor) -> str:
     return "target" if predictor.n_outputs == 1 else "probability"
 
@@ -59,7 +46,7 @@ def explainer_of_model(predictor: Predictor, columns: InputColumns, background: 
     return explainer.then(lambda parts: parts._replace(contributions=parts.contributions.take(places, axis=1)))
 
 
-def gathered(explainer: Explainer, X: Any, *, until_deadline: bool = False) -> tuple[Floats, Floats]:
+def gathered(explainer: Explainer, X: Any) -> tuple[Floats, Floats]:
     """The baseline, and the contributions of all the rows in one array."""
     if not (n_rows := count_rows(X)):
         raise InputError("the data has no rows to explain")
@@ -69,9 +56,7 @@ def gathered(explainer: Explainer, X: Any, *, until_deadline: bool = False) -> t
             effort.require_room(n_rows, parts.contributions[0].size)
             contributions = np.empty((n_rows, *parts.contributions.shape[1:]))
         contributions[rows] = parts.contributions
-        if until_deadline and deadline.expired():
-            break
-    return parts.baseline, contributions[: rows.stop]
+    return parts.baseline, contributions
 
 
 def explainer_of_outputs(predictor: Predictor, setting: Setting) -> Explainer:

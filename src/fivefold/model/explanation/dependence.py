@@ -14,6 +14,7 @@ from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.core.threads import blocks, usable_cores
+from fivefold.data.features.calendar import DAY
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.sampling import some_rows
 from fivefold.metrics._inputs import Floats
@@ -21,7 +22,6 @@ from fivefold.model.explanation import effort
 from fivefold.model.explanation.reference import shuffled
 
 _MOST_VALUES = 20
-_DAY = 86_400
 _MOST_ROWS = 2000
 _ROWS_FOR_VALUES = 100_000
 _SECONDS_A_BLOCK = 0.2
@@ -47,14 +47,14 @@ def partial_dependence(
     cells = cells[np.isfinite(cells)]
     if not len(cells):
         return Dependence(np.empty(0), kind, np.empty((0, predictor.n_outputs)))
-    by_day = kind == "date" and len(np.unique(cells // _DAY)) > _MOST_VALUES
-    values = _commonest(cells) if kind == "category" else _quantiles(cells - cells % _DAY if by_day else cells)
+    by_day = kind == "date" and len(np.unique(cells // DAY)) > _MOST_VALUES
+    values = _commonest(cells) if kind == "category" else _quantiles(cells - cells % DAY if by_day else cells)
     seconds_a_row = len(values) * (effort.seconds_to_predict(predictor, X) + effort.A_CELL * X.width)
     rows, outputs = shuffled(X, min(_MOST_ROWS, int(seconds / seconds_a_row))), []
     size = min(int(_SECONDS_A_BLOCK / seconds_a_row), _CELLS_A_BLOCK // (len(values) * X.width))
     for block in blocks(len(rows), max(1, size)):
         varied = rows[np.arange(block.start, block.stop).repeat(len(values))]
-        times_of_day = np.nan_to_num(varied.X[:, place]) % _DAY if by_day else 0
+        times_of_day = np.nan_to_num(varied.X[:, place]) % DAY if by_day else 0
         varied.X[:, place] = np.resize(values, len(varied)) + times_of_day
         outputs.append(predictor.predict(varied, usable_cores()))
         if deadline.expired():

@@ -12,6 +12,7 @@ import numpy as np
 
 from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
+from fivefold.data.features.calendar import DAY
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.features.typical import TYPICAL_ROWS
@@ -25,7 +26,6 @@ from fivefold.model.explanation.parts import count_rows
 from fivefold.model.predictors import Encoded, Smoothed, Unskewed
 
 _MOST_NODES = 50_000
-_DAY = 86_400
 _MIDDLES = (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS
 
 
@@ -56,7 +56,7 @@ def _guessed_values(predictor: Predictor, columns: InputColumns) -> Floats:
         for encoding, learner in _members(unwrapped(predictor)):
             sources = {feature: (column, 1) for feature, column in enumerate(encoding.kept.tolist())}
             parts = enumerate(encoding.calendar.parts, len(encoding.kept))
-            sources |= {feature: (column, _DAY) for feature, (column, name) in parts if name == "trend"}
+            sources |= {feature: (column, DAY) for feature, (column, name) in parts if name == "trend"}
             wanted = {feature for feature, (column, _) in sources.items() if column not in guesses}
             for feature, values in guess(encoding, unwrapped(learner), wanted):
                 guesses[sources[feature][0]] = values * sources[feature][1]

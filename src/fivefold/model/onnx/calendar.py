@@ -6,7 +6,7 @@ Whole numbers are held in doubles, where they are exact. Years are counted from 
 import math
 from typing import Any, NamedTuple
 
-from fivefold.data.features.calendar import _DAY, _YEAR, Calendar
+from fivefold.data.features.calendar import DAY, YEAR, Calendar
 from fivefold.model.onnx.graph import Graph, Value
 
 _DAYS_BEFORE_1970 = 719_468  # from 1 March of the year 0
@@ -44,7 +44,7 @@ def calendar_features(graph: Graph, calendar: Calendar, X: Value) -> list[Value]
     """NaN passes through the arithmetic, so a missing date has missing parts."""
     parts = [_part(graph, name, graph.take(X, [column])) for column, name in calendar.parts]
     gaps = [graph.op("Sub", graph.take(X, [second]), graph.take(X, [first])) for first, second in calendar.gaps]
-    return parts + [graph.op("Div", gap, _DAY) for gap in gaps]
+    return parts + [graph.op("Div", gap, DAY) for gap in gaps]
 
 
 def _part(graph: Graph, name: str, seconds: Value) -> Value:
@@ -53,22 +53,22 @@ def _part(graph: Graph, name: str, seconds: Value) -> Value:
 
     match name:
         case "trend":
-            return graph.op("Div", seconds, _DAY)
+            return graph.op("Div", seconds, DAY)
         case "month":
-            return date_of(graph, whole(_DAY)).month
+            return date_of(graph, whole(DAY)).month
         case "day of month":
-            return date_of(graph, whole(_DAY)).day
+            return date_of(graph, whole(DAY)).day
         case "day of year":
-            days = whole(_DAY)
+            days = whole(DAY)
             return graph.op("Sub", days, days_since_1970(graph, Date(date_of(graph, days).year, month=1, day=0)))
         case "weekday":
-            return graph.op("Add", _divmod(graph, graph.op("Add", whole(_DAY), 3), 7)[1], 1)
+            return graph.op("Add", _divmod(graph, graph.op("Add", whole(DAY), 3), 7)[1], 1)
         case "hour":
             return _divmod(graph, whole(3600), 24)[1]
         case "minute":
             return _divmod(graph, whole(60), 60)[1]
     wave = {"season sine": "Sin", "season cosine": "Cos"}[name]
-    return graph.op(wave, graph.op("Mul", seconds, 2 * math.pi / (_YEAR * _DAY)))
+    return graph.op(wave, graph.op("Mul", seconds, 2 * math.pi / (YEAR * DAY)))
 
 
 def _days_before_month(graph: Graph, from_march: Value) -> Value:

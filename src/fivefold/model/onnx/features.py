@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fivefold.data.features.curves import Ramps, Ranks
 from fivefold.data.features.encoding import Encoding
-from fivefold.data.features.numeric import _LARGEST, Numeric
+from fivefold.data.features.numeric import LARGEST, Numeric
 from fivefold.data.features.quantiles import Quantiles
 from fivefold.data.features.supervised import TargetMeans
 from fivefold.model.onnx.calendar import calendar_features
@@ -46,7 +46,7 @@ def _quantiles(graph: Graph, step: Quantiles, X: Value) -> Value:
 
 def _scaled(graph: Graph, step: Numeric, X: Value) -> Value:
     numbers = graph.take(X, step.numbers)
-    scaled = graph.op("Div", graph.op("Sub", graph.clip(numbers, -_LARGEST, _LARGEST), step.means), step.scales)
+    scaled = graph.op("Div", graph.op("Sub", graph.clip(numbers, -LARGEST, LARGEST), step.means), step.scales)
     return graph.op("Where", graph.op("IsNaN", numbers), 0, scaled)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.base.cells import as_text
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.engines.ngrams import Texts
 from fivefold.metrics._figure import Figure, UndefinedError, mean_of, share_of
@@ -17,13 +18,11 @@ from fivefold.metrics._labels import Codes, Flags
 from fivefold.model.evaluation import Truth
 from fivefold.report.page.language import Language, in_words, name_of, names_of
 from fivefold.report.page.plots import Scale
-from fivefold.report.wording import short_names
+from fivefold.report.wording import kind_of_dates, short_names, value_text
 
 _LARGEST = 1e150  # so that squares are finite
 _LONGEST_TEXT = 100  # characters of a cell that are shown
 _FEWEST_IN_A_BAND = 50
-_DAY = 86_400
-_LONGEST_DURATION = 300 * _DAY  # "dates" that all lie nearer to 1970 are durations or times of day
 
 
 def bounded(values: Floats) -> Floats:
@@ -37,7 +36,8 @@ class Feature:
     kind: str  # number, category, date, seconds or text
     source: Floats  # numbers, codes, seconds or lengths of text; NaN where missing
     levels: list[Any]
-    texts: Texts | None = None
+    texts: Texts | None = None  # as the model reads them, without case
+    written: NDArray[np.object_] | None = None
     is_target: bool = False
 
     @cached_property
@@ -64,7 +64,7 @@ class Feature:
         if self.kind == "category":
             return self.level(self.levels[int(value)], say)
         if self.kind == "date":
-            return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").removesuffix(":00").replace("T", " ")
+            return value_text("date", value).removesuffix(":00")
         if not value or not 1e-4 <= abs(value) < 1e15:
             return f"{value:.4g}"
         # Four digits, and more where the values lie close together far from 0, as latitudes do.
@@ -73,10 +73,10 @@ class Feature:
         return text.rstrip("0").rstrip(".") if "." in text else text
 
     def cell(self, row: int, say: Language) -> str:
-        if self.texts is None or math.isnan(self.values[row]):
+        if self.written is None or math.isnan(self.values[row]):
             return self.show(self.source[row], say)
-        shown = self.text(row, _LONGEST_TEXT)
-        return short_names([f"{shown}…" if len(shown) < self.values[row] else shown], 2 * _LONGEST_TEXT + 1)[0]
+        text = " ".join(as_text(self.written[row]).split())
+        return short_names([text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)], 2 * _LONGEST_TEXT + 1)[0]
 
     def text(self, row: int, most: int) -> str:
         """Its first characters."""
@@ -140,12 +140,12 @@ def features_of(columns: InputColumns, X: Inputs) -> list[Feature]:
     found = {}
     for at, column in enumerate(schema.names):
         kind: str = schema.kinds[at]
-        if kind == "date" and not (np.abs(X.X[:, at]) > _LONGEST_DURATION).any():
+        if kind == "date" and kind_of_dates(X.X[:, at]) != "date":
             kind = "seconds"
         found[column] = Feature(column, names[column], kind, X.X[:, at], schema.levels(at))
-    for column, texts in zip(columns.text_names, X.texts, strict=True):
+    for column, texts, written in zip(columns.text_names, X.texts, X.written, strict=True):
         lengths = np.where(texts.lengths > 0, texts.lengths, np.nan)
-        found[column] = Feature(column, names[column], "text", lengths, [], texts)
+        found[column] = Feature(column, names[column], "text", lengths, [], texts, written)
     return [found[column] for column in columns.names]
 
 

@@ -12,12 +12,12 @@ import numpy as np
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
+from fivefold.data.features.typical import TYPICAL_ROWS
 from fivefold.data.sampling import some_rows
 from fivefold.metrics._inputs import Floats
 from fivefold.model.explanation.attribution import explainer_of_model, gathered
 from fivefold.model.explanation.dependence import Dependence, partial_dependence
 from fivefold.model.explanation.importance import FEWEST_ROWS, Importance, permutation_importance
-from fivefold.model.explanation.parts import TYPICAL_ROWS
 from fivefold.report.page.blocks import Bar, Bars, Figure, Gallery, Key, Panel, Section, Stacks
 from fivefold.report.page.case import Case
 from fivefold.report.page.features import Feature, bounded, features_of

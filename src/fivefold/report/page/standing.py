@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-import numpy as np
-
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._registry import metrics_for
 from fivefold.metrics._uncertainty import compare
+from fivefold.model.evaluation import baseline_outcome
 from fivefold.report.page.case import Case
 from fivefold.report.page.cautions import topic_of
 from fivefold.report.page.scores import higher_is_better
@@ -33,17 +32,16 @@ def standing(case: Case, metric: str) -> Standing:
 def _leads_in_pairs(case: Case, metric: str, sign: int) -> bool:
     if case.given is None and any(topic_of(warning) == "baseline" for warning in case.model.warnings):
         return False
-    was_compared = any("finished" in trial for trial in case.model.leaderboard)  # not by the first release's search
+    was_compared = any("finished" in trial for trial in case.model.leaderboard)  # files without it had no such test
     if case.given is None and was_compared and metric in _COMPARED_BY_TRAIN:
         return True
     if case.test is None:
         return False
-    truth, constant, judge = case.test.truth, case.model._baseline.outputs, metrics_for(case.model.task)[metric].judge
-    flat = np.broadcast_to(constant, case.outputs.shape)
-    rule = case.rule.tuned(case.model.metric, np.arange(len(constant)), np.tile(constant, (len(constant), 1)), constant)
+    truth, judge = case.test.truth, metrics_for(case.model.task)[metric].judge
+    naive = baseline_outcome(case.rule, truth, case.model._baseline.outputs, case.model.metric)
     try:
         ours = judge(case.rule.outcome(truth.y, case.outputs, truth.weights))
-        gap = compare(ours, judge(rule.outcome(truth.y, flat, truth.weights)), groups=truth.groups)
+        gap = compare(ours, judge(naive), groups=truth.groups)
     except UndefinedError:
         return False
     return min(sign * gap.low, sign * gap.high) > 0

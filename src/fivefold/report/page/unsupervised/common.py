@@ -46,8 +46,7 @@ def column_name(study: Study, place: int, say: Language) -> str:
 
 
 def _kind(study: Study, place: int) -> str:
-    values = study.cells[:, place]
-    return kind_of_dates(values[~np.isnan(values)]) if study.kinds[place] == "date" else "number"
+    return kind_of_dates(study.cells[:, place]) if study.kinds[place] == "date" else "number"
 
 
 def scale_of(study: Study, place: int) -> Scale:
