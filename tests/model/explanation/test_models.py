@@ -92,7 +92,7 @@ def assert_adds_up(predictor, rows=X[:20], background=None):
     found = parts_of(predictor, rows, background)
     assert found.contributions.shape == (len(rows), len(ROLES), predictor.n_outputs)
     assert_allclose(found.baseline + found.contributions.sum(axis=1), found.outputs, rtol=0, atol=1e-8)
-    if found.scale == "probability":
+    if predictor.n_outputs > 1:
         assert_allclose(found.contributions.sum(axis=2), 0, atol=1e-9)
     return found
 
