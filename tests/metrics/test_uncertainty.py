@@ -199,3 +199,10 @@ def test_equal_models_seldom_seem_to_differ_and_a_better_one_is_found(name, deci
     assert 0.02 <= np.mean([result.p_value < 0.05 for result in equal]) <= 0.08
     assert all((result.low <= 0 <= result.high) == (result.p_value >= 0.05) for result in equal)
     assert trial(5000, 1.0).low > 0
+
+
+def test_one_mistake_does_not_stretch_an_interval_over_most_of_the_range():
+    y = np.arange(114) < 43
+    predicted = y & (np.arange(114) > 0)
+    assert 0.75 < confidence_interval(metrics.balanced_accuracy_score, y, predicted).low < 0.94
+    assert 0.6 < confidence_interval(metrics.matthews_corrcoef, y, predicted).low < 0.9

@@ -11,6 +11,7 @@ from fivefold.metrics._inputs import Floats
 from fivefold.metrics._labels import Codes
 
 _WIDEST = 30.0  # on a log scale; keeps the ends finite
+_WIDEST_LOGIT = 2.0  # a wider margin comes of one or two mistakes, and the logit would stretch it over most of the range
 
 
 def interval(figure: Figure, level: float = 0.95, groups: Codes | None = None) -> tuple[float, float]:
@@ -76,10 +77,10 @@ def _bounded(figure: Figure, influence: Floats, level: float) -> tuple[float, fl
     base, margin = figure.base, _margin(influence, level)
     if not 1e-12 < base < 1 - 1e-12 or margin < 1e-12:
         return _wilson(min(max(base, 0), 1), min(figure.n_rows(), len(influence)), level)
-    if figure.scale == "share":
+    if figure.scale == "share" or margin > _WIDEST_LOGIT * base * (1 - base):
         worth = base * (1 - base) * (NormalDist().inv_cdf((1 + level) / 2) / margin) ** 2
         return _wilson(base, min(worth, figure.n_rows()), level)
-    odds, factor = base / (1 - base), math.exp(min(margin / (base * (1 - base)), _WIDEST))
+    odds, factor = base / (1 - base), math.exp(margin / (base * (1 - base)))
     return odds / (odds + factor), odds / (odds + 1 / factor)
 
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def through_graph(write, matrix, width):
     """What the nodes that `write` adds make of a matrix."""
-    import onnxruntime
+    onnxruntime = pytest.importorskip("onnxruntime")
 
     graph, feed = Graph([]), {f"x{index}": column[:, None] for index, column in enumerate(matrix.T)}
     X = graph.beside([graph.input(name, matrix.dtype, "") for name in feed])
