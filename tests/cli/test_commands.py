@@ -95,6 +95,42 @@ def test_many_classes_get_their_commonest_mistakes(run):
     assert status == 0 and "kinds of mistake" in out and max(map(len, out.splitlines())) < 100
 
 
+def test_each_named_learner_is_tried_before_any_is_tried_again(run):
+    result = json.loads(run("train iris --models boosting,forest,knn,tree --trials 4 --folds 2 --json")[1])
+    assert {row["name"] for row in result["leaderboard"]} == {"boosting", "forest", "knn", "tree", "baseline"}
+
+
+def test_predict_as_json(run, trained):
+    inline = json.loads(run("predict data data.csv --keep id --json")[1])
+    to_file = json.loads(run("predict data data.csv --keep id --out p.json --json")[1])
+    assert inline.pop("predictions") == json.loads(Path("p.json").read_text())
+    assert to_file == inline | {"out": "p.json"} and to_file["rows"] == 120
+
+
+def test_commands_name_a_model_alike(run):
+    for command in (f"train data.csv --target y {QUICK}", "cluster data.csv --k 2"):
+        saved = json.loads(run(f"{command} --save a.ffm --name a --store s --json")[1])
+        assert (saved["model"], saved["name"]) == ("a.ffm", "a") and ff.Store("s").find("a").version == saved["version"]
+    for command in (
+        "predict {} data.csv",
+        "evaluate {} data.csv",
+        "explain {}",
+        "monitor {} data.csv",
+        "export {} --out o",
+    ):
+        result = json.loads(run(f"{command.format('a:1')} --store s --json")[1])
+        assert (result["model"], result["version"]) == ("a", 1) and "warnings" in result
+
+
+def test_warnings_of_many_parts_say_where_and_do_not_drown_news(run, trained):
+    Path("parts").mkdir()
+    for number in range(30):
+        Path(f"parts/{number}.csv").write_text(f"[red]x,kind\n1,new{number}\n2,=x\n" + "3\n" * (number == 29))
+    status, out, err = run("predict data.ffm parts")
+    assert status == 0 and len(out.splitlines()) == 62 and err.count("not seen") == 10
+    assert "0.csv': column 'kind'" in err and "29.csv': padded 1 short row" in err and "20 more warnings" in err
+
+
 def test_algorithms(run):
     estimators = {learner.estimator for learner in catalog.learners()}
     assert {row["estimator"] for row in json.loads(run("algorithms --json")[1])["algorithms"]} == estimators
@@ -115,6 +151,13 @@ def test_algorithms(run):
         ("train data.csv --target y --out data.csv", "an input"),
         ("train data.csv --target y --test absent.csv", "'absent.csv'"),
         ("train data.csv --target y --time soon", "--time"),
+        ("train data.csv --target y --trials 1.5", "--trials must be a whole number"),
+        ("cluster data.csv --k 2.5", "--k must be a whole number"),
+        ("models compare data.ffm data.ffm data.csv --header 0.5", "--header must be a whole number"),
+        ("train diabetes --metric micro_f1", "for several targets"),
+        ("train diabetes --metric f1", "--metric f1 is for classes"),
+        ("predict data.ffm data.csv --cluster local", "--cluster is for a folder"),
+        ("monitor data.ffm data.csv --cluster local", "--cluster is for a folder"),
         ("train data.csv --tagret y", "--target"),
         ("train data.csv --target y --out constant.csv", "end it in .ffm"),
         ("train data.csv --target y --out models/", "a folder"),

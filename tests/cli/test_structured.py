@@ -162,10 +162,51 @@ def test_a_text_file_of_spans_is_known_by_its_content():
     assert ff.train("names.txt", trials=1, folds=2).task == "tagging"
 
 
-def test_a_table_with_a_token_a_row_is_refused():
-    table = {"sentence": [1, 1, 2, 2], "word": [*"我在他到"], "tag": [*"NVNV"]}
-    with pytest.raises(ff.InputError, match="whole sentence"):
+@pytest.mark.parametrize(("name", "ids"), [("sentence", "{0},{0},{0}"), ("Sentence #", "Sentence: {0},,")])
+def test_a_table_may_have_a_token_a_row(name, ids):
+    rows = [
+        f"{cell},{word},x,{tag}\n"
+        for at in range(20)
+        for cell, word, tag in zip(ids.format(at).split(","), ["in", "NA", f"w{at}"], ["O", "B-LOC", "O"], strict=True)
+    ]
+    Path("tokens.csv").write_text(f"{name},Word,POS,Tag\n" + "".join(rows))
+    model = ff.train("tokens.csv", "Tag", task="tagging", trials=1, folds=2)
+    assert model.rows == 20 and model.evaluate("tokens.csv")["span_f1"]["value"] == 1
+    assert model.predict("tokens.csv") == [["O", "B-LOC", "O"]] * 20
+
+
+def test_tokens_need_their_sentences_and_tags():
+    table = {"word": [*"我在他到"], "tag": [*"NVNV"]}
+    with pytest.raises(ff.InputError, match="sentence_id"):
         ff.train(table, "tag", task="tagging", trials=1)
+    with pytest.raises(ff.InputError, match="row 3 has no 'tag'"):
+        ff.train(table | {"sentence_id": [1, 1, 2, 2], "tag": ["N", "V", None, "V"]}, "tag", task="tagging", trials=1)
+
+
+def test_a_tag_for_each_token_is_pointed_to_tagging():
+    rows = [
+        {"id": at, "tokens": ["a", f"w{at}", "b"][: 2 + at % 2], "ner_tags": [0, 1, 0][: 2 + at % 2]}
+        for at in range(30)
+    ]
+    Path("s.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for data in ("s.jsonl", pl.DataFrame(rows)):
+        with pytest.raises(ff.InputError, match="add --task tagging"):
+            ff.train(data, "ner_tags")
+    assert ff.train("s.jsonl", "ner_tags", task="tagging", trials=1, folds=2).predict([["a", "w1"]]) == [["0", "1"]]
+
+
+@pytest.mark.parametrize("heading", ["", "word,sound\n", "lexeme,reading\n"])
+def test_a_csv_of_pairs_needs_no_header(heading):
+    Path("pairs.csv").write_text(heading + Path("sounds.tsv").read_text().replace("\t", ","))
+    model = ff.train("pairs.csv", task="transduction", trials=1, folds=2)
+    assert model.rows == 202 and model.predict("pairs.csv")[:2].tolist() == ["N U L L", "N A N"]
+    assert any("--header 1" in one for one in model.warnings) == (not heading)
+
+
+def test_the_start_of_a_long_file_tells_its_task(monkeypatch):
+    monkeypatch.setattr("fivefold.search.structured.choosing._TELLING_BYTES", 301)
+    Path("long.txt").write_bytes(Path("names.conll").read_bytes())
+    assert ff.train("long.txt", trials=1, folds=2).task == "tagging"
 
 
 def test_json_lists_are_sequences():
@@ -222,6 +263,9 @@ def test_one_target_of_lists_is_still_classes_but_says_so():
         ("train table.csv --task parsing", "a CoNLL-U file"),
         ("train names.conll --task parsing", "has no heads"),
         ("train names.conll --metric rmse", "span_f1"),
+        ("train table.csv --target value --target high --metric micro_f1", "classes, unlike 'value'"),
+        ("predict ranking.ffm t*.csv", "ranked together"),
+        ("predict ranking.ffm rank.txt --out out.conll", "must end in"),
         ("train names.conll --weight w", "--weight does not apply"),
         ("train rank.txt --models forest", "lambdamart"),
         ("evaluate ranking.ffm table.csv", "'label'"),

@@ -90,7 +90,9 @@ def test_parts_are_learnt_predicted_and_monitored(client, form, tmp_path, monkey
     data, cluster = in_parts(TABLE, tmp_path / "rows", form), ["--cluster", client.scheduler.address]
     options = "--target y --trials 2 --folds 2 --out m.ffm --report r.html --json"
     assert main(["train", f"{data}/*.{form}", *options.split(), *cluster]) == 0
-    trained, model = json.loads(capsys.readouterr().out), ff.load("m.ffm")
+    out, err = capsys.readouterr()
+    trained, model = json.loads(out), ff.load("m.ffm")
+    assert f"{np.sum(trained['confusion']['counts']):,} rows are for the test" in err and "; 0 are" not in err
     assert trained["rows"] == 3000 and trained["test"]["roc_auc"]["value"] > 0.88
     for more in ([], cluster):
         assert main(["predict", "m.ffm", data, "--keep", "id", "--out", "out.parquet", *more]) == 0

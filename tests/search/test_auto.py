@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -10,6 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
 EXEMPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other folds than weighted ones",
+    "check_sample_weight_equivalence_on_sparse_data": "likewise",
     "check_classifiers_one_label_sample_weights": "weights that leave one label are refused, as a constant target",
 }
 
@@ -54,3 +56,11 @@ def test_the_model_and_its_warnings_use_the_labels_of_y():
 def test_labels_that_a_table_would_read_otherwise(labels):
     X, y = np.repeat([0.0, 1.0], 10)[:, None], np.repeat(labels, 10)
     assert_array_equal(ff.AutoClassifier(trials=1, folds=2, models="tree").fit(X, y).predict(X), y)
+
+
+def test_a_sparse_matrix_is_as_its_dense_twin_up_to_a_limit():
+    X = sparse.random(60, 4, 0.5, format="csr", random_state=0)
+    y, estimator = X.toarray() @ [1, 2, 3, 4], ff.AutoRegressor(trials=1, folds=2, models="ridge")
+    assert_array_equal(estimator.fit(X, y).predict(X), estimator.fit(X.toarray(), y).predict(X.toarray()))
+    with pytest.raises(ff.InputError, match="keeps it sparse"):
+        estimator.fit(sparse.csr_array((100_000, 50_000)), np.arange(100_000))

@@ -28,7 +28,9 @@ def test_the_command_says_that_the_rows_helped_and_which_to_label(tmp_path, monk
     TABLE.write_csv("t.csv")
     command = "train t.csv --target y --semi-supervised --models logistic,label-spreading --trials 2 --out m.ffm"
     assert main([*command.split(), "--to-label", "next.csv", "--report", "r.html", "--json"]) == 0
-    result = json.loads(capsys.readouterr().out)
+    out, err = capsys.readouterr()
+    assert err.count("Read 't.csv'") == 1
+    result = json.loads(out)
     found = result["semi_supervised"]
     assert (result["rows"], found["unlabelled"], found["helped"], found["with"]["name"]) == (
         40,

@@ -1,6 +1,6 @@
 """The `fivefold` command. Each command's file parses, calls and prints, and imports what is slow only when it runs."""
 
-import os
+import errno
 import sys
 from typing import Any
 
@@ -12,6 +12,7 @@ from fivefold.cli.algorithms import algorithms
 from fivefold.cli.evaluate import evaluate
 from fivefold.cli.explain import explain
 from fivefold.cli.export import export
+from fivefold.cli.flags import refuse_fractions
 from fivefold.cli.models import models_app
 from fivefold.cli.monitor import monitor
 from fivefold.cli.predict import predict
@@ -31,6 +32,7 @@ _BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _app() -> App:
@@ -40,6 +42,7 @@ def _app() -> App:
         version=fivefold.__version__,
         help_format="plaintext",
         default_parameter=Parameter(negative=(), json_list=False),
+        config=refuse_fractions,
         print_error=False,
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
@@ -55,6 +58,11 @@ def _app() -> App:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and give its exit status. A bug of ours is left to raise, which exits with 1."""
+    with output.standard_streams():
+        return _run(arguments)
+
+
+def _run(arguments: list[str] | None) -> int:
     try:
         with output.messages_on_stderr():
             status = _app()(arguments)
@@ -73,8 +81,11 @@ def main(arguments: list[str] | None = None) -> int:
         output.say("fivefold: interrupted")
         return _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
         return _PIPE_CLOSED
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        return _refuse(f"cannot write{f' {error.filename!r}' if error.filename else ''}: {error.strerror}")
     return status or 0
 
 

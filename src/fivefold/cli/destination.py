@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.files import is_stream, require_writable
@@ -15,6 +15,23 @@ from fivefold.model.file import save
 if TYPE_CHECKING:
     from fivefold.model.special.base import SpecialModel
     from fivefold.model.trained import Model
+
+
+class Saved(NamedTuple):
+    file: str | None = None
+    version: Version | None = None
+
+    def __str__(self) -> str:
+        return ", and in the store as ".join(str(place) for place in self if place)
+
+    @property
+    def reference(self) -> str | None:
+        """What another command takes as its model."""
+        return self.file or (str(self.version) if self.version else None)
+
+    def as_json(self) -> dict[str, Any]:
+        stored = self.version
+        return {"model": self.reference, "name": stored and stored.name, "version": stored and stored.version}
 
 
 class Destination(NamedTuple):
@@ -44,16 +61,16 @@ class Destination(NamedTuple):
             raise InputError(f"{flag} {out!r} is named like a table, but it takes a model; end it in .ffm")
         return cls(file, opened, name, _checkpoint_for(file), needs_store)
 
-    def save(self, model: "Model | SpecialModel") -> Version | None:
+    def save(self, model: "Model | SpecialModel") -> Saved:
         if self.file is not None:
             save(model, self.file)
         try:
-            return self.store.add(model, self.name) if self.store else None
+            return Saved(self.file, self.store.add(model, self.name) if self.store else None)
         except InputError as error:
             if self.needs_store:
                 raise InputError(f"{error}{f'; the model is saved as {self.file}' if self.file else ''}") from None
             warn_user(f"the model is not in the store: {error}")
-            return None
+            return Saved(self.file)
 
 
 def _checkpoint_for(out: str) -> Path | None:

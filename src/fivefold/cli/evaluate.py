@@ -8,6 +8,7 @@ from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
+    from fivefold.deploy.locating import Located
     from fivefold.model.special.structured import StructuredModel
 
 
@@ -34,7 +35,7 @@ def evaluate(
     if isinstance(trained := (found := locate(model, store)).load_any(), StructuredModel):
         if positive is not None or cost is not None:
             raise InputError(f"--positive and --cost do not apply to a model of {trained.task}; leave them out")
-        return _evaluate_structured(trained, data, reading, report, lang, json)
+        return _evaluate_structured(found, trained, data, reading, report, lang, json)
     trained = found.require_plain(trained)
     rule = trained._rule.scored_for(positive, cost, trained.task, trained._classes)
     label = None if rule.positive is None else trained.classes_.tolist()[rule.positive]
@@ -53,7 +54,7 @@ def evaluate(
     if json:
         about = {"task": trained.task, "target": trained.target, "metric": trained.metric, "positive": label}
         about |= {"threshold": trained.threshold, "cost": prices, "rows": table.n_rows}
-        output.print_json({**about, "warnings": output.warnings_said, **scores.as_json(evaluation)})
+        output.print_json_of(found, about | scores.as_json(evaluation))
     else:
         title = f"Predicting {trained.target!r} ({trained.task}) for {table.n_rows:,} row{'s' * (table.n_rows > 1)}"
         output.print_lines(title, *scores.lines(evaluation), *scores.rule_lines(trained, label, prices))
@@ -62,7 +63,7 @@ def evaluate(
 
 
 def _evaluate_structured(
-    model: "StructuredModel", data: str, reading: Reading, report: str | None, lang: str, json: bool
+    found: "Located", model: "StructuredModel", data: str, reading: Reading, report: str | None, lang: str, json: bool
 ) -> None:
     table = model._read_labelled(data, reading)
     evaluation = model._evaluated(table, warn_user)
@@ -72,7 +73,7 @@ def _evaluate_structured(
         write_report(model, report, evaluation, False, lang)
     if json:
         about = {"task": model.task, "target": model.target, "metric": model.metric, "rows": table.n_rows}
-        output.print_json({**about, "warnings": output.warnings_said, "test": evaluation})
+        output.print_json_of(found, about | {"test": evaluation})
     else:
         output.print_lines(structured.title(model, "for", table.n_rows), *scores.lines(evaluation))
     if report is not None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Json, ModelFile, Reading, StoreFolder
+from fivefold.cli.parameters import Json, Keep, ModelFile, Reading, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT
 
@@ -29,7 +29,7 @@ def explain(
     /,
     *,
     out: str | None = None,
-    keep: list[str] | None = None,
+    keep: Keep = None,
     store: StoreFolder = None,
     reading: Reading = DETECT,
     json: Json = False,
@@ -41,8 +41,6 @@ def explain(
     out
         A .csv, .tsv, .parquet, .json or .jsonl file for every row's contributions; with no data, for each column's
         effect.
-    keep
-        A column of the data to copy into that file, such as an id. Repeat for more.
     """
     from fivefold.data import writing
     from fivefold.data.files import require_writable
@@ -54,8 +52,8 @@ def explain(
     if out is not None:
         require_writable(out, [model] if data is None else [model, data])
         writing.format_for(out)
-    trained = locate(model, store).load()
-    table = None if data is None else trained._reader.read(data, reading)
+    trained = (located := locate(model, store)).load()
+    table = None if data is None else trained._read(data, reading)
     if table is not None and not table.n_rows:
         raise InputError("the data has no rows to explain")
     by_row = None if out is None or table is None else _by_row(trained, table, data, keep or [])
@@ -64,7 +62,7 @@ def explain(
         writing.write_table(_by_column(found) if by_row is None else by_row, out)
         _log.info(f"Wrote the {'columns' if by_row is None else 'rows'}' effects to {out}")
     if json:
-        output.print_json(found | {"warnings": output.warnings_said})
+        output.print_json_of(located, found | {"out": out})
     elif table is not None and table.n_rows == 1:
         output.print_lines(*_lines_of_one_row(trained, table, found))
     else:
@@ -77,11 +75,10 @@ def _warn_once(message: str) -> None:
 
 
 def _by_row(model: "Model", table: "Table", data: str | None, keep: list[str]) -> Any:
-    from fivefold.data.sources import FILE
     from fivefold.model.explanation.tables import contribution_columns
     from fivefold.model.predictions import prediction_table
 
-    return prediction_table(model, table, [FILE] * model._reader.takes_as_files(data) + keep, contribution_columns)
+    return prediction_table(model, table, model._kept_unasked(data, table) + keep, contribution_columns)
 
 
 def _by_column(found: dict[str, Any]) -> Any:

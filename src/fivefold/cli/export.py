@@ -2,14 +2,25 @@
 
 import logging
 from importlib import import_module
+from typing import Annotated
 
-from fivefold.cli.parameters import ModelFile, StoreFolder
+from cyclopts import Parameter
+
+from fivefold.cli import output
+from fivefold.cli.parameters import Json, ModelFile, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 
 _log = logging.getLogger(__name__)
 
 
-def export(model: ModelFile, /, *, onnx: str, store: StoreFolder = None) -> None:
+def export(
+    model: ModelFile,
+    /,
+    *,
+    onnx: Annotated[str, Parameter(alias="--out")],
+    store: StoreFolder = None,
+    json: Json = False,
+) -> None:
     """Write a model as one ONNX graph, from its raw columns to its predictions.
 
     Parameters
@@ -35,5 +46,7 @@ def export(model: ModelFile, /, *, onnx: str, store: StoreFolder = None) -> None
         file.write(graph.SerializeToString())
     for column, name in renamed_inputs(graph).items():
         warn_user(f"an input cannot be named {column!r} in this graph, so give that column as {name!r}")
-    outputs = ", ".join(output.name for output in graph.graph.output)
-    _log.info(f"Wrote {onnx}, with an input for each of {len(graph.graph.input):,} columns and the outputs {outputs}")
+    inputs, outputs = ([one.name for one in side] for side in (graph.graph.input, graph.graph.output))
+    _log.info(f"Wrote {onnx}, with an input for each of {len(inputs):,} columns and the outputs {', '.join(outputs)}")
+    if json:
+        output.print_json_of(found, {"out": onnx, "inputs": inputs, "outputs": outputs})

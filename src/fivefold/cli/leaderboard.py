@@ -84,7 +84,7 @@ def live_leaderboard() -> Iterator[None]:
     from rich.console import Console
 
     console, logger = Console(stderr=True, markup=False, highlight=False), logging.getLogger("fivefold")
-    if not (sys.stderr and sys.stderr.isatty() and console.is_interactive):
+    if not (sys.stderr.isatty() and console.is_interactive):
         yield
         return
     redrawing, level = _Redrawing(console), logger.level

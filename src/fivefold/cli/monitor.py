@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fivefold.cli import output
+from fivefold.cli.flags import require_parts_for
 from fivefold.cli.parameters import Cluster, Json, Lang, ModelFile, Reading, Report, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import DETECT, ReadOptions
@@ -60,8 +61,7 @@ def monitor(
         from fivefold.data.parts import parts_of
         from fivefold.distributed.applying import map_on
 
-        if not parts_of(data):
-            raise InputError("--cluster is for a folder or a glob of a table's parts; leave it out")
+        require_parts_for(cluster, parts_of(data))
         mapped = partial(map_on, cluster)
     if data is None:
         findings = _of_traffic(found, store, last, labels, ignore or [], reading)
@@ -73,11 +73,10 @@ def monitor(
 
         name = str(found.version or found.name)
         write_page(report, monitor_page(findings, name, file_name(data, Language(lang)), lang))
-    result = {"model": found.name, "version": found.number, **findings.as_json(), "warnings": output.warnings_said}
     if json:
-        output.print_json(result)
+        output.print_json_of(found, findings.as_json())
     else:
-        output.print_lines(*_lines(result, str(found)))
+        output.print_lines(*_lines(findings.as_json(), str(found)))
     if report is not None:
         output.say(f"Saved the report as {report}")
     return _GATE_FAILED if fail_on_drift and findings.drift else 0

@@ -2,18 +2,40 @@
 
 import json
 import logging
-import re
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len, set_cell_size
 
 from fivefold.core.errors import FivefoldWarning, InputError
 
+if TYPE_CHECKING:
+    from fivefold.deploy.locating import Located
+
 warnings_said: list[str] = []  # during this command, for its JSON
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """Either may be closed from the start, or fail later. Neither must then disturb the other, or the exit status."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream is None:
+                stack.enter_context(redirect(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))))
+        try:
+            yield
+        finally:
+            for stream in (sys.stdout, sys.stderr):
+                try:
+                    stream.flush()
+                except OSError:  # Python would try again at exit, complain, and end with 120
+                    with Path(os.devnull).open("wb") as nowhere:
+                        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(message: str) -> None:
@@ -60,23 +82,6 @@ def messages_on_stderr() -> Iterator[None]:
         logger.setLevel(level)
 
 
-@contextmanager
-def first_warnings_only() -> Iterator[None]:
-    """Each piece of a long table would say the same but for its figures and examples."""
-    show, kinds = warnings.showwarning, set()
-
-    def show_first(message: Warning | str, *rest: Any) -> None:
-        if (kind := re.sub(r"(?<![\w'])[0-9][0-9,.]*|\(.*\)|s\b", "", str(message))) not in kinds:
-            kinds.add(kind)
-            show(f"in a piece of the table, {message}", *rest)
-
-    warnings.showwarning = show_first  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        warnings.showwarning = show
-
-
 def release_messages() -> None:
     """Say what was held back, now that no refusal can follow."""
     for handler in logging.getLogger("fivefold").handlers:
@@ -96,8 +101,6 @@ def print_bytes(content: bytes) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        with suppress(OSError):
-            sys.stdout.close()  # or the flush at exit would complain again
         raise InputError(f"cannot write to standard output: {error.strerror}") from None
 
 
@@ -108,6 +111,11 @@ def print_lines(*lines: str) -> None:
 def print_json(result: dict[str, Any]) -> None:
     text = json.dumps(result, ensure_ascii=False, allow_nan=False, indent=2)
     print_bytes(f"{text}\n".encode(errors="backslashreplace"))
+
+
+def print_json_of(model: "Located", result: dict[str, Any]) -> None:
+    """The result of a command that was given a model."""
+    print_json({"model": model.name, "version": model.number, **result, "warnings": warnings_said})
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

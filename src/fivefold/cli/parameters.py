@@ -33,3 +33,9 @@ Cluster = Annotated[
     str | None,
     Parameter(help="Work on a Dask cluster: local, for processes on this machine, or a scheduler's address."),
 ]
+Seed = Annotated[int, Parameter(help="For whatever is drawn at random.")]
+Weight = Annotated[str | None, Parameter(help="A column that says how much each row counts.")]
+Ignore = Annotated[list[str] | None, Parameter(help="A column to leave out. Repeat for more.")]
+Keep = Annotated[
+    list[str] | None, Parameter(help="A column of the data to copy into the output, such as an id. Repeat for more.")
+]

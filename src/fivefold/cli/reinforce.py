@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Json, Lang, Report
-from fivefold.cli.unsupervised.common import Seed, as_flags, require
+from fivefold.cli.flags import as_flags, require
+from fivefold.cli.parameters import Json, Lang, Report, Seed
 from fivefold.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def reinforce(
     env: Annotated[str, Parameter(help="A Gymnasium environment with discrete actions, such as FrozenLake-v1.")],
     /,
     *,
-    agent: Literal["q-learning", "sarsa", "value-iteration"] = "q-learning",
+    agent: Annotated[Literal["q-learning", "sarsa", "value-iteration"], Parameter(alias="--method")] = "q-learning",
     episodes: int | None = None,
     option: list[str] | None = None,
     discount: float = 0.99,
@@ -111,8 +111,10 @@ def reinforce(
     curve = [] if returns is None else stretches(returns, _POINTS_IN_JSON if json else _LINES_OF_THE_CURVE)
     if json:
         about = {
+            "task": "reinforce",
             "env": env,
             "agent": agent,
+            "method": agent,
             "episodes": curve[-1][0] if curve else 0,
             "steps": getattr(learner, "n_steps_", 0),
         }

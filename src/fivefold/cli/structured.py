@@ -1,9 +1,12 @@
-"""What `train` and `evaluate` print for a structured target."""
+"""What `train`, `evaluate` and `predict` write for a structured target."""
 
+import gzip
 from typing import TYPE_CHECKING, Any
 
-from fivefold.cli import scores
+from fivefold.cli import output, scores
 from fivefold.cli.output import aligned, figure
+from fivefold.core.errors import InputError
+from fivefold.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from fivefold.model.special.structured import StructuredModel
@@ -47,3 +50,29 @@ def training_lines(model: "StructuredModel") -> list[str]:
 
 def _settings(trial: dict[str, Any]) -> str:
     return " ".join(f"{name}={value}" for name, value in trial["parameters"].items()) or "the defaults"
+
+
+def is_conll_wanted(model: Any, out: str | None) -> bool:
+    """A model of sentences writes it unless `out` names a table."""
+    if not hasattr(model, "_as_conll"):
+        return False
+    from fivefold.data.sequences import named_as_columns, named_as_conllu
+
+    return out is None or named_as_conllu(out) or named_as_columns(out)
+
+
+def write_conll(model: Any, data: str, reading: ReadOptions, out: str | None) -> int:
+    """Returns the number of sentences."""
+    from fivefold.data.files import replacing
+    from fivefold.data.sequences import named_as_conllu
+
+    if (out or "").lower().endswith((".bz2", ".xz", ".zip")):
+        raise InputError(f"cannot write {out!r}: of the packed forms, only .gz is written")
+    rows = model._read(data, reading)
+    content = model._as_conll(rows, None if out is None else named_as_conllu(out)).encode()
+    if out is None:
+        output.print_bytes(content)
+    else:
+        with replacing(out) as file:
+            file.write(gzip.compress(content) if out.lower().endswith(".gz") else content)
+    return rows.n_rows

@@ -2,23 +2,40 @@
 
 import logging
 import textwrap
-from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 from fivefold.base.catalog import StructuredTask, Task
 from fivefold.cli import output, scores, structured
 from fivefold.cli.leaderboard import leaderboard_lines, live_leaderboard
-from fivefold.cli.parameters import Cluster, Cost, Data, Json, Lang, Positive, Reading, Report, StoreFolder
+from fivefold.cli.parameters import (
+    Cluster,
+    Cost,
+    Data,
+    Ignore,
+    Json,
+    Lang,
+    Positive,
+    Reading,
+    Report,
+    Seed,
+    StoreFolder,
+    Weight,
+)
 from fivefold.cli.startup import import_the_search
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:
-    from fivefold.deploy.store.store import Version
+    from fivefold.cli.destination import Saved
     from fivefold.model.trained import Model
 
+_log = logging.getLogger(__name__)
+
+_ROWS_TO_LABEL, _SHARE_TO_CHOOSE_THEM = 100, 0.1  # of --time
 # Of --time the report gets a share, within these bounds, and never more than the larger share.
 _REPORT_SHARE, _MOST_REPORT_SHARE = 0.15, 0.3
 _LEAST_REPORT_SECONDS, _MOST_REPORT_SECONDS = 1.5, 5.0
@@ -41,15 +58,15 @@ def train(
     test: str | None = None,
     group: str | None = None,
     order_by: str | None = None,
-    ignore: list[str] | None = None,
-    weight: str | None = None,
+    ignore: Ignore = None,
+    weight: Weight = None,
     positive: Positive = None,
     cost: Cost = None,
-    seed: int = 0,
+    seed: Seed = 0,
     exportable: bool = False,
     semi_supervised: bool = False,
     to_label: str | None = None,
-    out: str | None = None,
+    out: Annotated[str | None, Parameter(alias="--save")] = None,
     name: str | None = None,
     store: StoreFolder = None,
     report: Report = None,
@@ -89,12 +106,6 @@ def train(
         A column, such as a customer, whose rows stay on one side of every split. For ranking, the query.
     order_by
         A column of dates or numbers: learn from earlier rows and test on later ones.
-    ignore
-        A column to leave out. Repeat for more.
-    weight
-        A column that says how much each row counts.
-    seed
-        For the splits, the search and the learners.
     exportable
         Keep to what export can write as ONNX: trees, linear models and MLPs, and no free text.
     semi_supervised
@@ -111,6 +122,7 @@ def train(
     started, began = deadline.now(), monotonic()
     import_the_search()
     from fivefold.cli.destination import Destination
+    from fivefold.data.writing import write_table
     from fivefold.report.writing import check_report
     from fivefold.search.checkpoint import remove_checkpoint
     from fivefold.search.request import Request
@@ -146,58 +158,46 @@ def train(
         checkpoint=checkpoint,
         resume=resume,
         reading=vars(reading),
+        n_to_label=0 if to_label is None else _ROWS_TO_LABEL,
     )
+    for_later = 0.0 if report is None else _share_of_report(request.seconds)
+    for_later += 0.0 if to_label is None else _SHARE_TO_CHOOSE_THEM
     with live_leaderboard():
-        model, was_interrupted = run(request, started, 0.0 if report is None else _share_of_report(request.seconds))
-    version = destination.save(model)
-    places = [str(place) for place in (destination.file, version) if place]
+        model, was_interrupted, worth_labelling = run(request, started, for_later)
+    saved = destination.save(model)
     if checkpoint and not was_interrupted:
         remove_checkpoint(checkpoint)
-    if to_label is not None:
-        _write_to_label(model, data, reading, to_label)
+    if to_label is not None and worth_labelling is not None:
+        write_table(worth_labelling, to_label)
+        _log.info(f"Wrote the {worth_labelling.height:,} rows most worth labelling to {to_label}")
     if report is not None:
-        _write_report(model, report, lang, started + request.seconds, places[0])
+        _write_report(model, report, lang, started + request.seconds, saved)
     is_plain = model._kind == "model"
     if json:
-        output.print_json(
-            _summary(model, places[0], version, monotonic() - began) | (_details(model) if is_plain else {})
-        )
+        output.print_json(_summary(model, saved, monotonic() - began) | (_details(model) if is_plain else {}))
     else:
-        output.print_lines(
-            *(_results(model) if is_plain else structured.training_lines(model)),
-            "",
-            f"Saved the model as {', and in the store as '.join(places)}",
-        )
+        lines = _results(model) if is_plain else structured.training_lines(model)
+        output.print_lines(*lines, "", f"Saved the model as {saved}")
     if report is not None:
         output.say(f"Saved the report as {report}")
     if was_interrupted:
         # A line of progress brings out the warnings that are held back, which an interruption would drop.
-        logging.getLogger(__name__).info(
+        _log.info(
             "To go on with the search, repeat the command with --resume" if is_plain else "The search was cut short"
         )
         raise KeyboardInterrupt
 
 
 def _check_to_label(path: str, semi_supervised: bool, data: str, others: list[str | None]) -> None:
-    from fivefold.data.files import is_stream, require_writable, same_file
+    from fivefold.data.files import require_writable, same_file
     from fivefold.data.writing import format_for
 
     if not semi_supervised:
         raise InputError("--to-label goes with --semi-supervised; add that")
-    if data == "-" or is_stream(Path(data).expanduser()):
-        raise InputError("--to-label reads the data a second time; save it as a file")
     if any(same_file(path, other) for other in others if other is not None):
         raise InputError(f"--to-label {path!r} is in use; choose another file")
     require_writable(path, [data], "--to-label")
     format_for(path)
-
-
-def _write_to_label(model: "Model", data: str, reading: Reading, path: str) -> None:
-    from fivefold.data.writing import write_table
-
-    rows = model.rows_to_label(model._reader.read(data, reading, warn=lambda _: None))
-    write_table(rows, path)
-    logging.getLogger(__name__).info(f"Wrote the {rows.height:,} rows most worth labelling to {path}")
 
 
 def _share_of_report(seconds: float) -> float:
@@ -205,24 +205,24 @@ def _share_of_report(seconds: float) -> float:
     return min(reserved / seconds, _MOST_REPORT_SHARE)
 
 
-def _write_report(model: "Model", path: str, lang: str, end: float, out: str) -> None:
+def _write_report(model: "Model", path: str, lang: str, end: float, saved: "Saved") -> None:
     try:
         with deadline.within(end - deadline.now() - _CLOSING_SECONDS):
             model.report(path, lang=lang)
     except InputError as error:
-        raise InputError(f"{error}; the model is saved as {out}, and evaluate --report can report on it") from None
+        raise InputError(
+            f"{error}; the model is saved as {saved.reference}, and evaluate --report can report on it"
+        ) from None
 
 
-def _summary(model: "Model", out: str, version: "Version | None", seconds: float) -> dict[str, Any]:
+def _summary(model: "Model", saved: "Saved", seconds: float) -> dict[str, Any]:
     return {
         "task": model.task,
         "target": model.target,
         "metric": model.metric,
         "rows": model.rows,
         "seconds": round(seconds, 3),
-        "model": out,
-        "name": version and version.name,
-        "version": version and version.version,
+        **saved.as_json(),
         "warnings": model.warnings,
         "leaderboard": model.leaderboard,
         "test": model.test,

@@ -1,9 +1,9 @@
-"""Looking at some rows of a column, where all of them would take too long."""
+"""Looking at some rows of a column or a table, where all of them would take too long."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.columns import Column
+from fivefold.base.columns import Column, Table
 
 Rows = NDArray[np.intp]
 
@@ -23,3 +23,7 @@ def some_rows(n_rows: int, most: int) -> Rows:
 def part_of(column: Column, rows: Rows) -> Column:
     data = column.data
     return type(column)(column.name, data.gather(rows) if hasattr(data, "gather") else data.take(rows))
+
+
+def rows_of(table: Table, rows: Rows) -> Table:
+    return Table([part_of(column, rows) for column in table.columns], len(rows))

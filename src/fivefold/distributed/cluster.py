@@ -100,14 +100,19 @@ def wait_for(client: Any, futures: list[Any], goes_on: Callable[[], bool] = lamb
                 if not future.done():
                     future.exception(POLL_SECONDS)
             return True
-        for failed in (future for future in futures if future.status == "error"):
-            result_of(failed)
+        raise_any_failure(futures)
         seen = deadline.now() if client.nthreads() else seen
         if deadline.now() - seen > _SECONDS_WITHOUT_WORKERS:
             raise InputError(
                 f"the cluster has had no workers for {_SECONDS_WITHOUT_WORKERS} seconds; start some, and try again"
             )
     return False
+
+
+def raise_any_failure(futures: list[Any]) -> None:
+    for future in futures:
+        if future.status == "error":
+            result_of(future)
 
 
 def result_of(future: Any) -> Any:
@@ -142,8 +147,7 @@ def gathered(client: Any, futures: list[Any]) -> list[Any]:
     """In order. An error or Ctrl-C cancels the rest."""
     with cancelling(futures):
         wait_for(client, futures)
-        for failed in (future for future in futures if future.status == "error"):
-            result_of(failed)
+        raise_any_failure(futures)
         return client.gather(futures)
 
 

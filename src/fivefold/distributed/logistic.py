@@ -105,12 +105,8 @@ def fit_logistic(estimator: Any, shards: Shards, earlier: Any) -> None:
 
         def expand(point: Floats) -> newton.Expansion:
             def summed(question: Callable[[newton.Expansion], Any]) -> Any:
-                return sum(
-                    gathered(
-                        shards.client,
-                        submitted(shards.client, _ask, held, design.shift, design.has_intercept, point, question),
-                    )
-                )
+                asked = submitted(shards.client, _ask, held, design.shift, design.has_intercept, point, question)
+                return sum(gathered(shards.client, asked))
 
             sums, shrinkage = summed(lambda there: np.append(there.gradient, there.value)), penalties * point
             curvature = _Curvature(summed, penalties, len(point), np.arange(design.width))

@@ -55,11 +55,8 @@ def _moments(shards: Shards) -> _Moments:
     with cancelling([]) as held:
         held += (futures := shards.mapped(_of_shard, shift))
         while len(futures) > 1:
-            held += (
-                futures := [
-                    shards.client.submit(_all_joined, *futures[some]) for some in blocks(len(futures), _MERGED_AT_ONCE)
-                ]
-            )
+            groups = blocks(len(futures), _MERGED_AT_ONCE)
+            held += (futures := [shards.client.submit(_all_joined, *futures[some]) for some in groups])
         (found,) = gathered(shards.client, futures)
     if not np.isfinite(found.triangle).all():
         raise InputError("the data holds numbers too large to add up; rescale it")

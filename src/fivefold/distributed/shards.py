@@ -107,10 +107,8 @@ def _survey(block: Block, sealed: Sealed, n_shards: int) -> _Survey | None:
     sample, kinds, levels = getattr(block.X, "iloc", block.X)[rows], [], {}
     if "categories" in estimator._inputs:
         names, is_plain = validation.column_names(block.X), validation.table_with_categories(block.X) is None
-        flags, columns = (
-            validation.categorical_mask(estimator.categorical_features, width, names),
-            Table.of(block.X).columns,
-        )
+        flags = validation.categorical_mask(estimator.categorical_features, width, names)
+        columns = Table.of(block.X).columns
         kinds = [None if is_plain else column.kind for column in columns]
         levels = {
             at: _counted(part_of(columns[at], counted)) for at in range(width) if flags[at] or kinds[at] == "category"
@@ -174,10 +172,10 @@ class Shards:
         estimator._check_parameters()
         tasks = [dask.delayed(_survey)(block, Sealed(estimator), len(blocks)) for block in blocks]
         found = gathered(client, client.compute(tasks))
-        self.client, self._blocks = (
-            client,
-            [block for block, one in zip(blocks, found, strict=True) if one and (one.n_weighted or keeps_all)],
-        )
+        self.client = client
+        self._blocks = [
+            block for block, one in zip(blocks, found, strict=True) if one and (one.n_weighted or keeps_all)
+        ]
         surveys = [one for one in found if one]
         if not any(one.n_weighted for one in surveys):
             raise InputError(

@@ -25,7 +25,7 @@ from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.formats.source import Request as Reading
 from fivefold.data.options import ReadOptions
-from fivefold.data.sampling import some_rows
+from fivefold.data.sampling import rows_of, some_rows
 from fivefold.data.sources import Reader, TrainingTable
 from fivefold.distributed.applying import map_on
 from fivefold.distributed.cluster import connected
@@ -39,14 +39,14 @@ from fivefold.model.trained import Model
 from fivefold.model.truth import read_truth, read_weights
 from fivefold.search.conformal import learn_intervals
 from fivefold.search.fitting import Fitter
+from fivefold.search.interruption import learners_warnings
 from fivefold.search.options import STRUCTURED_TASKS
 from fivefold.search.request import Request, Setup, set_up
-from fivefold.search.structured.contest import rows_of, share_to_test, warnings_to
-from fivefold.search.training import Trained, run_one
+from fivefold.search.training import Trained, run_search
 
 _log = logging.getLogger(__name__)
 
-SHARDED = ("boosting", "logistic", "ridge", "linear")
+_SHARDED = ("boosting", "logistic", "ridge", "linear")
 
 _NOT_FOR_PARTS = ("grid", "group", "order_by", "semi_supervised", "exportable", "resume")
 _MOST_TEST_ROWS, _MOST_TEST_CELLS, _MOST_EVIDENCE_ROWS = 200_000, 4_000_000, 20_000
@@ -108,6 +108,7 @@ class _Opened(NamedTuple):
     request: Request  # for the sample
     rows: _Rows
     setup: Setup
+    notes: list[str]  # on the sample
     n_rows: int
     mean_weight: float
 
@@ -117,19 +118,23 @@ def train_on_parts(files: list[str], request: Request, end: float) -> Trained:
         raise InputError(f"--{stray[0].replace('_', '-')} does not apply to a table in parts; join them into one file")
     if not isinstance(request.target, str) or request.task in STRUCTURED_TASKS:
         raise InputError("a table in parts needs one --target, of classes or numbers")
-    if not set(request.models or ()) <= set(SHARDED):
-        raise InputError(f"the --models for a table in parts are {', '.join(SHARDED)}")
+    if not set(request.models or ()) <= set(_SHARDED):
+        raise InputError(f"the --models for a table in parts are {', '.join(_SHARDED)}")
     with connected(request.cluster) as client:
         notes, numbered = list[str](), list(enumerate(files))
         opened = _open(client, numbered, request, notes)
         seconds = None if math.isinf(end) else max(_SHARE_TO_CHOOSE * (end - deadline.now()), 1.0)
-        with warnings_to(_ignore):
-            chosen, was_interrupted = run_one(replace(opened.request, time=seconds), deadline.now())
+        on_sample = replace(opened.request, time=seconds)
+        with learners_warnings():
+            chosen, was_interrupted, _ = run_search(
+                on_sample, opened.setup, deadline.now() + on_sample.seconds, opened.notes
+            )
         if was_interrupted:
             raise KeyboardInterrupt
         of_the_data = (note for note in chosen.warnings if "time to learn" not in note)  # that fit is not kept
         notes += [f"in a sample of the rows, {note}" for note in of_the_data]
         test = opened.setup.test if request.test is not None else _test_part(client, numbered, opened)
+        _log.info(f"Of all the parts, {len(test.X):,} rows are for the test")
         with deadline.within(max(_SHARE_TO_FIT * (end - deadline.now()), _LEAST_SHARE_TO_FIT * request.seconds)):
             best, predictor = _fit(client, numbered, opened, chosen, notes)
     model = _finished(chosen, best, predictor, test, opened, request, notes)
@@ -139,34 +144,34 @@ def train_on_parts(files: list[str], request: Request, end: float) -> Trained:
 
 
 def _open(client: Any, numbered: list[tuple[int, str]], request: Request, notes: list[str]) -> _Opened:
-    options, target = ReadOptions.of(request.reading), request.target
+    options, target = request.read_options, request.target
     sampling = partial(
         parts.sample_part, request=Reading(options, _ignore), n_parts=len(numbered), seed=request.seed, with_levels=True
     )
     sample = parts.joined_sample(map_on(client, sampling, numbered), notes.append, with_levels=True)
     _log.info(f"Read {len(numbered):,} parts: {sample.n_rows:,} rows, {sample.source.table.width:,} columns")
     most = min(_MOST_TEST_ROWS, _MOST_TEST_CELLS // sample.source.table.width)
-    test_from = 1 - min(share_to_test(request), most / sample.n_rows)
+    test_from = 1 - min(request.share_to_test, most / sample.n_rows)
     table, spellings = type_columns(sample.source, options, notes.append, target=target, as_written=(), lossless=False)
     data = TrainingTable(rows_of(table, np.flatnonzero(sample.draws < test_from)), target, Reader(spellings), {})
     small = replace(request, data=data, holdout=0 if request.test is None else None, checkpoint=None, cluster=None)
-    setup = set_up(small, _ignore)
+    setup = set_up(small, (of_the_sample := list[str]()).append)
     problem = setup.problem
     small = replace(small, models=request.models or ["boosting", "ridge" if problem.classes is None else "logistic"])
+    setup = setup._replace(learners=[learner for learner in setup.learners if learner.name in small.models])
     mean_weight = (
         1.0 if request.weight is None else float(data.table.select([request.weight])[0].numbers()[problem.rows].mean())
     )
     rows = _Rows(
         data.reader, options, problem.columns, target, problem.classes, request.weight, request.seed, test_from
     )
-    return _Opened(small, rows, setup, sample.n_rows, mean_weight)
+    return _Opened(small, rows, setup, of_the_sample, sample.n_rows, mean_weight)
 
 
 def _test_part(client: Any, numbered: list[tuple[int, str]], opened: _Opened) -> Sample:
     wanted = numbered if opened.rows.test_from < 1 else []
-    if not (
-        pieces := [piece for own in map_on(client, partial(opened.rows.pieces, is_test=True), wanted) for piece in own]
-    ):
+    by_part = map_on(client, partial(opened.rows.pieces, is_test=True), wanted)
+    if not (pieces := [piece for own in by_part for piece in own]):
         return opened.setup.test
     inputs, y, weights = zip(*pieces, strict=True)
     truth = Truth(np.concatenate(y), np.concatenate(weights) / opened.mean_weight, None)
@@ -177,16 +182,11 @@ def _fit(
     client: Any, numbered: list[tuple[int, str]], opened: _Opened, chosen: Model, notes: list[str]
 ) -> tuple[dict[str, Any], Encoded]:
     problem, seed = opened.setup.problem, opened.request.seed
-    trials = [trial for trial in chosen.leaderboard if trial["name"] in SHARDED and not trial["error"]]
+    trials = [trial for trial in chosen.leaderboard if trial["name"] in _SHARDED and not trial["error"]]
     best = next((trial for trial in trials if not trial["transform"]), trials[0])
     learner = next(one for one in catalog.learners() if one.name == best["name"] and problem.task in one.tasks)
-    form: Any = (
-        "trees"
-        if learner.name == "boosting"
-        else best["features"]
-        if best["features"] in ("ranks", "ramps")
-        else "dense"
-    )
+    numbers = best["features"] if best["features"] in ("ranks", "ramps") else "dense"
+    form: Any = "trees" if learner.name == "boosting" else numbers
     encoding = Encoding.learn(problem.X[problem.rows], problem.columns.schema.kinds, form, None).encoding
     estimator, growth = learner.load()(**best["parameters"]), opened.n_rows / len(problem.rows)
     if learner.name == "boosting":
@@ -226,10 +226,8 @@ def _finished(
         )
         changes |= {"_test": dict(scores), "_confusion": scores.confusion and scores.confusion.counts}
     if problem.classes is None and len(test.X) and request.test is None:
-        fitted, held_out = (
-            predictor.predict(problem.X[problem.rows], usable_cores())[:, 0],
-            (test.X, outputs[:, 0], *test.truth[:2]),
-        )
+        fitted = predictor.predict(problem.X[problem.rows], usable_cores())[:, 0]
+        held_out = test.X, outputs[:, 0], *test.truth[:2]
         changes["_intervals"] = learn_intervals(
             Fitter(problem, setup.splitter, request.seed), problem.rows, fitted, held_out
         )

@@ -4,6 +4,7 @@ A row's margin is the lead of its likeliest class over the second. The narrowest
 boundary, so each pair of classes takes its turn; and of rows that are the same to the model, one is enough.
 """
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +30,11 @@ def rows_to_label(model: "Model", table: Table, count: int) -> pl.DataFrame:
             f"rows to label are chosen between classes, and this model predicts the number {model.target!r}"
         )
     rows = np.flatnonzero(~_is_labelled(model, table))
-    chances = model.predict_proba(table)[rows]
+    return most_worth_labelling(model, table, rows, model.predict_proba(table)[rows], count)
+
+
+def most_worth_labelling(model: "Model", table: Table, rows: Rows, chances: Floats, count: int) -> pl.DataFrame:
+    """Among these `rows`, which the model gives these `chances`."""
     ranked = np.argsort(-chances, axis=1, kind="stable")[:, :2]
     margins = np.subtract(*np.take_along_axis(chances, ranked, axis=1).T)
     chosen = _varied(margins, ranked.min(axis=1) * chances.shape[1] + ranked.max(axis=1), chances, count)
@@ -41,7 +46,7 @@ def rows_to_label(model: "Model", table: Table, count: int) -> pl.DataFrame:
         "margin": pl.Series(margins[chosen]),
     }
     given = [pl.Series(column.name, column.data, strict=False).gather(rows[chosen]) for column in table.columns]
-    place, *guesses = (series.alias(_unused(name, table.names)) for name, series in added.items())
+    place, *guesses = (series.alias(unused_name(name, table.names)) for name, series in added.items())
     return pl.DataFrame([place, *given, *guesses])
 
 
@@ -65,5 +70,6 @@ def _varied(margins: Floats, pairs: Rows, chances: Floats, count: int) -> Rows:
     return narrowest[np.lexsort((turns, is_repeat[narrowest]))][:count]
 
 
-def _unused(name: str, taken: list[str]) -> str:
-    return _unused(f"new_{name}", taken) if name in taken else name
+def unused_name(name: str, taken: Container[str]) -> str:
+    """For a result that is written beside the user's own columns."""
+    return unused_name(f"new_{name}", taken) if name in taken else name

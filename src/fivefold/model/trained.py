@@ -15,7 +15,8 @@ from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.files import FilePath
-from fivefold.data.sources import Reader
+from fivefold.data.options import DETECT, ReadOptions
+from fivefold.data.sources import FILE, Reader
 from fivefold.metrics._registry import Costs
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
@@ -94,7 +95,7 @@ class Model(Step):
             raise InputError(f"this model predicts the class {self.target!r}, not a number; use predict_proba")
         if self._intervals is None:
             raise InputError("this model's file is from before models had intervals; train it again")
-        return self._outputs_for(self._columns.read(self._reader.read(rows)))[:, 1:]
+        return self._outputs_for(self._columns.read(self._read(rows)))[:, 1:]
 
     def evaluate(self, rows: Any, *, positive: Any = None, cost: Any = None) -> Evaluation:
         """Score rows that hold the target: for each metric its `value`, `low` and `high` (95%), and `baseline`.
@@ -110,7 +111,7 @@ class Model(Step):
 
         Each has its `row` from 1, its cells, the two likeliest classes, and the `margin` between their probabilities.
         """
-        return rows_to_label(self, self._reader.read(rows), count)
+        return rows_to_label(self, self._read(rows), count)
 
     def report(self, path: FilePath, rows: Any = None, lang: str = "en") -> None:
         """Write one HTML page about the model, in English (`"en"`) or Chinese (`"zh"`).
@@ -119,6 +120,17 @@ class Model(Step):
         in `train`: in full for a model fresh from there, and in short for a loaded one, which holds no rows.
         """
         import_module("fivefold.report.page.of_model").report(self, path, rows, lang)
+
+    def _read(self, rows: Any, options: ReadOptions = DETECT) -> Table:
+        return self._reader.read(rows, options)
+
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
+        """This and the next are as `SpecialModel`'s."""
+        return [FILE] * self._reader.takes_as_files(source)
+
+    @property
+    def _takes_pieces(self) -> bool:
+        return self._reader.media is None
 
     def _labelled(self, table: Table, warn: Warn = warn_user) -> Sample:
         """The rows that count: those with a target and some weight."""
@@ -144,7 +156,7 @@ class Model(Step):
         return Rule(positive, self.threshold, None if self.cost is None else Costs(**self.cost), positive)
 
     def _outputs(self, rows: Any) -> NDArray[np.float64]:
-        X = self._columns.read(self._reader.read(rows))
+        X = self._columns.read(self._read(rows))
         return self._predictor.predict(X, usable_cores()) if len(X) else np.empty((0, self._predictor.n_outputs))
 
     def _outputs_for(self, X: Inputs) -> NDArray[np.float64]:

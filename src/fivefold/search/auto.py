@@ -1,9 +1,11 @@
 """The whole search as one estimator."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from fivefold.base import targets, validation
@@ -11,7 +13,7 @@ from fivefold.base.catalog import Task
 from fivefold.base.columns import Table
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import seed_from
-from fivefold.core import deadline
+from fivefold.core import deadline, limits
 from fivefold.core.errors import InputError
 from fivefold.data.options import ReadOptions
 from fivefold.data.sources import open_to_learn
@@ -41,7 +43,7 @@ class _Auto(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.non_deterministic = self.time is not None or (self.trials is None and self.grid is None)
         return tags
 
@@ -150,6 +152,15 @@ def _are_read_as(labels: NDArray[Any], codes: NDArray[Any]) -> bool:
 
 
 def _as_table(X: Any) -> Table:
+    """The search works on a table, so a sparse matrix is filled out."""
+    if sparse.issparse(X):
+        if math.prod(X.shape) > limits.MOST_UNPACKED_CELLS or X.shape[-1] > limits.MOST_COLUMNS:
+            raise InputError(
+                f"a sparse X is made dense for the search, up to {limits.MOST_UNPACKED_CELLS:,} cells and "
+                f"{limits.MOST_COLUMNS:,} columns, and its shape is {X.shape}; use a learner that keeps it sparse, "
+                "such as LogisticRegression or Ridge"
+            )
+        X = X.toarray()
     return validation.as_table(validation.framed(X))
 
 

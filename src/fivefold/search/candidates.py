@@ -63,7 +63,15 @@ class Standing(NamedTuple):
 class Proposer:
     """What it proposes depends only on what it is told, so a resumed search goes on as the killed one would have."""
 
-    def __init__(self, learners: Sequence[Learner], regression: bool, skewed: bool, has_text: bool, seed: int) -> None:
+    def __init__(
+        self,
+        learners: Sequence[Learner],
+        regression: bool,
+        skewed: bool,
+        has_text: bool,
+        seed: int,
+        are_named: bool = False,
+    ) -> None:
         self._skewed, self._seed = skewed, seed
         chosen = [Candidate.of(learner, settings) for learner, settings in _portfolio(learners, regression)]
         chosen = chosen if skewed else [candidate._replace(transform=None) for candidate in chosen]
@@ -76,6 +84,9 @@ class Proposer:
             queue = pairs + queue + readers
         if any(learner.semi_supervised for learner in learners):
             queue = _with_few_labels(queue, learners)
+        if are_named:  # whoever names learners wants each tried, however few the trials
+            firsts = {candidate.name: candidate for candidate in reversed(queue)}
+            queue = [candidate for candidate in queue if candidate is firsts[candidate.name]] + queue
         self._queue = {candidate.key: candidate for candidate in queue}
 
     def next(

@@ -7,14 +7,14 @@ import numpy as np
 
 from fivefold.base.columns import CellTypeError, Column, list_some, quote
 from fivefold.data.counters import named_as_entity
-from fivefold.data.sampling import part_of, some_rows
+from fivefold.data.sampling import Rows, part_of, some_rows
 from fivefold.data.sequences import TAG_SEPARATORS
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import by_group, critical, spread
 from fivefold.model.evaluation import Truth
 from fivefold.search.objective import Objective
-from fivefold.search.problem import Problem, Rows
+from fivefold.search.problem import Problem
 
 _SAMPLE_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _MOST_SUSPECTS = 20

@@ -75,7 +75,7 @@ class Checkpoint:
             return
         try:
             if self._database is None:
-                self.remove()
+                remove_checkpoint(self._path)
                 if self._path.exists():
                     raise FileExistsError("another file has that name")
                 self._database = self._connect()
@@ -86,14 +86,13 @@ class Checkpoint:
             self._database.execute("INSERT INTO trials VALUES (?, ?, ?, ?)", row)
         except (sqlite3.Error, OSError) as error:
             self._has_failed = True
+            self.close()
+            remove_checkpoint(self._path)  # on a full disk, the model needs the room
             self._warn(f"cannot write {shown(self._path)} ({error}), so this search could not be resumed")
 
     def close(self) -> None:
         if self._database:
             self._database.close()
-
-    def remove(self) -> None:
-        remove_checkpoint(self._path)
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)

@@ -13,13 +13,12 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.data.features.encoding import Encoding
 from fivefold.data.features.inputs import Inputs
-from fivefold.data.sampling import some_rows
+from fivefold.data.sampling import Rows, some_rows
 from fivefold.learners.boosting.gradient_boosting import GradientBoostingRegressor
 from fivefold.metrics._inputs import Floats
 from fivefold.model.intervals import COVERAGE, Intervals
 from fivefold.model.predictors import Constant
 from fivefold.search.fitting import Fitter
-from fivefold.search.problem import Rows
 
 _FEWEST_ROWS_FOR_A_MODEL = 100
 _MOST_ROWS, _MOST_CELLS = 12_000, 500_000

@@ -37,7 +37,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
     baseline = standings.baseline()
     ensemble, score = standings.final(baseline)
     rule, naive = Rule(problem.positive, score.threshold, problem.costs), fit_baseline(problem, setup.training)
-    is_held_out = len(setup.training) < len(problem.rows)
+    is_held_out, naive_on_all = len(setup.training) < len(problem.rows), fit_baseline(problem, problem.rows)
     notes += _of_the_search(search, setup, request)
 
     with learners_warnings() as caught:
@@ -51,7 +51,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
             scores = evaluate(
                 problem.task, problem.classes, rule, test.truth, outputs, naive.outputs, problem.metric.name
             )
-        kept = Fitted(fit_baseline(problem, problem.rows), len(problem.rows)) if is_constant else tested
+        kept = Fitted(naive_on_all, len(problem.rows)) if is_constant else tested
         if is_held_out and not is_constant:
             kept = refit(search, ensemble, tested, problem.rows, _seconds_left(search, ensemble, 0))
     notes += _of_the_fits(ensemble, [str(one.message) for one in caught if one.category is ConvergenceWarning])
@@ -74,7 +74,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
     if problem.classes is None:
         held_out = (test.X, outputs[:, 0], test.truth.y, test.truth.weights) if is_held_out else None
         intervals = learn_intervals(search.fitter, standings.rows, ensemble.outputs[:, 0], held_out)
-    n_unlabelled = len(problem.unlabelled)
+    n_unlabelled, n_used = len(problem.unlabelled), len(search.fitter.unlabelled)
     blend = {"members": len(ensemble.members), "score": score.value, "low": score.low, "high": score.high}
     model = Model(
         task=problem.task,
@@ -87,9 +87,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
         leaderboard=standings.leaderboard(ensemble, baseline),
         warnings=notes,
         ensemble=blend if len(ensemble.members) > 1 else None,
-        semi_supervised=verdict_on(standings, setup.truth, n_unlabelled, len(search.fitter.unlabelled))
-        if n_unlabelled
-        else None,
+        semi_supervised=verdict_on(standings, setup.truth, n_unlabelled, n_used) if n_unlabelled else None,
         _test=dict(scores),
         _confusion=scores.confusion and scores.confusion.counts,
         _classes=problem.classes,
@@ -98,7 +96,7 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
         _reader=setup.reader,
         _columns=problem.columns,
         _predictor=kept.predictor,
-        _baseline=fit_baseline(problem, problem.rows),
+        _baseline=naive_on_all,
         _intervals=intervals,
         _summary=Summary.learn(problem.columns, problem.X, problem.y, problem.rows, problem.constants, kept.predictor),
     )

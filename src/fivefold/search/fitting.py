@@ -18,12 +18,13 @@ from fivefold.core.errors import InputError
 from fivefold.core.step import Predictor
 from fivefold.data.features.encoding import Encoding, Form
 from fivefold.data.features.supervised import Supervision
+from fivefold.data.sampling import Rows
 from fivefold.engines.trees.bin_cache import reusing_bins
 from fivefold.metrics._inputs import Floats
 from fivefold.model.predictors import Constant, Smoothed, Unskewed
 from fivefold.search.candidates import Candidate
 from fivefold.search.fencing import fenced
-from fivefold.search.problem import Problem, Rows
+from fivefold.search.problem import Problem
 from fivefold.search.splits import Split, Splitter
 
 _INNER_FOLDS = 5
@@ -126,17 +127,19 @@ class Fitter:
     def _prepare(self, form: Form, with_unlabelled: bool, split: Split) -> Prepared:
         """The unlabelled rows come last. With them nothing is encoded by the target, which they would lack."""
         problem, rows, started = self.problem, split.fit, deadline.now()
-        splits, turns = cache(lambda: self._inner_splits(rows)), cache(lambda: self.splitter.turns(rows))
-        y, weights = problem.y[rows], problem.weights[rows]
-        supervision = Supervision.of(y, problem.classes is not None, weights, splits, turns)
-        inputs = problem.X if len(rows) == len(problem.X) else problem.X[rows]
-        inputs = problem.X[np.append(rows, self._unlabelled_beside(rows))] if with_unlabelled else inputs
-        encoding, X = Encoding.learn(
-            inputs, problem.columns.schema.kinds, form, None if with_unlabelled else supervision
-        )
+        if with_unlabelled:
+            inputs, supervision = problem.X[np.append(rows, self._unlabelled_beside(rows))], None
+        else:
+            inputs, supervision = problem.X if len(rows) == len(problem.X) else problem.X[rows], self._supervision(rows)
+        encoding, X = Encoding.learn(inputs, problem.columns.schema.kinds, form, supervision)
         encoding = fenced(encoding, X) if self._fences else encoding
         held_out = encoding.apply(problem.X[split.held_out]) if len(split.held_out) else np.empty(0)
         return Prepared(split, encoding, X, held_out, deadline.now() - started, {})
+
+    def _supervision(self, rows: Rows) -> Supervision:
+        problem = self.problem
+        splits, turns = cache(lambda: self._inner_splits(rows)), cache(lambda: self.splitter.turns(rows))
+        return Supervision.of(problem.y[rows], problem.classes is not None, problem.weights[rows], splits, turns)
 
     def _unlabelled_beside(self, rows: Rows) -> Rows:
         """Not those of a group that is held out."""

@@ -5,8 +5,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fivefold.data.sampling import Rows
 from fivefold.metrics._inputs import Floats
-from fivefold.search.problem import Problem, Rows
+from fivefold.search.problem import Problem
 
 
 class Objective(NamedTuple):

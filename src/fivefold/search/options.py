@@ -14,6 +14,8 @@ from fivefold.data.files import same_file
 from fivefold.metrics._registry import METRICS, Metric, metrics_for
 
 STRUCTURED_TASKS = get_args(StructuredTask)
+# With the metric that the search for each label goes by.
+METRICS_OF_LABEL_SETS = {"hamming_loss": "log_loss", "subset_accuracy": "log_loss", "micro_f1": "f1", "macro_f1": "f1"}
 
 
 class Size(NamedTuple):
@@ -75,8 +77,16 @@ def check_task(task: str | None) -> None:
 
 
 def check_metric(metric: str | None) -> None:
-    if metric is not None:
+    if metric not in (None, *METRICS_OF_LABEL_SETS):
         _require_among("metric", metric, [metric.name for metric in METRICS])
+
+
+def check_metric_of_one_target(metric: str | None) -> None:
+    if metric in METRICS_OF_LABEL_SETS:
+        raise InputError(
+            f"--metric {metric} is for several targets, or for tags with --task multilabel; for one target, choose "
+            "one such as f1 for classes or rmse for a number"
+        )
 
 
 def target_names(target: Any) -> str | list[str] | None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fivefold.core.errors import InputError
 from fivefold.core.threads import usable_cores
-from fivefold.data.sampling import some_rows
-from fivefold.search.problem import Problem, Rows
+from fivefold.data.sampling import Rows, some_rows
+from fivefold.search.problem import Problem
 from fivefold.search.splits import Split, Splitter
 from fivefold.search.trial import Trial
 

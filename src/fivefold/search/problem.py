@@ -13,15 +13,13 @@ from fivefold.core.errors import InputError
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.profiling.target import is_regression
 from fivefold.data.roles import role_of
-from fivefold.data.sampling import part_of
+from fivefold.data.sampling import Rows, part_of
 from fivefold.metrics._registry import Costs, Metric, metrics_for
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.truth import Warn, read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.inputs import choose_inputs
 from fivefold.search.target import is_numbered_off, learn_classes, positive_class, task_of
-
-Rows = NDArray[np.intp]
 
 _FEWEST_ROWS = 4
 
@@ -42,9 +40,7 @@ class Problem:
     weighted: bool
     rows: Rows
     constants: Sequence[Column] = ()  # unused, but the monitor tells if they change
-    unlabelled: Rows = field(
-        default_factory=lambda: np.empty(0, np.intp)
-    )  # the rows without a target, if they are to be used
+    unlabelled: Rows = field(default_factory=lambda: np.empty(0, np.intp))  # rows without a target, if they are used
 
     @property
     def n_outputs(self) -> int:
@@ -84,7 +80,9 @@ def pose_problem(
     numeric_metric = None if metric is None else metric in metrics_for("regression")
     if semi_supervised and task is None and not numeric_metric and is_numbered_off(column):
         numeric_metric = False  # few labels are too few to look like classes by their counts
-    classes = None if is_regression(column, task, numeric_metric) else learn_classes(column, warn, semi_supervised)
+    classes = None
+    if not is_regression(column, task, numeric_metric):
+        classes = learn_classes(column, warn, semi_supervised, metric if task is None else None)
     with advising("regression needs numbers, so correct the cell, or leave --task and --metric to be inferred"):
         y, usable = read_truth(column, classes, (lambda _: None) if semi_supervised and classes is not None else warn)
     weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)

@@ -9,11 +9,11 @@ import numpy as np
 from fivefold.core import deadline
 from fivefold.core.step import Predictor
 from fivefold.core.threads import on_cores, parallel_map, usable_cores
+from fivefold.data.sampling import Rows
 from fivefold.model.predictors import Encoded
 from fivefold.search.ensemble import USUAL_BYTES, Ensemble
 from fivefold.search.fitting import calibrated
 from fivefold.search.memory import bytes_a_row
-from fivefold.search.problem import Rows
 from fivefold.search.search import Search
 from fivefold.search.splits import Split, sample
 from fivefold.search.trial import Trial, Validation

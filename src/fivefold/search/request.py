@@ -2,7 +2,10 @@
 
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,21 +15,23 @@ from fivefold.base.columns import Table, list_some
 from fivefold.core.errors import InputError
 from fivefold.data.files import FilePath
 from fivefold.data.options import ReadOptions
-from fivefold.data.sources import Reader, open_to_learn
+from fivefold.data.reading import table_to_study
+from fivefold.data.sampling import Rows
+from fivefold.data.sources import Reader, TrainingTable, is_folder, open_to_learn
 from fivefold.model.evaluation import Truth
 from fivefold.model.evidence import Sample
 from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 from fivefold.search import cautions, options
 from fivefold.search.candidates import Candidate
 from fivefold.search.exportable import require_exportable
-from fivefold.search.grid import combinations, read_grid
-from fivefold.search.problem import Problem, Rows, pose_problem
+from fivefold.search.grid import Grid, combinations, read_grid
+from fivefold.search.problem import Problem, pose_problem
 from fivefold.search.splits import Grouped, Ordered, Splitter, Stratified
 
 _log = logging.getLogger(__name__)
 
-DEFAULT_SECONDS = 60
-DEFAULT_HOLDOUT = 0.2
+_DEFAULT_SECONDS = 60
+_DEFAULT_HOLDOUT = 0.2
 
 
 @dataclass
@@ -58,6 +63,7 @@ class Request:
     resume: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
     held_out: Rows | None = None  # the test part, where the searches of several targets share one
+    n_to_label: int = 0  # how many of the rows without a target to offer for labelling
 
     def __post_init__(self) -> None:
         options.check_numbers(self.time, self.trials, self.folds, self.holdout, self.seed)
@@ -78,7 +84,19 @@ class Request:
 
     @property
     def seconds(self) -> float:
-        return self.time or (DEFAULT_SECONDS if self.trials is None and self.grid is None else math.inf)
+        return self.time or (_DEFAULT_SECONDS if self.trials is None and self.grid is None else math.inf)
+
+    @property
+    def share_to_test(self) -> float:
+        return 0 if self.test is not None else _DEFAULT_HOLDOUT if self.holdout is None else self.holdout
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.of(self.reading)
+
+    @cached_property
+    def parsed_grid(self) -> Grid | None:
+        return None if self.grid is None else read_grid(self.grid, self.models)
 
     def given(self) -> dict[str, Any]:
         """What it takes to repeat the run. A frame stands as None."""
@@ -95,7 +113,7 @@ class Request:
         }
 
 
-_NOT_REPEATED = ("cluster", "checkpoint", "resume", "reading", "held_out")
+_NOT_REPEATED = ("cluster", "checkpoint", "resume", "reading", "held_out", "n_to_label")
 
 
 class Setup(NamedTuple):
@@ -114,15 +132,26 @@ class Setup(NamedTuple):
         return Truth(self.problem.y, self.problem.weights, self.groups)
 
 
-def set_up(request: Request, warn: Warn) -> Setup:
-    """Read the data, pose the problem and set the test part aside."""
+def open_data(request: Request, warn: Warn) -> tuple[TrainingTable, Table | None]:
+    """After the checks that need no data. The second is the table as it was written, if rows of it are to go back."""
     options.check_metric(request.metric)
-    weight, group, order_by = request.weight, request.group, request.order_by
-    grid = None if request.grid is None else read_grid(request.grid, request.models)
+    data, target, group, grid = request.data, request.target, request.group, request.parsed_grid
     if request.exportable:
-        require_exportable(request.data, request.models, grid)
-    read_options = ReadOptions.of(request.reading)
-    table, target, reader, derived = open_to_learn(request.data, request.target, read_options, warn, group)
+        require_exportable(data, request.models, grid)
+    if not request.n_to_label or target is None or is_folder(data):
+        opened = open_to_learn(data, target, request.read_options, warn, group)
+        return opened, opened.table if request.n_to_label else None
+    typed, spellings, written = table_to_study(data, request.read_options, target, warn)
+    pairs = zip(typed.columns, written.columns, strict=True)
+    table = Table([cells if cells.name == group else column for column, cells in pairs], typed.n_rows)
+    return TrainingTable(table, target, Reader(spellings), {}), written
+
+
+def set_up(request: Request, warn: Warn, opened: TrainingTable | None = None) -> Setup:
+    """Pose the problem and set the test part aside."""
+    table, target, reader, derived = opened or open_data(request, warn)[0]
+    options.check_metric_of_one_target(request.metric)
+    weight, group, order_by, grid = request.weight, request.group, request.order_by, request.parsed_grid
     for flag, name in (("--weight", weight), ("--group", group), ("--order-by", order_by)):
         if name == target:
             raise InputError(f"{flag} cannot be the target, {target!r}")
@@ -149,31 +178,21 @@ def set_up(request: Request, warn: Warn) -> Setup:
     learners = [learner for learner in learners if learner.exports or not request.exportable]
     candidates = combinations(grid, learners) if grid else None
     splitter = splitter_for(table, problem.strata, problem.rows, request)
-    holdout = 0 if request.test is not None else DEFAULT_HOLDOUT if request.holdout is None else request.holdout
-    training, held_out = splitter.hold_out(problem.rows, holdout)
-    if request.held_out is not None:
-        training, held_out = (
-            np.setdiff1d(problem.rows, request.held_out),
-            np.intersect1d(problem.rows, request.held_out),
-        )
+    training, held_out = splitter.hold_out(problem.rows, request.share_to_test)
+    if (shared := request.held_out) is not None:
+        training, held_out = np.setdiff1d(problem.rows, shared), np.intersect1d(problem.rows, shared)
     if request.test is None:
         test = Sample(problem.X[held_out], Truth(problem.y, problem.weights, groups).of_rows(held_out), held_out)
     else:
-        test = _read_test_part(
-            reader.read(request.test, read_options, labelled=True, warn=warn), problem, target, request, warn
-        )
-    if holdout and not len(held_out):
+        with about_the_test():
+            given = reader.read(request.test, request.read_options, labelled=True, warn=warn)
+            test = _test_part(given, problem, target, request, warn)
+    if request.share_to_test and not len(held_out):
         warn("there is too little data to hold a test part out, so there is no test score")
     others = [column for column in table.columns if column.name.strip() not in (target.strip(), weight)]
     entity = cautions.repeated_entity(others, problem) if group is None and order_by is None else None
-    for caution in filter(
-        None,
-        (
-            cautions.rare_classes(problem, training, request.folds),
-            entity,
-            cautions.lists_of_tags(problem, target) if request.task is None else None,
-        ),
-    ):
+    tags = cautions.lists_of_tags(problem, target) if request.task is None else None
+    for caution in filter(None, (cautions.rare_classes(problem, training, request.folds), entity, tags)):
         warn(caution)
     return Setup(problem, target, reader, learners, candidates, splitter, groups, training, test)
 
@@ -197,17 +216,22 @@ def splitter_for(table: Table, strata: Any, rows: Rows, request: Request) -> Spl
     return Stratified(strata, request.seed)
 
 
-def _read_test_part(table: Table, problem: Problem, target: str, request: Request, warn: Warn) -> Sample:
+@contextmanager
+def about_the_test() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"--test: {error}") from None
+
+
+def _test_part(table: Table, problem: Problem, target: str, request: Request, warn: Warn) -> Sample:
     def warn_of_test(message: str) -> None:
         warn(f"in the test data, {message}")
 
     weight, group = request.weight, request.group
-    try:
-        y, usable = read_truth(table.select([target], "target")[0], problem.classes, warn_of_test)
-        weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
-        X = problem.columns.read(table, warn_of_test)
-    except InputError as error:
-        raise InputError(f"--test: {error}") from None
+    y, usable = read_truth(table.select([target], "target")[0], problem.classes, warn_of_test)
+    weights = usable.astype(float) if weight is None else read_weights(table.select([weight], "weight")[0], usable)
+    X = problem.columns.read(table, warn_of_test)
     groups = read_groups(table.select([group])[0]) if group is not None and table.has(group) else None
     rows = np.flatnonzero(weights)
     return Sample(X[rows], Truth(y, weights, groups).of_rows(rows), rows)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fivefold.data.sampling import Rows
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import interval
 from fivefold.search.objective import Objective
-from fivefold.search.problem import Problem, Rows
+from fivefold.search.problem import Problem
 
 
 class Score(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fivefold.base.columns import Column, advising
 from fivefold.core.errors import InputError
 from fivefold.data.roles import holds_numbers
+from fivefold.data.sampling import Rows
 from fivefold.model.truth import read_groups
-from fivefold.search.problem import Rows
 
 
 class Split(NamedTuple):

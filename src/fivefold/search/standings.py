@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fivefold.data.sampling import Rows
 from fivefold.metrics._inputs import Floats
 from fivefold.search.candidates import BASELINE, Candidate, Standing
 from fivefold.search.ensemble import Ensemble
 from fivefold.search.fitting import fit_baseline
 from fivefold.search.objective import Objective
-from fivefold.search.problem import Problem, Rows
+from fivefold.search.problem import Problem
 from fivefold.search.scoring import Score, score
 from fivefold.search.splits import Split
 from fivefold.search.trial import Trial

@@ -1,5 +1,6 @@
 """What the target asks for: the task, the classes, and the one that counts as positive."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fivefold.base.schema import sorted_levels
 from fivefold.core.errors import InputError
 from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.roles import doubtful_codes, holds_numbers
+from fivefold.data.sequences import TAG_SEPARATORS
 from fivefold.model.decisions import named_class
 from fivefold.model.truth import Warn
 
@@ -28,8 +30,8 @@ def is_numbered_off(column: Column) -> bool:
     return any(np.array_equal(values, first + np.arange(len(values))) for first in (0, 1))
 
 
-def learn_classes(column: Column, warn: Warn, semi_supervised: bool = False) -> NDArray[Any]:
-    """The sorted labels, in their own type."""
+def learn_classes(column: Column, warn: Warn, semi_supervised: bool = False, metric: str | None = None) -> NDArray[Any]:
+    """The sorted labels, in their own type. `metric` is one that has made classes of them."""
     labels = [label for label in sorted_levels(column) if isinstance(label, str) or np.isfinite(float(label))]
     if column.kind == "category" and holds_numbers(column):
         labels = [label for label in labels if not cells.is_void(label)]
@@ -40,7 +42,13 @@ def learn_classes(column: Column, warn: Warn, semi_supervised: bool = False) -> 
     if len(labels) > MOST_CLASSES or (len(labels) > 2 and len(labels) > n_rows / 1.5):
         limit = f"the limit is {MOST_CLASSES:,}" if len(labels) > MOST_CLASSES else "most have one row"
         numeric = column.kind == "number" or all(cells.as_number(label) is not None for label in labels)
-        advice = "use --task regression" if numeric else "choose another --target, or merge classes"
+        advice = "choose another --target, or merge classes"
+        if numeric:
+            advice = (
+                f"--metric {metric} is for classes, so choose one such as rmse" if metric else "use --task regression"
+            )
+        elif 2 * sum(bool(re.search(TAG_SEPARATORS, str(label))) for label in labels) > len(labels):
+            advice += "; or if its cells are lists of tags, use --task multilabel"
         if semi_supervised and len(labels) <= MOST_CLASSES:
             advice = "label two rows or more of each class, so that the learners can be scored"
         raise InputError(f"target {column.name!r} has {len(labels):,} classes in {n_rows:,} rows ({limit}); {advice}")

@@ -9,13 +9,14 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fivefold.base.catalog import StructuredTask, Task
-from fivefold.base.columns import CellTypeError
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.files import FilePath
 from fivefold.data.parts import parts_of
+from fivefold.model.labelling import most_worth_labelling
 from fivefold.model.truth import Warn
 from fivefold.search.candidates import Proposer
 from fivefold.search.checkpoint import Checkpoint, fingerprint, remove_checkpoint
@@ -24,11 +25,11 @@ from fivefold.search.fitting import Fitter, is_skewed
 from fivefold.search.interruption import first_interrupt_sets, learners_warnings
 from fivefold.search.memory import room_for_fits
 from fivefold.search.plan import Plan, repeated_folds, rows_to_search, seconds_to_close, unlabelled_to_use, workers_for
-from fivefold.search.request import Request, Setup, announce, set_up
+from fivefold.search.request import Request, Setup, announce, open_data, set_up
 from fivefold.search.search import Search
 from fivefold.search.splits import sample
 from fivefold.search.standings import Standings
-from fivefold.search.structured.choosing import structured_task, train_structured
+from fivefold.search.structured.choosing import holds_tag_lists, structured_task, train_structured
 from fivefold.search.trial import Trial
 
 _log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ _SHORTEST_SEARCH = 0.4  # seconds, however long the reading took
 class Trained(NamedTuple):
     model: Any  # a `Model`, or for a structured target a `StructuredModel`
     was_interrupted: bool
+    to_label: pl.DataFrame | None = None
 
 
 def train(
@@ -81,7 +83,7 @@ def train(
     glob of parts (docs/cluster.md).
     """
     arguments, started = dict(locals()), deadline.now()
-    model, was_interrupted = run(Request(**arguments), started)
+    model, was_interrupted, _ = run(Request(**arguments), started)
     if checkpoint is not None and not was_interrupted:
         remove_checkpoint(checkpoint)
     return model
@@ -96,30 +98,30 @@ def run(request: Request, started: float, share_for_later: float = 0.0) -> Train
         if request.cluster is not None:
             raise InputError("--cluster is for one target of classes or numbers; leave it out")
         return Trained(*train_structured(task, request, end))
-    try:
-        return run_one(request, started, share_for_later)
-    except CellTypeError as error:
-        holds_lists = error.args in [(request.target, kind) for kind in ("list", "tuple", "set", "ndarray")]
-        if request.task is not None or not holds_lists:
-            raise
-    return Trained(*train_structured("multilabel", request, end))
-
-
-def run_one(request: Request, started: float, share_for_later: float = 0.0) -> Trained:
-    """For one class or one number."""
     notes: list[str] = []  # held back until every check has passed, so that a refusal stands alone
-    setup = set_up(request, notes.append)
+    opened, written = open_data(request, notes.append)
+    if request.task is None and holds_tag_lists(opened):
+        return Trained(*train_structured("multilabel", request, end, opened, notes))
+    setup = set_up(request, notes.append, opened)
+    del opened  # the search needs the memory
+    trained, rows = run_search(request, setup, end, notes), setup.problem.unlabelled
+    if written is None:
+        return trained
+    chances = trained.model._outputs_for(setup.problem.X[rows])
+    return trained._replace(to_label=most_worth_labelling(trained.model, written, rows, chances, request.n_to_label))
+
+
+def run_search(request: Request, setup: Setup, end: float, notes: list[str]) -> Trained:
+    """For one class or one number. `notes` are the warnings so far, which have not been said."""
     setup.learners[0].load()  # now, so that the shortest search is not spent on imports
     with ExitStack() as stack:
-        search = _open_search(request, setup, started + (1 - share_for_later) * request.seconds, stack, notes.append)
+        search = _open_search(request, setup, end, stack, notes.append)
         announce(setup, request)
         for note in notes:
             warn_user(note)
         announced, standings = len(notes), search.standings
-        _log.info(
-            f"Searching on {len(standings.searched):,} of {len(setup.problem.rows):,} rows; "
-            f"{len(setup.test.X):,} are for the test"
-        )
+        tested = f"; {len(setup.test.X):,} are for the test" if len(setup.test.X) else ""
+        _log.info(f"Searching on {len(standings.searched):,} of {len(setup.problem.rows):,} rows{tested}")
         if standings.trials:
             _log.info(f"Resuming after {len(standings.trials):,} finished trials")
         stack.enter_context(first_interrupt_sets(search.stop, lambda: standings.leader is not None))
@@ -167,7 +169,7 @@ def _open_search(request: Request, setup: Setup, end: float, stack: ExitStack, w
     end = deadline.now() + seconds if math.isfinite(seconds) else math.inf
     plan = Plan(end, seconds, n_workers, room, len(problem.rows), len(setup.test.X))
     traits = problem.classes is None, is_skewed(problem, searched), bool(problem.X.texts)
-    source = setup.grid or Proposer(setup.learners, *traits, seed)
+    source = setup.grid or Proposer(setup.learners, *traits, seed, are_named=bool(request.models))
 
     unwritten: list[Trial] = []
 

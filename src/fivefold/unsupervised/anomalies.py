@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fivefold.core.errors import warn_user
 from fivefold.data.features.space import Floats, Space
 from fivefold.data.profiling.target import class_codes
 from fivefold.learners.anomaly.isolation_forest import IsolationForest
@@ -102,12 +101,8 @@ def _by_forest(study: Study, settings: Settings) -> tuple[AnomalyModel, Floats]:
 def _by_distances(study: Study, settings: Settings) -> tuple[AnomalyModel, Floats]:
     """Also the scores of any rows that would hide as their own neighbours, and NaN for the others."""
     scores = np.full(study.n_rows, np.nan)
-    space, rows = (
-        study.space("indicators", settings.scaled),
-        study.sample(_MOST_KEPT_ROWS[settings.method], settings.seed),
-    )
-    if len(rows) < study.n_rows:
-        warn_user(f"to save time, {len(rows):,} random rows of the {study.n_rows:,} are learnt from")
+    space = study.space("indicators", settings.scaled)
+    rows = study.rows_to_learn(_MOST_KEPT_ROWS[settings.method], settings.seed)
     points, no_fences = space.apply(study.cells[rows]), np.full((2, len(study.names)), np.nan)
     if settings.method == "lof":
         factors = LocalOutlierFactor(min(settings.n_neighbors, len(rows))).fit(points)

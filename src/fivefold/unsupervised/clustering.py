@@ -23,7 +23,7 @@ from fivefold.unsupervised.traits import Trait, traits_of
 
 _log = logging.getLogger(__name__)
 
-METHODS = {"k-means": KMeans, "k-medians": KMedians, "k-modes": KModes, "k-prototypes": KPrototypes}
+_METHODS = {"k-means": KMeans, "k-medians": KMedians, "k-modes": KModes, "k-prototypes": KPrototypes}
 
 _ROWS_FOR_SILHOUETTE, _ROWS_FOR_RESTARTS = 4000, 30_000
 _MOST_RESTARTS_TO_CHOOSE = 3
@@ -88,7 +88,7 @@ def find_clusters(study: Study, settings: Settings, weights: Floats | None = Non
     options: dict[str, Any] = {"n_init": settings.restarts, "random_state": settings.seed}
     if method == "k-prototypes":
         options["categorical_features"] = np.arange(points.shape[1]) >= len(space.numbers)
-    fitter = _Fitter(METHODS[method], options, points, weights)
+    fitter = _Fitter(_METHODS[method], options, points, weights)
     few, trials = fitter.counted(study.sample(_ROWS_FOR_SILHOUETTE, settings.seed)), list[Trial]()
     if (k := settings.k) is None:
         trials = fitter.trials(few, min(settings.max_k, len(few) - 1))

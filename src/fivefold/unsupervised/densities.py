@@ -66,9 +66,8 @@ def find_density(study: Study, settings: Settings) -> Densities:
     space = study.space("codes", settings.scaled and is_kde and isinstance(settings.size, str))
     if len(space.numbers) > _MOST_RELIABLE_COLUMNS:
         warn_user(f"a density in {len(space.numbers):,} columns needs very many rows; choose a few with --column")
-    rows = study.sample(max(_FEWEST_KEPT_ROWS, _MOST_PAIRS // study.n_rows) if is_kde else study.n_rows, settings.seed)
-    if len(rows) < study.n_rows:
-        warn_user(f"to save time, {len(rows):,} random rows of the {study.n_rows:,} are learnt from")
+    most = max(_FEWEST_KEPT_ROWS, _MOST_PAIRS // study.n_rows) if is_kde else study.n_rows
+    rows = study.rows_to_learn(most, settings.seed)
     is_whole = ~np.isnan(study.cells[rows][:, space.numbers]).any(axis=1)
     rows = rows[is_whole] if is_whole.mean() >= 0.5 else rows  # filled cells would make a peak at the mean
     fitted = _estimator(settings).fit(space.apply(study.cells[rows])[:, : len(space.numbers)])

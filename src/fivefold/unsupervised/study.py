@@ -108,3 +108,8 @@ class Study:
         if self.n_rows <= most:
             return np.arange(self.n_rows)
         return np.sort(np.random.default_rng((seed, 0x5A3F1E)).choice(self.n_rows, most, replace=False))
+
+    def rows_to_learn(self, most: int, seed: int) -> Rows:
+        if len(rows := self.sample(most, seed)) < self.n_rows:
+            warn_user(f"to save time, {len(rows):,} random rows of the {self.n_rows:,} are learnt from")
+        return rows

@@ -50,10 +50,8 @@ def _of_means(
 ) -> list[tuple[int, Trait]]:
     masses = np.bincount(labels, weights, k)
     mean = (values * weights).sum() / masses.sum()
-    sums, deviation = (
-        np.bincount(labels, (values - mean) * weights, k),
-        np.sqrt((np.square(values - mean) * weights).sum() / masses.sum()),
-    )
+    sums = np.bincount(labels, (values - mean) * weights, k)
+    deviation = np.sqrt((np.square(values - mean) * weights).sum() / masses.sum())
     inside, outside = sums / masses, -sums / np.where(masses < masses.sum(), masses.sum() - masses, np.nan)
     sizes = np.abs(inside - outside) / deviation
     return [

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Reading
+from fivefold.cli.flags import require
+from fivefold.cli.parameters import Reading, Seed
 from fivefold.cli.unsupervised.common import (
     ALL_COLUMNS,
     TERMINAL_ONLY,
@@ -11,9 +12,7 @@ from fivefold.cli.unsupervised.common import (
     Job,
     NoScale,
     Results,
-    Seed,
     TableData,
-    require,
     with_results,
 )
 from fivefold.core.errors import InputError
@@ -66,17 +65,13 @@ def anomalies(
 
     study = columns.study(data, reading)
     found = find_anomalies(study, Settings(method, contamination, neighbors, top, not no_scale, seed))
-    result: dict[str, Any] = {"method": method, "columns": study.names, "flagged": found.n_flagged}
-    result |= {
-        "threshold": found.model.threshold,
-        "roc_auc": found.roc_auc,
-        "anomalies": (listed := _listed(found, top)),
-    }
+    listed = _listed(found, top)
+    result = {"method": method, "columns": study.names, "flagged": found.n_flagged, "threshold": found.model.threshold}
     job.finish(
         found.model,
         lambda: with_results(results.out, study, _ranked(found)),
         lambda run: anomalies_page(found, top, run),
-        result,
+        result | {"roc_auc": found.roc_auc, "anomalies": listed},
         _lines(found, listed),
     )
 

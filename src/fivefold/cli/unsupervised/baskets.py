@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from fivefold.cli import output
+from fivefold.cli.flags import as_flags, require
 from fivefold.cli.parameters import Reading
-from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results, as_flags, require
+from fivefold.cli.unsupervised.common import TERMINAL_ONLY, Job, Results
 from fivefold.data.options import DETECT
 
 if TYPE_CHECKING:

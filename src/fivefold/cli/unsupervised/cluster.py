@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Reading
+from fivefold.cli.flags import require
+from fivefold.cli.parameters import Reading, Seed, Weight
 from fivefold.cli.unsupervised.common import (
     ALL_COLUMNS,
     TERMINAL_ONLY,
@@ -11,9 +12,7 @@ from fivefold.cli.unsupervised.common import (
     Job,
     NoScale,
     Results,
-    Seed,
     TableData,
-    require,
     with_results,
 )
 from fivefold.data.options import DETECT
@@ -35,7 +34,7 @@ def cluster(
     method: Literal["auto", "k-means", "k-medians", "k-modes", "k-prototypes"] = "auto",
     restarts: int = 10,
     batch_size: int | None = None,
-    weight: str | None = None,
+    weight: Weight = None,
     no_scale: NoScale = False,
     seed: Seed = 0,
     columns: Chosen = ALL_COLUMNS,
@@ -56,8 +55,6 @@ def cluster(
         Starts to take the best of.
     batch_size
         For k-means: learn from random batches of so many rows.
-    weight
-        A column that says how much each row counts.
     """
     job = Job(cluster, locals())
     require("k", k, 1, _MOST_CLUSTERS)

@@ -1,9 +1,7 @@
 """What these commands share: choosing columns, and where their rows, model and report go."""
 
 import logging
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Json, Lang, Report, StoreFolder
+from fivefold.cli.flags import require
+from fivefold.cli.parameters import Ignore, Json, Lang, Report, StoreFolder
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data.options import ReadOptions
 
@@ -31,7 +30,6 @@ TableData = Annotated[
         "breast-cancer, digits or diabetes."
     ),
 ]
-Seed = Annotated[int, Parameter(help="For whatever is drawn at random.")]
 NoScale = Annotated[
     bool,
     Parameter(help="Leave numbers in their own units; by default each column is standardised.", show_default=False),
@@ -45,20 +43,18 @@ class Columns:
     ----------
     column
         A column to use; by default all but ids. Repeat for more.
-    ignore
-        A column to leave out. Repeat for more.
     target
         A column of known labels: it is left out, and the result is compared with it.
     """
 
     column: list[str] | None = None
-    ignore: list[str] | None = None
+    ignore: Ignore = None
     target: str | None = None
 
     def study(self, data: str, reading: ReadOptions, also_ignored: str | None = None) -> "Study":
         from fivefold.unsupervised.study import Study
 
-        ignored = [*(self.ignore or []), *[also_ignored or ""] * (also_ignored is not None)]
+        ignored = [*(self.ignore or []), *([] if also_ignored is None else [also_ignored])]
         return Study.of(data, reading, self.column or [], ignored, self.target)
 
 
@@ -130,29 +126,26 @@ class Job:
         lines: list[str],
     ) -> None:
         """`result` is for --json, and `lines` for a reader."""
+        from fivefold.cli.destination import Saved
         from fivefold.data.writing import write_table
         from fivefold.report.page.language import Language
         from fivefold.report.page.unsupervised.common import Run
         from fivefold.report.writing import write_page
 
-        outputs, saved = self._outputs, None
+        outputs, saved = self._outputs, Saved()
         model.warnings = list(output.warnings_said)
         if outputs.out is not None:
             write_table(table := rows(), outputs.out)
             _log.info(f"Wrote {table.height:,} rows to {outputs.out}")
         if self._destination is not None:
-            version = self._destination.save(model)
-            saved = self._destination.file or str(version)
-            _log.info(
-                f"Saved the model as {' and '.join(str(one) for one in (self._destination.file, version) if one)}"
-            )
+            saved = self._destination.save(model)
+            _log.info(f"Saved the model as {saved}")
         if outputs.report is not None:
             write_page(outputs.report, page(Run(self._name, self._options, model.warnings, Language(outputs.lang))))
             _log.info(f"Saved the report as {outputs.report}")
         if outputs.json:
-            output.print_json(
-                {"task": self._name, "rows": model.rows, **result, "model": saved, "warnings": output.warnings_said}
-            )
+            written = {"out": outputs.out, **saved.as_json(), "warnings": output.warnings_said}
+            output.print_json({"task": self._name, "rows": model.rows, **result, **written})
         else:
             output.release_messages()
             output.print_lines(*lines)
@@ -167,22 +160,6 @@ def _given(command: Callable[..., None], arguments: Mapping[str, Any]) -> dict[s
     return given
 
 
-def require(name: str, value: float | None, low: float, high: float = float("inf")) -> None:
-    if value is not None and not (low <= value <= high and abs(value) != float("inf")):
-        bounds = f"at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
-        raise InputError(f"--{name} must be {bounds}, not {value}")
-
-
-@contextmanager
-def as_flags(*names: str) -> Iterator[None]:
-    """An estimator's complaint, with its parameters written as this command's flags."""
-    try:
-        yield
-    except InputError as error:
-        pattern = rf"(?<!['\w-])({'|'.join(names)})\b(?!')"
-        raise InputError(re.sub(pattern, lambda found: f"--{found[1].replace('_', '-')}", str(error))) from None
-
-
 def with_results(
     path: str | None, study: "Study", results: "pl.DataFrame", kept: list[str] | None = None
 ) -> "pl.DataFrame":
@@ -190,16 +167,14 @@ def with_results(
     import polars as pl
 
     from fivefold.data.writing import has_types
+    from fivefold.model.labelling import unused_name
 
     pairs = zip(study.written.columns, study.typed.columns, strict=True)
     given = [typed if has_types(path) and not typed.remark else written for written, typed in pairs]
     columns = [pl.Series(column.name, column.data) for column in given if kept is None or column.name in kept]
     taken = {column.name for column in columns}
     for result in results:
-        name = result.name
-        while name in taken:
-            name = f"new_{name}"
-        if name != result.name:
+        if (name := unused_name(result.name, taken)) != result.name:
             warn_user(f"the data has a column {result.name!r} already, so the result is written as {name!r}")
         columns.append(result.alias(name))
         taken.add(name)

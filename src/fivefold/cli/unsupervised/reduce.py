@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from fivefold.cli import output
-from fivefold.cli.parameters import Reading
+from fivefold.cli.parameters import Reading, Seed
 from fivefold.cli.unsupervised.common import (
     ALL_COLUMNS,
     TERMINAL_ONLY,
@@ -12,7 +12,6 @@ from fivefold.cli.unsupervised.common import (
     Job,
     NoScale,
     Results,
-    Seed,
     TableData,
     with_results,
 )

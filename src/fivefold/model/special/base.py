@@ -1,7 +1,6 @@
 """What `predict`, `serve` and the store ask of a special model."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import polars as pl
@@ -10,12 +9,12 @@ from fivefold.base.columns import Table
 from fivefold.core.errors import warn_user
 from fivefold.core.step import Step
 from fivefold.data.options import DETECT, ReadOptions
-
-Warn = Callable[[str], None]
+from fivefold.model.truth import Warn
 
 
 class SpecialModel(Step):
     task: ClassVar[str]
+    _takes_pieces: ClassVar[bool] = False  # whether a table may be cut anywhere, and each piece answered alone
 
     rows: int  # that it learnt from
     warnings: list[str]
@@ -55,8 +54,8 @@ class SpecialModel(Step):
         """The columns that a request may give too."""
         return []
 
-    def _labels_of(self, table: Table) -> list[str]:
-        """The columns that `predict` keeps unasked, since its rows are not those of the file."""
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
+        """The columns that `predict` keeps of the table read from `source`, to say which row is which."""
         return []
 
     def _as_json(self, answers: pl.DataFrame) -> list[dict[str, Any]]:

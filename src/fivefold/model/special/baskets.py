@@ -15,7 +15,8 @@ from fivefold.data.options import DETECT, ReadOptions
 from fivefold.learners.association.baskets import Baskets
 from fivefold.learners.association.rules import joined, lists_of
 from fivefold.learners.association.suggestions import NO_RULE, Suggestions
-from fivefold.model.special.base import SpecialModel, Warn, finite
+from fivefold.model.special.base import SpecialModel, finite
+from fivefold.model.truth import Warn
 
 ITEMS = "items"
 
@@ -66,7 +67,7 @@ class BasketModel(SpecialModel):
             columns += [column for column in read.table.columns if column.name not in (name.name, ITEMS)]
         return Table(columns, len(lists))
 
-    def _labels_of(self, table: Table) -> list[str]:
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
         return table.names[:1]
 
     def _answers(self, table: Table, warn: Warn) -> pl.DataFrame:
@@ -78,9 +79,8 @@ class BasketModel(SpecialModel):
         figures = {name: np.append(values, np.nan)[rules] for name, values in own.rules.figures(own.supports).items()}
         sides = joined(lists_of(own.itemsets, "because", own.rules.antecedents[rules[~is_none.to_numpy()]]))
         because = pl.Series("because", [None] * int(is_none.sum()), pl.String).append(sides)
-        return pl.DataFrame([offers, *(finite(name, figures[name]) for name in ("confidence", "lift")), because])[
-            places
-        ]
+        by_rule = pl.DataFrame([offers, *(finite(name, figures[name]) for name in ("confidence", "lift")), because])
+        return by_rule[places]
 
     def _check(self) -> None:
         self._require(isinstance(self._layout, Layout) and isinstance(self._suggestions, Suggestions), "a missing part")

@@ -7,17 +7,19 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import Table
+from fivefold.core.errors import InputError, warn_user
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
+from fivefold.data.options import DETECT, ReadOptions
+from fivefold.data.parts import parts_of
 from fivefold.data.sampling import fixed_random
 from fivefold.data.sources import Reader
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._ranking import mean_average_precision, mean_reciprocal_rank, ndcg_score
-from fivefold.model.special.base import Warn
 from fivefold.model.special.structured import StructuredModel, judge, scored
 from fivefold.model.special.tabular import Tabular
-from fivefold.model.truth import read_groups, read_truth
+from fivefold.model.truth import Warn, read_groups, read_truth
 
 DEPTHS = (10, 5, 3, 1)
 
@@ -29,13 +31,19 @@ class RankingModel(StructuredModel, Tabular):
     _kind: ClassVar[str] = "ranking_model"
     _version: ClassVar[int] = 1
     task: ClassVar[str] = "ranking"
+    _takes_pieces: ClassVar[bool] = False
 
     _reader: Reader
     _columns: InputColumns
     _group: str
     _predictor: Predictor
 
-    def _labels_of(self, table: Table) -> list[str]:
+    def _read(self, rows: Any, options: ReadOptions = DETECT, warn: Warn = warn_user) -> Table:
+        if parts_of(rows):
+            raise InputError("a query's rows are ranked together, and parts might divide them; give one file at a time")
+        return super()._read(rows, options, warn)
+
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
         return [self._group] * table.has(self._group)
 
     @property

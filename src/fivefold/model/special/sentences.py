@@ -3,7 +3,8 @@
 import re
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
@@ -20,18 +21,42 @@ from fivefold.learners.structured.parser.scorer import TreeScorer
 from fivefold.learners.structured.sentence import COLUMNS, Sentence
 from fivefold.learners.structured.sequences import as_list
 from fivefold.metrics._sequences import attachment_score, marks_spans, span_f1_score, token_accuracy
-from fivefold.model.special.base import Warn
 from fivefold.model.special.structured import StructuredModel, judge, scored
+from fivefold.model.truth import Warn
 
 TOKENS, TAGS, TEXT = "tokens", "tags", "sentence"
 
 _SENTENCES = "\0sentences"  # the column of `Sentence`, under a name that no file has
 _UNSEGMENTED = re.compile("[\u4e00-\u9fff]{10}")
+_SENTENCE_ID = re.compile(r"sent(ence)?[ _.-]*(#|id|idx|index|no|num|number)?|sid|句子?(id|编?号)?", re.IGNORECASE)
 _TEXTS = pl.List(pl.String)
 
 
 def sentences_of(table: Table) -> list[Sentence]:
     return table.select([_SENTENCES])[0].data.tolist()
+
+
+class Starts(NamedTuple):
+    name: str  # of the column of ids
+    rows: list[int]  # the first of each sentence
+    ids: list[str]
+
+
+def sentence_starts(table: Table) -> Starts | None:
+    """In a table with a token a row, where an id runs down each sentence or stands only in its first row.
+
+    A column named `sentence` may instead hold the texts, which are longer than an id such as "Sentence: 12".
+    """
+    for column in (one for one in table.columns if _SENTENCE_ID.fullmatch(one.name.strip())):
+        found = Starts(column.name, [], [])
+        for row, cell in enumerate(sequences.texts_or_lists(column)):
+            if not row or cell not in ("", found.ids[-1]):
+                found.rows.append(row)
+                found.ids.append(cell)
+        is_id = all(isinstance(one, str) and one.isascii() and len(one.split()) <= 2 for one in found.ids)
+        if is_id and 0 < 2 * len(found.rows) <= table.n_rows:
+            return found
+    return None
 
 
 @dataclass(eq=False)
@@ -75,6 +100,8 @@ class SentenceReader(Step):
         return cell if isinstance(cell, list) else list("".join(cell.split())) if self.by_character else cell.split()
 
     def _of_table(self, table: Table, is_labelled: bool) -> Table:
+        if (starts := sentence_starts(table)) and starts.name != self.source:
+            table = self._with_a_sentence_a_row(table, starts, is_labelled)
         tokens = list(map(self._split, sequences.texts_or_lists(table.select([self.source])[0])))
         if not is_labelled:
             return self._as_table(list(map(Sentence, tokens)), table)
@@ -88,6 +115,21 @@ class SentenceReader(Step):
                 )
             sentences.append(Sentence(own, tags))
         return self._as_table(sentences, table)
+
+    def _with_a_sentence_a_row(self, table: Table, starts: Starts, is_labelled: bool) -> Table:
+        """Unchanged if its cells hold several tokens, as where a sentence is repeated with each of its mentions."""
+        columns = [*table.select([self.source]), *table.select([self.target] * is_labelled, "target")]
+        cells = {column.name: sequences.texts_or_lists(column) for column in columns}
+        tokens, *tags = cells.values()
+        if 2 * sum(isinstance(cell, list) or len(cell.split()) > 1 for cell in (*tags, tokens)[0]) > table.n_rows:
+            return table
+        if tags and "" in tags[0]:
+            raise InputError(f"row {tags[0].index('') + 1:,} has no {self.target!r}; give each token its tag")
+        spans = list(pairwise([*starts.rows, table.n_rows]))
+        sentences = {name: [own[start:stop] for start, stop in spans] for name, own in cells.items()}
+        return Table(
+            [*Table.of(pl.DataFrame({starts.name: starts.ids})).columns, *Table.of(sentences).columns], len(spans)
+        )
 
     def _as_table(self, sentences: list[Sentence], table: Table | None = None) -> Table:
         if (place := COLUMNS.get(self.target, COLUMNS["upos"])) != COLUMNS["upos"]:
@@ -139,7 +181,7 @@ class SentenceModel(StructuredModel):
     def _read_text(self, text: bytes, options: ReadOptions, warn: Warn) -> Table:
         return self._reader.read_text(as_utf8(text, options.encoding)[0].decode(), "", self._tagger.tags, options, warn)
 
-    def _labels_of(self, table: Table) -> list[str]:
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
         return [TEXT]
 
     def _sentences(self, table: Table, warn: Warn) -> list[Sentence]:

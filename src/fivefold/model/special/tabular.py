@@ -1,6 +1,6 @@
 """A special model that reads the columns of a table, as a model of one target does."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from fivefold.data.features.inputs import InputColumns
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import text_to_apply
 from fivefold.data.sources import Reader
-from fivefold.model.special.base import SpecialModel, Warn
+from fivefold.model.special.base import SpecialModel
+from fivefold.model.truth import Warn
 
 
 class Tabular(SpecialModel):
+    _takes_pieces: ClassVar[bool] = True
+
     _reader: Reader
     _columns: InputColumns
 

@@ -1,5 +1,7 @@
 """The model of transduction. A row is a sequence to rewrite."""
 
+import os
+import re
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -9,17 +11,53 @@ from fivefold.base.columns import Table
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import conll, sequences
+from fivefold.data.formats.names import format_by_name
 from fivefold.data.formats.opening import as_utf8
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import table_to_apply, text_to_apply
 from fivefold.learners.structured.sequences import as_list
-from fivefold.learners.structured.transducer.joint import JointSequences, as_symbols
+from fivefold.learners.structured.transducer.joint import JointSequences, as_symbols, separator_of
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._sequences import edit_distance, edit_error_rate, sequence_error_rate
-from fivefold.model.special.base import Warn
 from fivefold.model.special.structured import Judges, StructuredModel, scored
+from fivefold.model.truth import Warn
 
 SOURCE, TARGET = "source", "target"
+
+_UNNAMED = ["column_1", "column_2"]
+_HEADING = re.compile(
+    r"column_1|sources?|targets?|src|tgt|(in|out)puts?|from|to|x|y|words?|text|names?|labels?|lemma|form|spelling|sounds?|"
+    r"pronunciation|phonemes?|graphemes?|singular|plural|present|past|english|latin|pinyin|原文|译文|汉字|拼音|词语?",
+    re.IGNORECASE,
+)
+
+
+def headless_pairs(source: Any, options: ReadOptions, warn: Warn, to_learn: bool = False) -> Table | None:
+    """A CSV file of two columns, if its first row is a pair like the rest. Among texts alone, no type shows that."""
+    is_csv = sequences.is_path(source) and format_by_name(os.fspath(source)) == "csv"
+    if not is_csv or options.header is not None or sequences.is_read_as_text(source, options):
+        return None
+    text, notes = conll.text_of_file(source, options.encoding), list[str]()
+    with conll.naming(source):
+        table = text_to_apply(text.encode(), {}, replace(options, encoding="utf-8", header=0), notes.append)
+    if len(table.columns) > 2 or not table.n_rows or (to_learn and len(table.columns) < 2):
+        return None
+    for column in table.columns:
+        first, *rest = cells = sequences.texts_or_lists(column)
+        if _HEADING.fullmatch(str(first).strip()):
+            return None
+        if to_learn:  # there are then rows enough to show which symbols a pair may hold
+            own, *others = as_symbols(column.name, cells, separator_of(list(filter(None, rest))))
+            if not own or not set(own) <= set().union(*others):
+                return None
+    for note in notes:
+        warn(note)
+    if to_learn:
+        warn(
+            "no row names the columns, so they are named column_1, column_2 and so on; if the first row does, "
+            "give --header 1"
+        )
+    return table
 
 
 @dataclass(frozen=True)
@@ -39,6 +77,8 @@ class PairReader:
             if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in rows):
                 raise InputError("the data must be a table, or a list of (source, target) pairs")
             return Table.of({self.source: [pair[0] for pair in rows], self.target: [pair[1] for pair in rows]})
+        if [self.source, self.target] == _UNNAMED and (table := headless_pairs(rows, options, warn)):
+            return table
         if not sequences.is_read_as_text(rows, options):
             return table_to_apply(rows, {}, options, warn=warn)
         text = conll.text_of_file(rows, options.encoding)
@@ -88,7 +128,7 @@ class TransductionModel(StructuredModel):
     def _read_text(self, text: bytes, options: ReadOptions, warn: Warn) -> Table:
         return self._pairs(False).read_text(as_utf8(text, options.encoding)[0].decode(), "", options, warn)
 
-    def _labels_of(self, table: Table) -> list[str]:
+    def _kept_unasked(self, source: Any, table: Table) -> list[str]:
         return [self._source] * table.has(self._source)
 
     def _answers(self, table: Table, warn: Warn) -> pl.DataFrame:

@@ -12,9 +12,10 @@ from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.features.space import Floats, Space
 from fivefold.data.sources import Reader
-from fivefold.model.special.base import Warn, finite
+from fivefold.model.special.base import finite
 from fivefold.model.special.tabular import Tabular
 from fivefold.model.summary import as_cells
+from fivefold.model.truth import Warn
 
 
 @dataclass(eq=False, repr=False)

@@ -19,11 +19,10 @@ from fivefold.metrics._decisions import accuracy_score
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._label_sets import hamming_loss
 from fivefold.model.predictions import result_columns
-from fivefold.model.special.base import Warn
 from fivefold.model.special.structured import StructuredModel, judge, scored
 from fivefold.model.special.tabular import Tabular, kinds_of, typical_row
 from fivefold.model.trained import Model
-from fivefold.model.truth import read_groups, read_truth, read_weights
+from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
 
 Flags = NDArray[np.bool_]
 

@@ -3,9 +3,7 @@
 import logging
 import math
 import threading
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +12,11 @@ from fivefold.base.columns import Table
 from fivefold.core import deadline
 from fivefold.core.errors import FivefoldWarning, InputError, warn_user
 from fivefold.data.options import ReadOptions
-from fivefold.data.sampling import part_of
+from fivefold.data.sampling import Rows, rows_of
 from fivefold.model.special.structured import StructuredModel
 from fivefold.model.truth import Warn
-from fivefold.search.interruption import first_interrupt_sets
-from fivefold.search.problem import Rows
-from fivefold.search.request import DEFAULT_HOLDOUT, Request
+from fivefold.search.interruption import first_interrupt_sets, learners_warnings
+from fivefold.search.request import Request, about_the_test
 from fivefold.search.splits import Split, Splitter
 
 _log = logging.getLogger(__name__)
@@ -39,70 +36,42 @@ class Entry(NamedTuple):
     read_test: Callable[[Any, ReadOptions, Warn], Table]
 
 
-def rows_of(table: Table, rows: Rows) -> Table:
-    return Table([part_of(column, rows) for column in table.columns], len(rows))
-
-
-@contextmanager
-def warnings_to(warn: Warn) -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    for one in caught:
-        if issubclass(one.category, FivefoldWarning):
-            warn(str(one.message))
-
-
-def share_to_test(request: Request) -> float:
-    return 0 if request.test is not None else DEFAULT_HOLDOUT if request.holdout is None else request.holdout
-
-
-@contextmanager
-def about_the_test() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"--test: {error}") from None
-
-
 def hold_contest(entry: Entry, request: Request, end: float, notes: list[str]) -> tuple[StructuredModel, bool]:
     if (metric := request.metric or entry.metrics[0]) not in entry.metrics:
         raise InputError(f"--metric {metric} does not apply here; choose from {', '.join(entry.metrics)}")
     if request.models not in (None, [entry.name]):
         raise InputError(f"this task has one learner, {entry.name}; leave --models out")
-    training, held_out = entry.splitter.hold_out(entry.rows, share_to_test(request))
+    training, held_out = entry.splitter.hold_out(entry.rows, request.share_to_test)
     test = rows_of(entry.table, held_out)
     if request.test is not None:
         with about_the_test():
-            test = entry.read_test(request.test, ReadOptions.of(request.reading), notes.append)
-    elif share_to_test(request) and not len(held_out):
+            test = entry.read_test(request.test, request.read_options, notes.append)
+    elif request.share_to_test and not len(held_out):
         notes.append("there is too little data to hold a test part out, so there is no test score")
     stop, trials = threading.Event(), list[dict[str, Any]]()
-    with first_interrupt_sets(stop, lambda: bool(trials)), deadline.until(stop), warnings_to(lambda _: None):
+    with first_interrupt_sets(stop, lambda: bool(trials)), deadline.until(stop), learners_warnings():
         folds = entry.splitter.folds(training, min(request.folds, len(training))) if len(entry.settings) > 1 else []
         _search(entry, metric, folds, request.trials, end, trials)
     sign = 1 if metric.endswith("error") else -1
     trials.sort(key=lambda trial: math.inf if trial["score"] is None else sign * trial["score"])
     settings = trials[0]["parameters"] if trials else entry.settings[0]
 
-    def fitted(rows: Rows, share: float, warn: Warn) -> StructuredModel:
+    def fitted(rows: Rows, is_last: bool) -> StructuredModel:
+        share = _SHARE_OF_THE_LAST_FIT if is_last else _SHARE_OF_THE_TEST_FIT
         _log.info(f"Fitting {entry.name} on {len(rows):,} rows")
-        with deadline.within(share * (end - deadline.now())), warnings_to(warn):
+        with deadline.within(share * (end - deadline.now())), learners_warnings() as caught:
             model = entry.fit(settings, rows)
             if deadline.expired():
                 notes.append("the time ran out during a final fit, so it is less good than it could be; raise --time")
+        notes.extend(str(one.message) for one in caught if is_last and issubclass(one.category, FivefoldWarning))
         return model
 
     started, is_last = deadline.now(), not len(held_out)
-    model = fitted(
-        training,
-        _SHARE_OF_THE_LAST_FIT if is_last else _SHARE_OF_THE_TEST_FIT,
-        notes.append if is_last else lambda _: None,
-    )
+    model = fitted(training, is_last)
     seconds = deadline.now() - started
     scores = model._evaluated(test, lambda note: notes.append(f"in the test data, {note}")) if test.n_rows else {}
     if not is_last and end - deadline.now() > seconds:
-        model = fitted(entry.rows, _SHARE_OF_THE_LAST_FIT, notes.append)
+        model = fitted(entry.rows, is_last=True)
     elif not is_last:
         notes.append(
             f"there was time to learn from only {len(training):,} of the {len(entry.rows):,} rows; "

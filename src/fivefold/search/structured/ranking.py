@@ -10,6 +10,7 @@ from fivefold.base import catalog
 from fivefold.base.columns import Table
 from fivefold.core.errors import InputError
 from fivefold.data.options import ReadOptions
+from fivefold.data.sampling import Rows
 from fivefold.data.sources import open_to_learn
 from fivefold.learners.boosting.ranker import GradientBoostingRanker
 from fivefold.model.predictors import Encoded
@@ -18,7 +19,7 @@ from fivefold.model.special.structured import StructuredModel
 from fivefold.model.truth import Warn, read_groups
 from fivefold.search.candidates import Candidate
 from fivefold.search.fitting import Fitter
-from fivefold.search.problem import Rows, pose_problem
+from fivefold.search.problem import pose_problem
 from fivefold.search.request import Request
 from fivefold.search.splits import Grouped, Split
 from fivefold.search.structured.contest import Entry, hold_contest
@@ -39,7 +40,7 @@ _METRICS = (*(f"ndcg@{k}" for k in DEPTHS), "map", "mrr")
 
 def train_ranker(request: Request, end: float) -> tuple[StructuredModel, bool]:
     """SVMlight's columns are `label` and `qid`."""
-    notes, group, options = list[str](), request.group or "qid", ReadOptions.of(request.reading)
+    notes, group, options = list[str](), request.group or "qid", request.read_options
     table, target, reader, derived = open_to_learn(
         request.data, request.target or "label", options, notes.append, group
     )
@@ -64,10 +65,8 @@ def train_ranker(request: Request, end: float) -> tuple[StructuredModel, bool]:
     _log.info(
         f"Task: ranking {len(problem.rows):,} rows by {target!r}, in {len(np.unique(queries)):,} queries of {group!r}"
     )
-    fitter, learner = (
-        Fitter(problem, splitter, request.seed),
-        next(one for one in catalog.learners() if one.name == "lambdamart"),
-    )
+    fitter = Fitter(problem, splitter, request.seed)
+    learner = next(one for one in catalog.learners() if one.name == "lambdamart")
 
     def fit(settings: Mapping[str, Any], rows: Rows) -> RankingModel:
         prepared = fitter.prepared(Candidate(learner, {}), Split(rows, rows[:0]), hash(rows.tobytes()))

@@ -13,6 +13,7 @@ from fivefold.core.errors import InputError
 from fivefold.data import conll, sequences
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import table_to_apply, text_to_apply
+from fivefold.data.sampling import Rows
 from fivefold.learners.structured.crf.estimator import CRF
 from fivefold.learners.structured.parser.estimator import DependencyParser
 from fivefold.learners.structured.parser.scorer import require_short
@@ -27,12 +28,12 @@ from fivefold.model.special.sentences import (
     SentenceReader,
     TaggingModel,
     require_annotated,
+    sentence_starts,
     sentences_of,
 )
 from fivefold.model.special.structured import StructuredModel
-from fivefold.model.special.transduction import SOURCE, TARGET, PairReader, TransductionModel
+from fivefold.model.special.transduction import SOURCE, TARGET, PairReader, TransductionModel, headless_pairs
 from fivefold.model.truth import Warn
-from fivefold.search.problem import Rows
 from fivefold.search.request import Request
 from fivefold.search.splits import Grouped, Splitter
 from fivefold.search.structured.contest import Entry, hold_contest
@@ -43,6 +44,8 @@ Outcome = tuple[StructuredModel, bool]
 
 _PENALTIES, _ORDERS = (0.1, 1.0, 0.3, 0.03, 0.01), (7, 5, 3, 9, 2)
 _SHARE_OF_CHARACTERS = 0.98
+_NAMES_OF_SENTENCES = (TOKENS, "words", "text", "sentence")
+_NAMES_OF_TOKENS = ("word", "token", "form", "char", "词", "字", *_NAMES_OF_SENTENCES)
 
 
 def train_tagger(request: Request, end: float) -> Outcome:
@@ -86,12 +89,15 @@ def train_parser(request: Request, end: float) -> Outcome:
 
 
 def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[SentenceReader, Table]:
-    options, target = ReadOptions.of(request.reading), request.target
+    options, target = request.read_options, request.target
     data = _opened(request, target or TAGS, warn)
     if isinstance(data, Table):
         if "heads" in needed:
             raise InputError("parsing learns from a CoNLL-U file, and the data is a table")
-        source = _source_of(data, target or TAGS, request, (TOKENS, "words", "text", "sentence"))
+        if found := sentence_starts(data):
+            source = _source_of(data, target or TAGS, [*request.ignore, found.name], _NAMES_OF_TOKENS)
+        else:
+            source = _source_of(data, target or TAGS, request.ignore, _NAMES_OF_SENTENCES)
         reader = SentenceReader(source, target or TAGS, False)
     else:
         heading = conll.heading_of(data) if isinstance(data, str) else []
@@ -111,16 +117,15 @@ def _read_sentences(request: Request, warn: Warn, *needed: str) -> tuple[Sentenc
     if isinstance(data, Table) and max(map(len, sentences)) == 1:
         raise InputError(
             f"no row has more than one token in {reader.source!r}; give each row a whole sentence and its tags, "
-            "or save a token and its tag on each line of a .conll file, with an empty line after each sentence"
+            "or add a column named sentence_id that says which sentence each token is of"
         )
-    return replace(reader, by_character=lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)), reader._as_table(
-        sentences
-    )
+    by_character = lengths.count(1) >= _SHARE_OF_CHARACTERS * len(lengths)
+    return replace(reader, by_character=by_character), reader._as_table(sentences)
 
 
 def _opened(request: Request, target: str, warn: Warn) -> Any:
     """A table, if the data names its columns; otherwise its list, or its text. A pipe can be read only once."""
-    data, options = request.data, ReadOptions.of(request.reading)
+    data, options = request.data, request.read_options
     if sequences.is_list(data):
         return data
     if not sequences.is_read_as_text(data, options):
@@ -131,10 +136,10 @@ def _opened(request: Request, target: str, warn: Warn) -> Any:
         return text_to_apply(text.encode(), {}, replace(options, encoding="utf-8"), warn)
 
 
-def _source_of(table: Table, target: str, request: Request, usual: tuple[str, ...] = ()) -> str:
-    aside = [one.name for one in (*table.select([target], "target"), *table.select(request.ignore, "ignored column"))]
+def _source_of(table: Table, target: str, ignore: list[str], usual: tuple[str, ...] = ()) -> str:
+    aside = [one.name for one in (*table.select([target], "target"), *table.select(ignore, "ignored column"))]
     others = [name for name in table.names if name not in aside]
-    if len(names := [name for name in usual if name in others][:1] or others) != 1:
+    if len(names := [name for one in usual for name in others if name.strip().lower() == one][:1] or others) != 1:
         raise InputError(
             f"{target!r} is learnt from one other column, not {len(names)} ({list_some(names)}); --ignore the rest"
         )
@@ -169,13 +174,14 @@ def _keeping_repeats_together(sources: list[Any], request: Request) -> Splitter:
 
 def train_transducer(request: Request, end: float) -> Outcome:
     notes, target = list[str](), request.target
-    if not isinstance(table := _opened(request, target or TARGET, notes.append), Table):
+    table = headless_pairs(request.data, request.read_options, notes.append, to_learn=True) if target is None else None
+    if not isinstance(table := table or _opened(request, target or TARGET, notes.append), Table):
         if target not in (None, TARGET):
             raise InputError(
                 f"--target {target!r} is not in the first line; for lines of a source and its target, leave it out"
             )
         source, target = SOURCE, TARGET
-        reader, options = PairReader(source, target, True), ReadOptions.of(request.reading)
+        reader, options = PairReader(source, target, True), request.read_options
         if isinstance(table, str):
             with conll.naming(request.data):
                 table = reader.read_text(table, request.data, options, notes.append)
@@ -183,7 +189,7 @@ def train_transducer(request: Request, end: float) -> Outcome:
             table = reader.read(table, options, notes.append)
     else:
         target = target or table.names[-1]
-        source = _source_of(table, target, request)
+        source = _source_of(table, target, request.ignore)
     X, y = map(sequences.texts_or_lists, table.select([source, target]))
     separators = [separator_of([cell for cell in side if cell]) for side in (X, y)]
     sources, targets = as_symbols(source, X, separators[0]), as_symbols(target, y, separators[1])

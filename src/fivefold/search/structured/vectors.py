@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -14,17 +14,19 @@ from fivefold.base.columns import Table, list_some
 from fivefold.core import deadline
 from fivefold.core.errors import InputError
 from fivefold.data import sequences
-from fivefold.data.options import ReadOptions
+from fivefold.data.profiling.target import is_regression
 from fivefold.data.reading import table_to_learn
+from fivefold.data.sampling import Rows, rows_of
 from fivefold.data.sources import Reader, TrainingTable
 from fivefold.model.special.structured import StructuredModel
 from fivefold.model.special.vectors import VectorModel
 from fivefold.model.trained import Model
 from fivefold.model.truth import Warn
-from fivefold.search.problem import Rows
-from fivefold.search.request import Request, splitter_for
-from fivefold.search.structured.contest import about_the_test, rows_of, share_to_test, told, warnings_to
-from fivefold.search.training import run_one
+from fivefold.search.interruption import learners_warnings
+from fivefold.search.options import METRICS_OF_LABEL_SETS
+from fivefold.search.request import Request, about_the_test, set_up, splitter_for
+from fivefold.search.structured.contest import told
+from fivefold.search.training import run_search
 
 _log = logging.getLogger(__name__)
 
@@ -33,18 +35,25 @@ MOST_TARGETS = 300
 _FEWEST_ROWS_OF_A_TAG = 3
 _SHARE_FOR_THE_SEARCHES = 0.93
 _SECONDS_FOR_A_SEARCH = 1.0  # with less, a target gets one trial of two folds
-_OF_EACH = {"hamming_loss": "log_loss", "subset_accuracy": "log_loss", "micro_f1": "f1", "macro_f1": "f1"}
 
 
-def train_vector(request: Request, end: float) -> tuple[StructuredModel, bool]:
-    notes, options = list[str](), ReadOptions.of(request.reading)
+def train_vector(
+    request: Request, end: float, opened: TrainingTable | None = None, held_back: Sequence[str] = ()
+) -> tuple[StructuredModel, bool]:
+    notes, options = list(held_back), request.read_options
     several = request.target if isinstance(request.target, list) else None
     names = several or [request.target or "label"]
-    as_written = [*[request.group or ""] * bool(request.group), *([] if several else names)]
-    table, spellings = table_to_learn(request.data, options, target=names, as_written=as_written, warn=notes.append)
+    if opened:
+        table, reader = opened.table, opened.reader
+    else:
+        as_written = [*filter(None, [request.group]), *([] if several else names)]
+        table, spellings = table_to_learn(request.data, options, target=names, as_written=as_written, warn=notes.append)
+        reader = Reader(spellings)
     if request.target is None and not table.has(names[0]):
         raise InputError("name the column of tags with --target, or repeat that for several columns")
-    names, reader = [column.name for column in table.select(names, "target")], Reader(spellings)
+    names = [column.name for column in table.select(names, "target")]
+    if several and request.metric in METRICS_OF_LABEL_SETS:
+        _require_labels(table, names, request)
     separator = None if several else sequences.separator_of_tags(table.select(names)[0])
     targets = {name: name for name in names}
     if separator:
@@ -54,11 +63,8 @@ def train_vector(request: Request, end: float) -> tuple[StructuredModel, bool]:
             f"there are {len(targets):,} targets or tags, and the limit is {MOST_TARGETS}; keep the common ones"
         )
     everything = np.arange(table.n_rows)
-    held_out = (
-        splitter_for(table, np.zeros(table.n_rows, np.intp), everything, request)
-        .hold_out(everything, share_to_test(request))
-        .held_out
-    )
+    splitter = splitter_for(table, np.zeros(table.n_rows, np.intp), everything, request)
+    held_out = splitter.hold_out(everything, request.share_to_test).held_out
     test = rows_of(table, held_out)
     if request.test is not None:
         with about_the_test():
@@ -72,10 +78,19 @@ def train_vector(request: Request, end: float) -> tuple[StructuredModel, bool]:
         tested = {name: replace(one, _predictor=one._evidence.tested) for name, one in models.items() if one._evidence}
         model.test = replace(model, models=tested)._scores(test, lambda note: notes.append(f"in the test data, {note}"))
     first = next(iter(models))
-    chosen = request.metric if request.metric in _OF_EACH else "hamming_loss"
+    chosen = request.metric if request.metric in METRICS_OF_LABEL_SETS else "hamming_loss"
     model.metric = str(chosen) if model.task == "multilabel" else f"{first}.{models[first].metric}"
     model.leaderboard = [_best_of(name, one) for name, one in models.items()]
     return told(model, notes), was_interrupted
+
+
+def _require_labels(table: Table, names: list[str], request: Request) -> None:
+    task = None if request.task == "multilabel" else request.task
+    if numbers := [column.name for column in table.select(names) if is_regression(column, task, None)]:
+        raise InputError(
+            f"--metric {request.metric} is for targets of classes, unlike {list_some(numbers)}; leave it out, and each "
+            "target gets its own"
+        )
 
 
 def _with_tag_columns(table: Table, name: str, separator: str, warn: Warn) -> tuple[Table, dict[str, str]]:
@@ -107,7 +122,7 @@ def _search_each(
     shared: dict[str, Any] = {"test": None, "holdout": 0, "checkpoint": None, "held_out": held_out}
     shared |= {
         "task": "binary" if request.task == "multilabel" else request.task,
-        "metric": _OF_EACH.get(request.metric or "", request.metric),
+        "metric": METRICS_OF_LABEL_SETS.get(request.metric or "", request.metric),
     }
     for name, column in targets.items():
         seconds = _SHARE_FOR_THE_SEARCHES * (end - deadline.now()) / (len(targets) - len(models))
@@ -115,25 +130,26 @@ def _search_each(
         if was_interrupted or seconds < _SECONDS_FOR_A_SEARCH:
             budget |= {"trials": 1, "folds": 2}
             notes.append("there was time for only one trial of some targets; raise --time")
-        with _quiet_searches(), warnings_to(lambda _: None):
-            model, stopped = run_one(
-                replace(request, data=data._replace(target=column), target=column, **shared, **budget), deadline.now()
-            )
+        own, own_notes = (
+            replace(request, data=data._replace(target=column), target=column, **shared, **budget),
+            list[str](),
+        )
+        with _quiet_searches(), learners_warnings():
+            its_end = deadline.now() + own.seconds
+            model, stopped, _ = run_search(own, set_up(own, own_notes.append), its_end, own_notes)
         models[name], was_interrupted, best = model, was_interrupted or stopped, _best_of(name, model)
         for note in model.warnings:
             said.setdefault(note, []).append(name)
         _log.info(
             f"{len(models):>5} of {len(targets)}  {name}: {best['name']}, {model.metric} {best['score'] or 0:.5g}"
         )
-    notes += [note if len(own) == len(targets) else f"for {list_some(own, 3)}: {note}" for note, own in said.items()]
+    notes += [note if len(of) == len(targets) else f"for {list_some(of, 3)}: {note}" for note, of in said.items()]
     return models, was_interrupted
 
 
 def _best_of(name: str, model: Model) -> dict[str, Any]:
-    score, seconds = (
-        (model.ensemble or model.leaderboard[0])["score"],
-        sum(trial["seconds"] for trial in model.leaderboard),
-    )
+    score = (model.ensemble or model.leaderboard[0])["score"]
+    seconds = sum(trial["seconds"] for trial in model.leaderboard)
     return {
         "target": name,
         "name": model._name,
