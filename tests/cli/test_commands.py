@@ -155,7 +155,7 @@ def test_algorithms(run):
         ("cluster data.csv --k 2.5", "--k must be a whole number"),
         ("models compare data.ffm data.ffm data.csv --header 0.5", "--header must be a whole number"),
         ("train diabetes --metric micro_f1", "for several targets"),
-        ("train diabetes --metric f1", "--metric f1 is for classes"),
+        ("train amounts.csv --target y --metric f1", "--metric f1 is for classes"),
         ("predict data.ffm data.csv --cluster local", "--cluster is for a folder"),
         ("monitor data.ffm data.csv --cluster local", "--cluster is for a folder"),
         ("train data.csv --tagret y", "--target"),
@@ -183,6 +183,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, trained, command, named
     Path("constant.csv").write_text("kind,y\n" + "a,1\nb,1\n" * 9)
     Path("word.csv").write_text("[red]x,kind,prediction\n1,=x,1\nten,=x,1\n")
     Path("again.csv").write_text("[red]x,kind,prediction\n1,=x,1\n")
+    Path("amounts.csv").write_text("x,y\n" + "".join(f"{at % 3},{at / 7}\n" for at in range(9)))
     Path("empty.csv").touch()
     Path("header.csv").write_text("kind,y\n")
     Path("cut.ffm").write_bytes(Path("data.ffm").read_bytes()[:-100])
