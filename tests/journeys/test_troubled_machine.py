@@ -13,6 +13,8 @@ import fivefold as ff
 
 TRAIN = "train data.csv --target y --models tree --trials 1 --folds 2"
 PRINTING = [
+    "train --help",
+    "--version",
     "profile data.csv",
     f"{TRAIN} --out other.ffm --json",
     "predict m.ffm data.csv",
@@ -81,7 +83,7 @@ def contents(folder):
 
 
 def test_a_closed_pipe_is_silent_and_a_full_standard_output_is_one_line():
-    cases = [*(("full", one) for one in ("--help", "--version", *PRINTING)), *(("pipe", one) for one in PRINTING)]
+    cases = [(trouble, command) for trouble in ("full", "pipe") for command in PRINTING]
     for (trouble, command), (status, said) in outcomes(cases).items():
         if trouble == "pipe":
             assert (status, errors_in(said)) == (141, []), command

@@ -82,6 +82,10 @@ def _run(arguments: list[str] | None) -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
+    except SystemExit as ending:  # which is how rich, printing the help, answers a closed pipe
+        if not isinstance(ending.__context__, BrokenPipeError):
+            raise
+        return _PIPE_CLOSED
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise

@@ -77,7 +77,7 @@ def check_task(task: str | None) -> None:
 
 
 def check_metric(metric: str | None) -> None:
-    if metric not in (None, *METRICS_OF_LABEL_SETS):
+    if metric is not None and str(metric) not in METRICS_OF_LABEL_SETS:
         _require_among("metric", metric, [metric.name for metric in METRICS])
 
 
