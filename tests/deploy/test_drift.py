@@ -161,3 +161,16 @@ def test_ignore_takes_none_and_refuses_what_is_no_column(models, customers):
     assert ff.monitor(model, rows, ignore=None) == ff.monitor(model, rows)
     with pytest.raises(ff.InputError, match="ignored column"):
         ff.monitor(model, rows, ignore=1.5)
+
+
+@pytest.mark.parametrize("nothing", [None, np.nan, np.inf])
+def test_values_in_a_column_that_was_empty_are_flagged(nothing):
+    x = np.arange(200) % 7 * 1.5
+    table = {"x": x, "y": x + np.arange(200) % 2, "fax": [nothing] * 200}
+    model = ff.train(table, "y", trials=1, models="ridge", folds=2)
+    for same in (table, {"x": x}, table | {"fax": ["NA", ""] * 100}):
+        assert flagged(model, same) == {}
+    told = "it was empty in training, and now has a value in 50.0% of rows; train again to use it"
+    for value in (0, "010-1234"):
+        assert flagged(model, table | {"fax": [value, None] * 100}) == {"fax": told}
+    assert told in monitor_page(Findings.of_rows(model, table | {"fax": [1, None] * 100}), "m", "new.csv", "en")

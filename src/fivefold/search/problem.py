@@ -111,4 +111,4 @@ def pose_problem(
 
 def _is_constant(column: Column) -> bool:
     """A few rows rule an id out quickly."""
-    return all(role_of(one) == "constant" for one in (part_of(column, np.arange(_FEWEST_ROWS)), column))
+    return all(role_of(one) in ("constant", "empty") for one in (part_of(column, np.arange(_FEWEST_ROWS)), column))
