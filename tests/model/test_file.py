@@ -147,6 +147,9 @@ def test_a_changed_byte_or_a_cut_is_refused_or_harmless(tmp_path):
         (replacing('"kind": "encoding"', '"kind": "collections:Counter"'), "newer fivefold.*'collections:Counter'"),
         (replacing('"n_inputs": 3', '"n_inputs": 1'), "damaged: its numeric step has a column out of range"),
         (replacing('"task": "binary"', '"task": "regression"'), "damaged: its model step"),
+        (replacing('"n_inputs": 3', '"n_inputs": 3.0'), "damaged: its numeric step has a malformed 'n_inputs'"),
+        (replacing('"names": ["a"', '"names": [["a"]'), "damaged: its schema step has a malformed 'names'"),
+        (replacing('"keys": ["a"', '"keys": [1'), "damaged: its reader step has a malformed 'spellings'"),
         (replacing('"fields"', '"field"'), "damaged"),
         (replacing('"fivefold"', '"other"'), "not a model file"),
         (lambda members: members.pop("0.npy"), "damaged: it lacks '0.npy'"),
@@ -176,6 +179,20 @@ def test_no_array_of_the_wrong_size_gets_through_to_a_prediction(tmp_path, sourc
         else:
             assert_array_equal(getattr(model, method)(rows), expected)
     assert refused
+
+
+def test_an_array_of_dates_is_not_taken_for_numbers(tmp_path):
+    def edit(members):
+        members["10.npy"] = members["10.npy"].replace(b"'<f8', ", b"'<M8', ")
+
+    with pytest.raises(InputError, match="malformed '_log_chances'"):
+        ff.load(edited(FIXTURES / "special-density-1a52a2bb.ffm", tmp_path / "m.ffm", edit))
+
+
+def test_a_parser_whose_labels_are_numbers_loads(tmp_path):
+    tree = ff.Sentence(["see", "cats"], [1, 2], [0, 1], [7, 8])
+    ff.save(parser := ff.DependencyParser(max_iter=1).fit([tree] * 3), tmp_path / "m.ffm")
+    assert ff.load(tmp_path / "m.ffm").predict([tree]) == parser.predict([tree])
 
 
 def test_a_path_must_be_that_of_a_file(tmp_path):

@@ -1,13 +1,13 @@
 """Choosing between two readings of a column: `1,234`, and `01/02/2024`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from fivefold.base.columns import quote
 from fivefold.core.errors import InputError
 from fivefold.data.options import ReadOptions
-from fivefold.data.spelling import Reading, Spelling, Spellings
+from fivefold.data.spelling import Reading, Spelling
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _DECIMAL_BESIDE = {",": ".", ";": ","}  # a spreadsheet divides cells by semicolons where the comma is taken
@@ -21,7 +21,7 @@ class Judge:
     options: ReadOptions
     separator: str | None
     certain: Callable[[], Iterable[tuple[str, Spelling]]]  # the columns that have one reading
-    stored: Spellings
+    stored: Mapping[str, Spelling]
     warn: Callable[[str], None]
 
     def choose(self, name: str, example: Callable[[], str], readings: list[Reading]) -> Reading:
@@ -79,7 +79,7 @@ class Judge:
         raise InputError(f"{about}, where the day or the month may come first; give {choices}")
 
     def _stored(self, name: str) -> Spelling:
-        return self.stored.get(name) or {}
+        return self.stored.get(name, {})
 
     @cached_property
     def _certain(self) -> list[tuple[str, Spelling]]:

@@ -8,9 +8,10 @@ from fivefold.base.cells import NO_VALUE_WORDS, TRUTH_VALUES, YES_AND_NO
 
 # Plain values, which a model file can hold. `type` is number, date, truth or text. A number has `decimal` (its mark,
 # if the cells show which), `marks` (the points and commas that occur), `whole` and `percent`; a date has `order`.
-# Either has `strays` if a few words among its cells were taken as missing.
+# Seconds written as 1:41:32 have `duration`, and `has_short` if some were like 59:01.
+# Any has `strays` if a few words among its cells were taken as missing.
 Spelling = dict[str, Any]
-Spellings = dict[str, Any]  # by column, in the table's order; the target's also has `target`
+Spellings = dict[str, Spelling | None]  # by column, in the table's order; the target's also has `target`
 
 _NO_VALUE = sorted(NO_VALUE_WORDS)
 

@@ -7,6 +7,7 @@ Classes are found by kind, in the tables here and in the catalog, and never by a
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from fivefold.base import catalog
 from fivefold.core.errors import InputError
 from fivefold.core.step import Step
+from fivefold.model.field_types import require_types
 
 _WORKFLOW_STEPS = {
     "calendar": "fivefold.data.features.calendar:Calendar",
@@ -135,7 +137,7 @@ class Encoder:
 
 class Decoder:
     def __init__(self, read_array: Callable[[str], NDArray[Any]]) -> None:
-        self._read_array = read_array
+        self._read_array = cache(read_array)  # several steps may share an array
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -170,7 +172,8 @@ class Decoder:
             raise NewerError(f"a step of kind {node['kind']!r}")
         cls = step_class(node["kind"])
         _require_version(node, cls._version)
-        step = cls(**self._named(node["fields"]))
+        require_types(cls, fields := self._named(node["fields"]))
+        step = cls(**fields)
         step._check()
         return step
 
