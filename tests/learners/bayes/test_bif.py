@@ -143,6 +143,7 @@ def test_any_names_and_every_digit_come_back(tmp_path):
         ("discrete [ 3 ]", "continuous", "line 7: expected 'type discrete"),
         ("rain, hose )", "rain, pipe )", "line 18: there is no variable 'pipe'"),
         ("rain, hose )", "rain, rain )", "has a parent twice"),
+        ("( hose )", "( \u3000 )", "line 15: expected '\\( variable"),
         ("( hose )", "( rain )", "line 15: 'rain' has a second probability block"),
         ("0.2, 0.8", "0.2, 0.7", "line 13: the probabilities of 'rain' sum to 0.9"),
         ("0.2, 0.8", "0,2, 0,8", "line 13: 'rain' needs 2 probabilities here, not 4"),
@@ -192,3 +193,9 @@ def test_a_slip_of_the_hand_gives_a_sound_graph_or_one_line(dialect):
             assert "\n" not in str(error)
         else:
             graph._check()
+
+
+def test_a_long_run_of_spaces_is_passed_once(read):
+    gap = " \n" * 500_000
+    text = PLAIN.replace("off, low", f"off,{gap}, low", 1).replace("unknown {", f"unknown {{ property a{gap}b;")
+    assert_is_the_garden(read(text))

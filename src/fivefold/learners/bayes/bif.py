@@ -74,7 +74,7 @@ def _states(variable: Variable) -> _Numbers:
 
 def _family(head: Text, numbers: _Numbers) -> list[int]:
     """The variable, then its parents."""
-    if not (head.text.startswith("(") and head.text.endswith(")") and head.text[1:-1].strip(" \t\n,|")):
+    if not (head.text.startswith("(") and head.text.endswith(")") and re.search(r"[^\s,|]", head.text[1:-1])):
         head.refuse(f"expected '( variable | parents )', but found {quote(head.text)}; correct it")
     options = [[_respelt(name, numbers) for name in names] for names in readings(head.text[1:-1]) if names]
     names = min(options, key=lambda names: sum(name not in numbers for name in names) / len(names))

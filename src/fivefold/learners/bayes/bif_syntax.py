@@ -19,13 +19,13 @@ _QUOTED = r'"(?:[^"]|"")*+"'
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _SPACE = re.compile(rf"(?:[\s;]++|{_COMMENT})*+")
 _BLOCK = re.compile(r"(network|variable|probability)\b", re.IGNORECASE)
-_PROPERTY = re.compile(r'property\b(?:"[^"\n]*+"|[^;\n]|\n(?!\s*+\}))*+', re.IGNORECASE)
+_PROPERTY = re.compile(r'property\b(?:"[^"\n]*+"|[^;\n]|\n\s*+(?!\}))*+', re.IGNORECASE)
 _TYPE = re.compile(r"type\s++discrete\s*+\[\s*+(\d{1,9})\s*+\]\s*+=?\s*+\{", re.IGNORECASE)
 _END = re.compile(r"\}")
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|{_COMMENT}")
 _WORD = re.compile(rf'{_QUOTED}|[^\s,|"]++')
-_PHRASE = re.compile(rf"\s*+({_QUOTED}|[^,|]++)")
-_INTERVAL = re.compile(r"\s*+([(\[][^,()\[\]]*+,[^,()\[\]]*+[)\]]|[^,]++)")
+_PHRASE = re.compile(rf"{_QUOTED}|[^\s,|][^,|]*+")
+_INTERVAL = re.compile(r"[(\[][^,()\[\]]*+,[^,()\[\]]*+[)\]]|[^\s,][^,]*+")
 
 
 class Text(NamedTuple):
