@@ -26,6 +26,7 @@ TABLE = pl.DataFrame(
     }
 )
 RECORDS = json.loads(TABLE.write_json())
+ARFF = "@relation r\n@attribute a real\n@attribute b real\n@data\n"
 CSV = TABLE.write_csv().encode()
 
 
@@ -117,6 +118,21 @@ def test_sparse_arff_leaves_out_zeros_and_first_categories(read):
     assert table.rows() == [(1.5, "2"), (0.0, "1"), (None, "1")]
 
 
+def test_a_comment_holds_no_data(read):
+    assert read(ARFF + "{0 1} % as in row 1 2\n3, 4 % 5\n").rows() == [(1, 0), (3, 4)]
+    assert read("1 1:2 2:3 # page\f4\n", "t.svm").rows() == [(1, 2, 3)]
+
+
+def test_a_long_run_of_digits_or_spaces_is_passed_once(read):
+    digits = "1" * 500_000 + "x"
+    assert read(f"a,b\n{digits},2\n")["a"][0] == digits
+    assert read(ARFF + "'1',a" + " " * 500_000 + "b\n")["a"][0] == 1
+
+
+def test_a_long_svmlight_file_of_two_features_is_known_by_its_content(read):
+    assert read("1 1:0.5 2:0.25\n" * 10_000, "train").shape == (10_000, 3)
+
+
 def test_svmlight(read, tmp_path):
     table = read("# made\n+1 qid:7 1:0.5 3:2 # note\n-1 qid:8\n", "train")
     assert table.columns == ["label", "qid", "x1", "x2", "x3"]
@@ -133,6 +149,13 @@ def test_svmlight(read, tmp_path):
         ('[{"a": "\\ud800"}]', "escape"),
         ("@relation r\n@attribute a real\n@data\n1,2\n", "line 4 .* 2 values"),
         ("1 1:2 2:3\n" * 30 + "1 x\n", "line 31"),
+        ("1 1:2 2:3\n\n1 2:1 1:1 2:5\n", "line 3 has index 2 twice"),
+        ("@relation r\n@attribute age\n@data\n1\n", "line 2 .* needs a name and a type"),
+        (ARFF + "{0 1, 0 2}", "line 5 has index 0 twice"),
+        (ARFF + "{0 1, 2 2}", "line 5 has index 2, past the last"),
+        (ARFF + "{0:1}", "line 5 .* is not a sparse row"),
+        (ARFF + "{0 1, 1 2", "line 5 .* is not a sparse row"),
+        (ARFF + "{" + "1" * 5000 + " 1}", "line 5 .* is not a sparse row"),
         ("<html><table>", "HTML"),
         (SAVED["xlsx"][:-40], "damaged"),
         (b"\xd0\xcf\x11\xe0 nonsense", "damaged"),
@@ -140,6 +163,8 @@ def test_svmlight(read, tmp_path):
         ("a," * 100_001, "limit is 100,000"),
         ("1 1:1 999999999999:1\n", "limit is 100,000"),
         ("1 1:1 99999:1\n" * 3000, "limit is 268,435,456 cells"),
+        ((",".join(["5"] * 5000) + "\n") * 25 + "1\n" * 60_000, "limit is 268,435,456 cells"),
+        ("1 " * 600_000, "limit is 100,000"),
         (workbook(s={0: ["a"], 1_000_000: [None] * 16000 + [1]}), "limit is 268,435,456 cells"),
         ("a,b\n1," + "x" * 1_000_001, "limit of 1,000,000 characters"),
         ("a,b\n" + "1,x\n" * 300 + "1," + "x" * 1_000_001, "row 301, has a cell past the limit"),

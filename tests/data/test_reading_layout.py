@@ -191,3 +191,22 @@ def test_a_warning_points_to_the_callers_line(read):
     with pytest.warns(FivefoldWarning) as notes:
         read("Cities\n" + HEADER + ROWS)
     assert notes[0].filename.endswith("conftest.py")
+
+
+@pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
+def test_control_characters_among_the_first_rows(read):
+    assert read("value\n1,5\n\n2,\x1f5\n", encoding="utf-8").shape[1] == 2
+    with pytest.raises(InputError, match="no cells"):
+        read("\u3000\n", encoding="utf-8")
+    assert read("\x01  \n", encoding="utf-8").shape == (0, 1)
+
+
+def test_many_blank_lines_above_the_table(read):
+    assert_frame_equal(read("\n" * 150 + HEADER + ROWS), CLEAN)
+
+
+def test_durations_are_data_and_not_names(read):
+    with pytest.warns(FivefoldWarning, match="no row names the columns"):
+        assert read("Ann,1:41:32\nBo,1:45:00\nCy,2:01:09\n").row(0) == ("Ann", 6092)
+    with pytest.warns(FivefoldWarning, match="1 total row"):
+        assert read("leg,time\na,0:41:32\nb,0:45:00\nc,1:01:09\nTotal,2:27:41\n").height == 3

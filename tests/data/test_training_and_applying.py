@@ -110,3 +110,22 @@ def test_a_folder_of_texts_is_profiled_and_its_model_takes_any_table(tmp_path):
     assert (found.rows, found.classes) == (14, {"a": 8, "b": 6}) and "do not apply" in found.warnings[0]
     (tmp_path / "new.ndjson").write_text('{"text": "about a"}\n{"text": "about b"}\n')
     assert len(ff.train(tmp_path / "texts", trials=1, folds=2).predict(tmp_path / "new.ndjson")) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*words among its numbers")
+@pytest.mark.parametrize(
+    ("first", "seconds"),
+    [(["01:41:32"], [6092]), (["59:01", "9:30"], [3541, 570]), (["DNF", "1:41:32"], [np.nan, 6092])],
+)
+def test_durations_are_seconds(first, seconds):
+    _, matrix = encoded([*first, *(f"02:{minute:02}:07" for minute in range(60))])
+    np.testing.assert_array_equal(matrix[: len(first) + 1], np.c_[[*seconds, 7207]])
+
+
+def test_a_model_of_durations_takes_seconds_and_refuses_what_may_be_hours_and_minutes():
+    encoder, _ = encoded([f"1:{minute:02}:07" for minute in range(60)])
+    for cell, seconds in (("6092", 6092), (6092, 6092), ("59:01", 3541)):
+        assert encoder.transform([{"x": cell}]).item() == seconds
+    for cell in ("1:41", "soon"):
+        with pytest.raises(InputError, match=f"row 2: '{cell}' is not a duration"):
+            encoder.transform({"x": ["1:41:32", cell]})

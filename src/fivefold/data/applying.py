@@ -21,6 +21,7 @@ from fivefold.data.column_types import (
     text_of,
 )
 from fivefold.data.date_formats import first_non_date, read_dates, read_iso
+from fivefold.data.durations import first_non_duration, read_durations
 from fivefold.data.formats.source import Source
 from fivefold.data.number_formats import first_misfit, is_beyond_doubt, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
@@ -58,7 +59,8 @@ class _SpeltColumn(Column):
     def __init__(self, column: Column, source: Source, judge: Judge) -> None:
         super().__init__(column.name, column.data)
         self._column, self._source, self._judge = column, source, judge
-        self._stored: Spelling = judge.stored.get(column.name.strip(), {})
+        self._stored = judge.stored.get(column.name.strip(), {})
+        self._is_duration = bool(self._stored.get("duration"))
 
     @property
     def stored_as(self) -> Literal["number", "date", "category", "other"]:
@@ -90,8 +92,9 @@ class _SpeltColumn(Column):
     def _text(self) -> pl.Series:
         is_text = isinstance(self.data, pl.Series) and self.data.dtype == pl.String
         text = self.data if is_text else distinct_text(self).gather(self.distinct.codes)
-        if self._stored.get("strays") and (strays := misfits(text, self._stored["type"])).any():
-            self._judge.warn(about_strays(self.name, text, strays, self._stored["type"]))
+        kind = "date" if self._stored.get("type") == "date" else "number"
+        if self._stored.get("strays") and (strays := misfits(text, "duration" if self._is_duration else kind)).any():
+            self._judge.warn(about_strays(self.name, text, strays, kind))
             return text.set(strays, None)
         return text
 
@@ -102,18 +105,25 @@ class _SpeltColumn(Column):
         if not isinstance(self.data, pl.Series) and all(map(is_beyond_doubt, self.distinct.values)):
             return self._column.numbers()
         text = self._text
-        readings = read_plain(text, first_cells(text)) or on_distinct(text, partial(read_numbers, wanted=True))
+        readings = read_plain(text, first_cells(text)) or on_distinct(text, self._read_numbers)
         if not readings:
             if not tidied(text).count():
                 return np.full(len(self), np.nan)
             if all(cells.is_void(value) or _ANSWERS.code(value) is not None for value in self.distinct.values):
                 return self._column.numbers()
-            raise self._refusal(first_misfit(tidied(text)) or 0, "a number")
+            if self._is_duration and (row := first_non_duration(tidied(text))) is not None:
+                raise self._refusal(row, "a duration such as 1:41:32", read_durations)
+            raise self._refusal(first_misfit(tidied(text)) or 0, "a number", read_numbers)
         chosen = self._choose(readings[:1] if holds_true_fractions(self._source, self) else readings)
         numbers = chosen.values.cast(pl.Float64).to_numpy()
         if self._stored.get("percent") and self.name in self._source.exact and not (np.abs(numbers) > 1).any():
             self._judge.warn(f"column {self.name!r} holds fractions, but 12% was 12 in training; check its scale")
         return numbers
+
+    def _read_numbers(self, tidy: pl.Series) -> list[Reading]:
+        """Durations suit any column of numbers, since `read_table` may have turned them into seconds for training."""
+        has_short = bool(self._stored.get("has_short"))
+        return read_numbers(tidy, wanted=True) or read_durations(tidy, has_short=has_short, wanted=self._is_duration)
 
     @cached_property
     def _seconds(self) -> NDArray[np.float64]:
@@ -127,7 +137,7 @@ class _SpeltColumn(Column):
             return self._column.seconds()  # times of day and durations
         except CellValueError:
             row = first_non_date(tidied(text))
-            raise self._refusal(row, "a date such as 2024-01-31") from None
+            raise self._refusal(row, "a date such as 2024-01-31", read_dates) from None
 
     def _choose(self, readings: list[Reading]) -> Reading:
         return self._judge.choose(self.name.strip(), partial(doubtful_cell, self, readings), readings)
@@ -144,9 +154,8 @@ class _SpeltColumn(Column):
             )
         return known[codes]
 
-    def _refusal(self, row: int, wanted: str) -> CellValueError:
+    def _refusal(self, row: int, wanted: str, read: Callable[..., list[Reading]]) -> CellValueError:
         fault = f"column {self.name!r}, row {row + 1}: {quote(self._text[row])} is not {wanted}"
-        alone = tidied(self._text[row : row + 1])
-        if (read_numbers if wanted == "a number" else read_dates)(alone, wanted=True):
+        if read(tidied(self._text[row : row + 1]), wanted=True):
             fault += " in the format of the other rows"
         return CellValueError(fault, "correct the cell or leave it empty")

@@ -13,6 +13,7 @@ from fivefold.base.columns import CellTypeError, Column, Table, quote
 from fivefold.core.threads import parallel_map, usable_cores
 from fivefold.data.ambiguity import Judge
 from fivefold.data.date_formats import DATE_LIKE, read_dates, read_iso
+from fivefold.data.durations import DURATION, TIME_OF_DAY, read_durations
 from fivefold.data.formats.source import Source
 from fivefold.data.number_formats import CODE as CODE
 from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
@@ -48,7 +49,7 @@ def type_columns(
             readings = [Reading(r.values, r.spelling | {"strays": True}) for r in readings_of(text.set(strays, None))]
             if readings:
                 remarks[column.name] = about_strays(column.name, text, strays, readings[0].spelling["type"])
-        if not readings:
+        if not readings or (lossless and readings[0].spelling.get("duration") and text.str.contains(TIME_OF_DAY).all()):
             return []
         if readings[0].spelling["type"] == "truth":
             return [] if is_target or _has_a_word_for_no(text, readings[0].values) else readings
@@ -64,7 +65,7 @@ def type_columns(
         return spellings + [(name, {"decimal": "."}) for name in source.parsed]
 
     judge = Judge(options, source.separator, certain, {}, warn)
-    columns, spellings = [], {}
+    columns, spellings = [], Spellings()
     for column, readings in zip(table.columns, found, strict=True):
         if readings:
             values, spelling = judge.choose(column.name, partial(doubtful_cell, column, readings), readings)
@@ -102,13 +103,15 @@ def readings_of(cells: pl.Series) -> list[Reading]:
     if any(word.isalpha() and word not in cell.TRUTH_VALUES and "inf" not in word for word in words):
         return []
     start = tidied(pl.Series(first))
-    if not (start.str.contains(DRESSED) | start.str.contains(DATE_LIKE) | start.is_in(list(cell.TRUTH_VALUES))).all():
+    is_value = start.str.contains(DRESSED) | start.str.contains(DATE_LIKE) | start.str.contains(DURATION)
+    if not (is_value | start.is_in(list(cell.TRUTH_VALUES))).all():
         return []
     return on_distinct(cells, _read_tidy)
 
 
 def _read_tidy(tidy: pl.Series) -> list[Reading]:
-    return read_plain(tidy, first_cells(tidy)) or read_numbers(tidy) or read_dates(tidy) or read_truths(tidy)
+    numbers = read_plain(tidy, first_cells(tidy)) or read_numbers(tidy)
+    return numbers or read_dates(tidy) or read_durations(tidy) or read_truths(tidy)
 
 
 def on_distinct(cells: pl.Series, read: Callable[[pl.Series], list[Reading]]) -> list[Reading]:

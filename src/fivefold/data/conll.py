@@ -1,16 +1,14 @@
 """Files of sentences: CoNLL-U (universaldependencies.org/format.html), and CoNLL's columns of a token and its tag."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 from fivefold.base.columns import quote
 from fivefold.core.errors import InputError
 from fivefold.data.files import FilePath, replacing
 from fivefold.data.formats.opening import as_utf8
 from fivefold.data.formats.packing import unpacked
-from fivefold.data.reading import content_of, name_of_source
+from fivefold.data.reading import content_of, naming
 from fivefold.learners.structured.sentence import DEPREL, FORM, HEAD, ID, UPOS, Sentence, column_of, fault_of_tree
 
 Block = list[tuple[int, str]]  # lines, each with its number
@@ -43,21 +41,13 @@ def write_conllu(sentences: Iterable[Sentence], path: FilePath) -> None:
         file.write(content)
 
 
-@contextmanager
-def naming(path: FilePath) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"cannot read {name_of_source(path)}: {error}") from None
-
-
 def text_of_file(path: FilePath, encoding: str | None) -> str:
     raw = content_of(path)
     with naming(path):
         return as_utf8(unpacked(raw), encoding)[0].decode()
 
 
-def _of_file(path: FilePath, encoding: str | None, read: Any) -> list[Sentence]:
+def _of_file(path: FilePath, encoding: str | None, read: Callable[[str], list[Sentence]]) -> list[Sentence]:
     text = text_of_file(path, encoding)
     with naming(path):
         return read(text)

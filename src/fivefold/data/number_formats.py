@@ -10,7 +10,7 @@ from fivefold.data.spelling import Reading, Spelling
 
 # Digits that a number would not keep: a postcode's leading zero, or more than the 15 that a float holds.
 CODE = r"^[+-]?(0\d+|\d{16,})$"
-PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+PLAIN = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?", re.ASCII)
 MAYBE_GROUPED = r"^[+-]?[1-9][0-9]{0,2}([.,][0-9]{3})?$"
 
 _CURRENCY = r"(?:us|hk|nt|nz|ca|au|[acrs])?\p{Sc}|usd|eur|gbp|cny|rmb|jpy|chf|inr|cad|aud|hkd"

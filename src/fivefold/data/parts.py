@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from fivefold.core.errors import InputError
 from fivefold.core.limits import LONGEST_CELL
 from fivefold.data.files import reading, shown
 from fivefold.data.formats.names import named_as_table
-from fivefold.data.formats.opening import open_table, open_text
+from fivefold.data.formats.opening import open_table, open_text, refusing_damaged_parquet
 from fivefold.data.formats.source import Request, Source
 
 PIECE_BYTES = 2**25
@@ -83,44 +84,57 @@ def pieces_of(path: str, request: Request) -> Iterator[Source]:
     if start == b"PAR1" and request.options.format in (None, "parquet"):
         yield from _parquet_pieces(path)
     elif start:
-        try:
-            with reading(path) as file:
-                yield from _text_pieces(
-                    gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file, path, request
-                )
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise InputError("it is damaged or cut short; copy the file again") from None
+        yield from _text_pieces(path, request, start.startswith(b"\x1f\x8b"), looks_at_others=True)
 
 
 def _parquet_pieces(path: str) -> Iterator[Source]:
-    try:
+    with refusing_damaged_parquet():
         scan = pl.scan_parquet(Path(path).expanduser(), glob=False, hive_partitioning=False)
         size = max(1, PIECE_CELLS // max(1, len(scan.collect_schema())))
         for first in range(0, max(1, scan.select(pl.len()).collect().item()), size):
             yield Source(scan.slice(first, size).collect(), ["Parquet"])
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError("its Parquet data is damaged or cut short; copy the file again") from None
 
 
-def _text_pieces(file: Any, path: str, request: Request) -> Iterator[Source]:
+def _text_pieces(path: str, request: Request, is_gzip: bool, looks_at_others: bool) -> Iterator[Source]:
     """Each piece after the first gets the lines down to the header too, and is read as a file of its own."""
-    text, head = file.read(PIECE_BYTES), None
-    if not text.strip() and len(text) < PIECE_BYTES:
-        return
-    if len(text) < PIECE_BYTES or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n" not in text:
-        yield open_table(text + file.read(), path, request)
-        return
-    while text.strip():
-        text = _to_a_rows_end(text, file)
-        following = file.read(PIECE_BYTES)
-        source = open_text((head or b"") + text, path, replace(request, has_foot=not following.strip()))
-        if head is None:
+    head, quiet = b"", replace(request, warn=lambda _: None)
+
+    def others_than(number: int) -> Iterator[pl.DataFrame]:
+        """The file is read again, but only to check a row that looks like a total."""
+        pieces = _text_pieces(path, quiet, is_gzip, looks_at_others=False) if looks_at_others else ()
+        return (source.table for other, source in enumerate(pieces) if other != number)
+
+    for number, (text, is_last) in enumerate(_stretches(path, is_gzip)):
+        if is_last and not number:
+            yield open_table(text, path, request)
+            return
+        own = replace(request, has_top=not number, has_foot=is_last, other_pieces=partial(others_than, number))
+        source = open_text(head + text, path, own)
+        if not number:
             has_hint = text.removeprefix(codecs.BOM_UTF8)[:5].lower().lstrip(b'"').startswith(b"sep=")
             head = b"".join(islice(io.BytesIO(text), source.lines_above + has_hint))
             options = replace(request.options, separator=request.options.separator or source.separator)
             request = replace(request, options=options)
         yield source
-        text = following
+
+
+def _stretches(path: str, is_gzip: bool) -> Iterator[tuple[bytes, bool]]:
+    """Whole rows, and whether they are the last. A short end joins the rows above, by which its foot is judged."""
+    with reading(path) as stored:
+        file: Any = gzip.GzipFile(fileobj=stored) if is_gzip else stored
+        try:
+            text = file.read(PIECE_BYTES)
+            if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n" not in text:
+                text += file.read()
+            while text.strip():
+                text = _to_a_rows_end(text, file)
+                following = file.read(PIECE_BYTES)
+                if len(following) < PIECE_BYTES // 4:
+                    text, following = text + following, b""
+                yield text, not following.strip()
+                text = following
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InputError("it is damaged or cut short; copy the file again") from None
 
 
 def _to_a_rows_end(text: bytes, file: Any) -> bytes:

@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,12 +104,10 @@ def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str]
     name = name_of_source(given)
     notes: list[str] = []
     raw = content_of(given)
-    try:
+    with naming(given):
         source = open_table(raw, os.fspath(given), replace(request, warn=notes.append))
         del raw
         result = finish(source, notes.append)
-    except InputError as error:
-        raise InputError(f"cannot read {name}: {error}") from None
     rows, columns = source.table.shape
     _log.info(f"Read {name} ({', '.join(source.details)}): {counted(rows, 'row')}, {counted(columns, 'column')}")
     for note in notes:
@@ -118,6 +117,15 @@ def _read(given: Any, request: Request, finish: Callable[[Source, Callable[[str]
 
 def name_of_source(path: FilePath) -> str:
     return "standard input" if path == STANDARD_INPUT else shown(path)
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Say which file a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"cannot read {name_of_source(path)}: {error}") from None
 
 
 def content_of(path: FilePath) -> bytes:

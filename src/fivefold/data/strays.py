@@ -7,17 +7,18 @@ import polars as pl
 from fivefold.base import cells as cell
 from fivefold.base.columns import list_some
 from fivefold.data.date_formats import DATE_LIKE
+from fivefold.data.durations import DURATION
 from fivefold.data.number_formats import DRESSED
 from fivefold.data.spelling import tidied
 
-_SHAPES = {"number": DRESSED, "date": DATE_LIKE}
+_SHAPES = {"number": DRESSED, "date": DATE_LIKE, "duration": f"{DRESSED}|{DURATION}"}
 _MOST_STRAY = 0.05  # of the cells that are filled
 _MOST_WORDS = 20  # with more, they are codes like the rest: invoice C536379 beside 536365
 _FEWEST_VALUES = 11  # with fewer, a word is one more level: 1, 2, 3, 4+
 
 
 def misfits(text: pl.Series, kind: str) -> pl.Series:
-    """Which cells are filled, but look like no number, or no date."""
+    """Which cells are filled, but do not look like this kind of value."""
     return (~tidied(text).str.contains(_SHAPES[kind])).fill_null(False)
 
 

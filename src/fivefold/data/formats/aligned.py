@@ -59,6 +59,8 @@ def _at_gutters(lines: list[str]) -> list[Row]:
         characters = np.array(spaced[start : start + 10_000], f"U{longest}").view(np.uint32).reshape(-1, longest)
         inked[1:-1] |= (characters > ord(" ")).any(axis=0)
     starts = np.flatnonzero(inked[1:] & ~inked[:-1]).tolist()
+    if not starts:  # only control characters
+        return []
     # A single space may lie inside cells. It does if the first line has nothing on the side away from the alignment.
     named = [bool(spaced[0][start:stop].strip()) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
     side = -1 if spaced[0].startswith(" ") else 0

@@ -62,7 +62,7 @@ def read_delimited(data: bytes, request: Request) -> Source:
     lines = _first_lines(data)
     if separator is None and len({line.count("::") for line in lines if line.strip()}) == 1 and _COLONS.match(lines[0]):
         data, separator = data.replace(b"::", _TWO_COLONS.encode()), _TWO_COLONS
-    separator = likely_separator(lines[:100]) if separator is None else checked_separator(separator)
+    separator = likely_separator(lines) if separator is None else checked_separator(separator)
     dialect = _dialect(lines, separator)
     try:
         return _read_in(dialect, data, request)
@@ -93,7 +93,9 @@ def _read_in(dialect: _Dialect, data: bytes, request: Request) -> Source:
     sample = [row for _, row in head[header.start :]]
     names, width = _names_and_width(header, sample)
     body = None
-    if sample and separator.isascii() and separator != SPACES and not (dialect.padded or dialect.escaped):
+    is_plain = separator.isascii() and separator != SPACES and not (dialect.padded or dialect.escaped)
+    # polars would pad short lines past any limit. Full ones have a byte or more for each cell.
+    if sample and is_plain and _count(data, "\n") * width <= max(len(data), limits.MOST_UNPACKED_CELLS):
         floats = _float_columns(sample, width, separator, request)
         body = _split_regular(data, dialect, head[header.start][0] - 1, width, floats)
     if body is None:
@@ -120,7 +122,7 @@ def _first_lines(data: bytes) -> list[str]:
         if len(line) > limits.MOST_COLUMNS:
             marks = max(map(re.sub(r'"[^"]*"', "", line).count, ",;\t|"))
             limits.require_columns(marks + 1)
-            if len(line) > (marks + 1) * (limits.LONGEST_CELL + 3) + line.count('"'):
+            if len(line) > ((marks or line.count(" ")) + 1) * (limits.LONGEST_CELL + 3) + line.count('"'):
                 raise limits.cell_too_long(f"line {number}")
         lines.append(line)
         if stream.tell() == len(data) or (stream.tell() > _HEAD_BYTES and number > 5):
@@ -224,12 +226,16 @@ def _short_rows(data: bytes, dialect: _Dialect, first_line: int, body: pl.DataFr
     above = b"".join(islice(io.BytesIO(data), first_line - 1))
     mark, text = dialect.separator, [column for column in body if column.dtype == pl.String]
     inside = sum(int(column.str.count_matches(mark, literal=True).sum()) for column in text) if b'"' in data else 0
-    octets = np.frombuffer(data, np.uint8)[len(above) :]
-    marks = sum(np.count_nonzero(octets[at : at + 2**18] == ord(mark)) for at in range(0, len(octets), 2**18))
-    if marks - inside != body.height * (body.width - 1):
+    if _count(data, mark) - _count(above, mark) - inside != body.height * (body.width - 1):
         widths = [len(row) for line, row in _rows(data, dialect) if line >= first_line][: body.height]
         short[: len(widths)] = np.array(widths) < body.width
     return short
+
+
+def _count(data: bytes, mark: str) -> int:
+    """As `bytes.count`, but with vector instructions, in blocks that stay in the cache."""
+    octets = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(octets[at : at + 2**18] == ord(mark))) for at in range(0, len(octets), 2**18))
 
 
 def _split_by_line(rows: list[tuple[int, Row]], width: int, separator: str) -> tuple[pl.DataFrame, NDArray[np.bool_]]:

@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     r"\s?[万亿]?[%％‰$€£元]?\)?|-?inf"
 )
 _DATE = re.compile(DATE_LIKE)
+_DURATION = re.compile(r"-?\d+:[0-5]\d(:[0-5]\d|(?=[.,]))([.,]\d+)?")  # but 1:10 may be a ratio, or a name
 _RULE = re.compile(r"[-=:+_ ]{3,}")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|units?:?|单位[:：]?", re.IGNORECASE)
 NOTE = re.compile(
@@ -41,15 +42,11 @@ class Header(NamedTuple):
 
 @lru_cache(4096)
 def _short_kind(text: str) -> str:
-    return (
-        "missing"
-        if is_missing_mark(text)
-        else "date"
-        if _DATE.match(text)
-        else "number"
-        if _NUMBER.fullmatch(text)
-        else "word"
-    )
+    if is_missing_mark(text):
+        return "missing"
+    if _DATE.match(text):
+        return "date"
+    return "number" if _NUMBER.fullmatch(text) or _DURATION.fullmatch(text) else "word"
 
 
 def kind_of(cell: str) -> str:
@@ -260,7 +257,7 @@ def _are_numbered_names(names: Row, columns: list[tuple[str, ...]]) -> bool:
     def pattern(cells: Sequence[str]) -> tuple[bool, bool]:
         if not all(re.fullmatch(r"\d{1,9}", cell.strip()) for cell in cells):
             return False, False
-        numbers = list(map(int, cells))
+        numbers = [int(cell.strip()) for cell in cells]
         steps = {b - a for a, b in pairwise(numbers)}
         ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
         even = ordered and len(steps) == 1 and (len(numbers) > 2 or numbers == [0, 1])

@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -86,13 +88,19 @@ def as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
         raise InputError(f"it is not {encoding} text ({error}); try another --encoding") from None
 
 
-def _read_parquet(raw: bytes) -> pl.DataFrame:
+@contextmanager
+def refusing_damaged_parquet() -> Iterator[None]:
     try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise InputError("its Parquet data is damaged or cut short; copy the file again") from None
+
+
+def _read_parquet(raw: bytes) -> pl.DataFrame:
+    with refusing_damaged_parquet():
         scan = pl.scan_parquet(io.BytesIO(raw))
         limits.require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         return scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError("its Parquet data is damaged or cut short; copy the file again") from None
 
 
 def _require_short_cells(table: pl.DataFrame) -> None:

@@ -1,8 +1,5 @@
 """Naming the columns of a grid's body, and dropping its rows that are not data: blanks, notes and totals."""
 
-import re
-from collections import Counter
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -10,13 +7,8 @@ from numpy.typing import NDArray
 from fivefold.base.columns import list_some, quote
 from fivefold.data.formats.header import NOTE, Row, column_names, filled, is_value
 from fivefold.data.formats.source import Request, counted
-from fivefold.data.number_formats import read_numbers
-from fivefold.data.spelling import tidied
+from fivefold.data.formats.totals import total_rows
 
-_SURE_TOTAL = r"grand total|sub-?total|[合总小共]\s*计"
-_MEAN = r"average|mean|avg|平均值?|均值"
-_TOTAL = rf"(?i)^\s*(?:{_SURE_TOTAL}|{_MEAN}|totals?|totale|sum|summe|gesamt|all|overall|总和|汇总|全国)\s*[:：]?\s*$"
-_SUBTOTAL = r"(?i)\S(?: total| ?汇总| ?小计| ?合计)\s*$"
 _TAIL_ROWS = 60
 
 
@@ -47,7 +39,7 @@ def _data_rows(body: pl.DataFrame, header: Row | None, request: Request) -> NDAr
         blank &= np.logical_and.accumulate((blank | notes)[::-1])[::-1] & request.has_foot
     repeats = _repeats(body, header)
     keep = ~(blank | notes | repeats)
-    totals = _totals(body, keep, request)
+    totals = total_rows(body, header, keep, request)
     parts = []
     for rows, noun in ((blank, "blank row"), (repeats, "repeated header"), (totals, "total row"), (notes, "note")):
         if rows.any():
@@ -121,69 +113,3 @@ def _notes(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _is_thin(row: Row) -> bool:
     return filled(row) <= 1 or (bool(NOTE.match(_label(row))) and (filled(row) < len(row) or _label(row)[-1] in ":："))
-
-
-def _totals(body: pl.DataFrame, keep: NDArray[np.bool_], request: Request) -> NDArray[np.bool_]:
-    """Rows labelled as totals. `Total` is also a firm and a category, so its numbers must bear it out."""
-    totals = np.zeros(body.height, bool)
-    if body.width < 2 or keep.sum() < 3:
-        return totals
-    labels: dict[int, tuple[pl.Series, str]] = {}
-    for column in [column for column in body[:, :4] if column.dtype == pl.String and column.count()][:2]:
-        rows = [row for row in column.str.contains(_TOTAL).arg_true().to_list() if keep[row]]
-        found = [text.strip().rstrip(":：").lower() for text in column.gather(rows)]
-        uses = Counter(found)
-        for row, label in zip(rows, found, strict=True):
-            if re.fullmatch(r"sub-?total|小\s*计", label):
-                totals[row] = True
-            elif uses[label] == 1:
-                labels.setdefault(row, (column, label))
-    kept = np.flatnonzero(keep)
-    edges = {*kept[:1].tolist(), *kept[-3:].tolist()}
-    for row, (column, label) in labels.items():
-        if row not in edges:
-            continue
-        groups = keep & column.str.contains(_SUBTOTAL).fill_null(False).to_numpy()
-        groups[row] = False
-        others = keep & ~totals & ~groups
-        others[[other for other in labels if other in edges]] = False
-        verdict = _adds_up(body, row, others, mean=bool(re.fullmatch(_MEAN, label)))
-        neighbours = column.filter(others).drop_nulls().head(30).to_list()
-        if verdict or re.fullmatch(_SURE_TOTAL, label) or all(map(is_value, neighbours)):
-            totals[row] = True
-            totals |= groups
-        elif verdict is None and row == kept[-1]:
-            request.warn(
-                f"the last row, {quote(column[row])}, is not the sum of the others; remove it if it is a total"
-            )
-    last = int(kept[-1])
-    if not labels and len(kept) > 3 and body[last, 0] is None and body[:, 0].filter(keep).null_count() == 1:
-        others = keep & ~totals
-        others[last] = False
-        totals[last] = bool(_adds_up(body, last, others, unlabelled=True))
-    return totals
-
-
-def _adds_up(
-    body: pl.DataFrame, row: int, others: NDArray[np.bool_], *, mean: bool = False, unlabelled: bool = False
-) -> bool | None:
-    """Whether a row holds the others' sums or means; None if it does not, yet tops them in every column."""
-    agree, tops = [], []
-    for column in body[:, :50]:
-        if column[row] is None:
-            continue
-        cells = pl.concat([column.filter(others), column[row : row + 1]])
-        readings = [cells] if cells.dtype != pl.String else [r.values for r in read_numbers(tidied(cells), wanted=True)]
-        vectors = [values.cast(pl.Float64).to_numpy() for values in readings]
-        vectors = [v for v in vectors if np.isfinite(v[-1]) and v[-1] and np.isfinite(v[:-1]).sum() > 1]
-        if vectors:
-            summary, slack = (np.nanmean, 5e-3) if mean else (np.nansum, 1e-9 if unlabelled else 2e-3)
-            agree.append(any(abs(summary(v[:-1]) - v[-1]) <= slack * abs(v[-1]) for v in vectors))
-            tops.append(bool(vectors[0][-1] > np.nanmax(vectors[0][:-1])))
-        elif unlabelled and not readings:
-            return False
-    if unlabelled:
-        return bool(agree) and all(agree) and any(tops)
-    if 2 * sum(agree) > len(agree) or (not mean and any(map(min, agree, tops))):
-        return True
-    return None if tops and all(tops) and not mean else False

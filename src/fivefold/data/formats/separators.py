@@ -10,6 +10,7 @@ from fivefold.data.formats.header import Row, is_value
 
 SPACES = " "
 NO_SEPARATOR = "\x1f"  # for a table of one column
+_JUDGED_LINES = 100
 _USUAL = "\t;|,，"  # of two that fit equally, the one that is rarer in text
 _LEFT_OVER = re.compile(r"[\t;|,]|\d\s+-?\d")
 
@@ -23,7 +24,8 @@ def checked_separator(separator: str) -> str:
 
 def likely_separator(lines: list[str]) -> str:
     """The one that cuts the lines most evenly, and leaves the fewest other separators inside cells."""
-    lines = [line for line in lines if line.strip()]
+    if not (lines := [line for line in lines if line.strip()][:_JUDGED_LINES]):
+        return NO_SEPARATOR
     lines = [line for line in lines if not line.startswith("# ")] or lines
     if (
         len(lines) > 1

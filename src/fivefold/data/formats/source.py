@@ -1,6 +1,6 @@
 """What a format's reader is told, and what it gives back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,10 @@ class Request:
     options: ReadOptions
     warn: Callable[[str], None]
     known: Spellings = field(default_factory=dict)  # the columns in training, if the rows are for a model
-    has_foot: bool = True  # false for a piece of a table that goes on
+    # For a piece of a long table: whether it is the first, whether the last, and a way to read the other pieces.
+    has_top: bool = True
+    has_foot: bool = True
+    other_pieces: Callable[[], Iterable[Any]] = tuple
 
 
 @dataclass
