@@ -167,3 +167,38 @@ def test_predict_keeps_a_column_beside_a_basket_a_row(tmp_path, monkeypatch):
     assert not main(["baskets", "old.csv", "--save", "m.ffm"])
     assert not main(["predict", "m.ffm", "new.csv", "--keep", "shop", "--out", "p.csv"])
     assert pl.read_csv("p.csv", infer_schema=False)["shop"].to_list() == ["007"]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Corner shop, May\n\n", ""),
+        ("Sales of May\n", "Source: the till\n"),
+        ("五月购物篮,,,\n单位：件\n", ""),
+        ("What was bought at the corner shop\n", ""),
+    ],
+)
+@pytest.mark.parametrize("form", ["lines", "padded under a header", "named lines"])
+def test_titles_and_notes_are_no_baskets(above, below, form, tmp_path):
+    (path := tmp_path / "baskets.csv").write_text(above + FILES[form] + below, "utf-8")
+    with pytest.warns(ff.FivefoldWarning, match="titles or notes"):
+        assert mined(path) == mined(BASKETS)
+
+
+def test_a_rare_first_item_is_a_basket_and_so_is_a_title_that_is_kept(tmp_path):
+    for first, options in (("kitchen roll", {}), ("Sales of May", {"keep_rows": True})):
+        (path := tmp_path / "baskets.csv").write_text(text(baskets := [[first], *BASKETS]), "utf-8")
+        assert mined(path, **options) == mined(baskets)
+
+
+@pytest.mark.parametrize("form", ["lines", "pairs"])
+def test_an_item_in_another_case_is_the_same_item(form, tmp_path):
+    varied = FILES[form].replace("whole milk", "WHOLE  MILK", 3).replace("tea", "Tea", 2)
+    (path := tmp_path / "baskets.csv").write_text(varied, "utf-8")
+    with pytest.warns(ff.FivefoldWarning, match="'Tea' is read as 'tea'"):
+        assert mined(path) == mined(BASKETS)
+
+
+def test_letters_in_two_cases_stay_apart(tmp_path):
+    (path := tmp_path / "baskets.csv").write_text(text(baskets := [["a", "B"], ["A", "b", "c"], ["a"]]))
+    assert mined(path, layout="lines") == mined(baskets)

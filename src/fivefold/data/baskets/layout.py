@@ -38,16 +38,14 @@ class Layout(Step):
     order: str | None = None  # the column that names the baskets
     item: str | None = None  # for pairs
     flags: list[str] = field(default_factory=list)  # for a table: the columns that are items
-    traits: dict[str, list[float] | None] = field(
-        default_factory=dict
-    )  # and the others, with any points to cut them at
+    traits: dict[str, list[float] | None] = field(default_factory=dict)  # and the others, with any cuts
     spellings: Spellings = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
-        return (
-            [name for name in (self.order, self.item) if name is not None] if self.item else [*self.flags, *self.traits]
-        )
+        if not self.item:
+            return [*self.flags, *self.traits]
+        return [self.item] if self.order is None else [self.order, self.item]
 
     def baskets(self, written: Table, typed: Table) -> tuple[Baskets, list[Any] | None]:
         """And their names, if they have any."""
@@ -57,11 +55,10 @@ class Layout(Step):
         for name, as_written, column in zip(
             self.columns, written.select(self.columns), typed.select(self.columns), strict=True
         ):
-            own, places = (
-                ([name], _ticks(column if column.stored_as == "number" else as_written) - 1)
-                if name in self.flags
-                else _traits(name, self.traits[name], as_written, column)
-            )
+            if name in self.flags:
+                own, places = [name], _ticks(column if column.stored_as == "number" else as_written) - 1
+            else:
+                own, places = _traits(name, self.traits[name], as_written, column)
             owners.append(rows := np.flatnonzero(places >= 0))
             codes.append(places[rows] + len(items))
             items += own
@@ -69,10 +66,8 @@ class Layout(Step):
         return Baskets.of_pairs(written.n_rows, np.concatenate(owners), items, np.concatenate(codes)), names
 
     def _check(self) -> None:
-        self._require(self.name in LAYOUTS and isinstance(self.spellings, dict), "an unknown layout")
-        self._require(all(isinstance(name, str) for name in self.columns), "a name that is not text")
-        cuts = [cut for own in self.traits.values() for cut in own or ()]
-        self._require(all(isinstance(cut, float) for cut in cuts), "a cut that is not a number")
+        self._require(self.name in LAYOUTS, "an unknown layout")
+        self._require(all(cuts is None or len(cuts) in (1, 2) for cuts in self.traits.values()), "malformed cuts")
 
 
 def layout_of(
@@ -206,9 +201,8 @@ def _traits(name: str, cuts: list[float] | None, written: Column, typed: Column)
 def _comes_in_runs(column: Column) -> bool:
     """As an order's lines do: many values, each in rows that are together."""
     values, codes = column.distinct
-    return len(column) > len(values) > max(2, len(column) / 100) and int(np.count_nonzero(np.diff(codes))) < 1.1 * len(
-        values
-    )
+    n_changes = int(np.count_nonzero(np.diff(codes)))
+    return len(column) > len(values) > max(2, len(column) / 100) and n_changes < 1.1 * len(values)
 
 
 def _lists_items(column: Column) -> bool:

@@ -11,10 +11,11 @@ from fivefold.base import cells
 from fivefold.base.columns import quote
 from fivefold.core import limits
 from fivefold.core.errors import InputError
+from fivefold.data.baskets.margins import without_margins
 from fivefold.data.counters import FEWEST_IDS, named_as_id
+from fivefold.data.formats.header import Row
 from fivefold.data.formats.separators import checked_separator
-
-Row = list[str]
+from fivefold.data.options import ReadOptions
 
 JUDGED_ROWS = 5000
 FLAGS = {"1": True, "1.0": True, "0": False, "0.0": False, "x": True, "√": True, "✓": True} | cells.TRUTH_VALUES
@@ -32,7 +33,7 @@ _PREFACE = re.compile(r"\A(\s*(# |```).*\n)+|(?m:^)```\s*\Z")  # comments, and t
 _LABEL = re.compile(r"(?m)^([^\W\d]*\d+) *[:：](?!\d) *")
 
 
-def separator_of(text: str) -> str:
+def _separator_of(text: str) -> str:
     """The one on most lines; or else a space."""
     lines = re.sub(r'"[^"\n]*"', "", text[:200_000]).replace(_WIDE_COMMA, ",").splitlines()
     uses = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
@@ -40,12 +41,16 @@ def separator_of(text: str) -> str:
     return best if uses[best] else "," if '"' in text[:200_000] else " "
 
 
-def split_lines(text: str, separator: str | None) -> list[Row]:
-    """Cells have no outer spaces, and a blank line is no row. Unless told, both kinds of comma part cells."""
+def split_lines(text: str, options: ReadOptions) -> tuple[list[Row], list[str]]:
+    """The rows, and the titles and notes around them.
+
+    Cells have no outer spaces, and a blank line is no row. Unless told, both kinds of comma part cells.
+    """
+    separator = options.separator
     if hint := re.match(r"sep=(.)\r?\n", text):
         text, separator = text[hint.end() :], separator or hint[1]
     text = _PREFACE.sub("", text)
-    mark = separator_of(text) if separator is None else checked_separator(separator)
+    mark = _separator_of(text) if separator is None else checked_separator(separator)
     if separator is None and mark == "," and _WIDE_COMMA in text:
         text = re.sub(rf'("[^"]*")|{_WIDE_COMMA}', lambda found: found[1] or ",", text)
     if separator is None and mark == " ":
@@ -55,10 +60,10 @@ def split_lines(text: str, separator: str | None) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
     reader = csv.reader(io.StringIO(text.rstrip("\x1a\r\n"), newline=None), delimiter=mark, skipinitialspace=True)
     try:
-        rows = [row for row in (list(map(str.strip, row)) for row in reader) if any(row)]
+        rows, margins = without_margins([list(map(str.strip, row)) for row in reader], options)
     except csv.Error:
         raise limits.cell_too_long(f"line {reader.line_num},") from None
-    return _without_padding(_as_listed(rows) if separator is None else rows)
+    return _without_padding(_as_listed(rows) if separator is None else rows), margins
 
 
 def _as_listed(rows: list[Row]) -> list[Row]:
@@ -93,7 +98,7 @@ def split_items(text: str) -> Row:
     return list(map(str.strip, re.split("[,，;；|、]", text)))
 
 
-def trimmed(row: Row) -> Row:
+def _trimmed(row: Row) -> Row:
     while row and not row[-1]:
         row = row[:-1]
     return row
@@ -105,7 +110,7 @@ def is_flag(cell: str) -> bool:
 
 def are_baskets(given: list[Row]) -> bool:
     """In baskets an item may stand at any place, and only once. A table's columns have values of their own."""
-    rows = [trimmed(row) for row in given[:JUDGED_ROWS]]
+    rows = [_trimmed(row) for row in given[:JUDGED_ROWS]]
     body = rows[min(len(rows) // 2, 10) :]  # past any titles and header
     if not rows or _share(is_flag(cell) for row in body for cell in row[1:]) > 0.9:
         return False
@@ -192,7 +197,7 @@ def _heads_names(cell: str) -> bool:
 def without_labels(rows: list[Row], header: int | None, warn: Callable[[str], None]) -> tuple[list[Row], Row | None]:
     """Less any header; and less a first column that names the baskets, which is returned too."""
     if header is None:
-        first = trimmed(rows[0]) if len(rows) > 1 else []
+        first = _trimmed(rows[0]) if len(rows) > 1 else []
         is_named = all(map(_is_heading, first))
         is_counted = first == list(map(str, range(len(first)))) and len(first) > 2 and not rows[1][0].isdecimal()
         is_unique = not {cell for row in rows[1:JUDGED_ROWS] for cell in row if cell}.intersection(first)

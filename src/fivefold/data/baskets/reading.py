@@ -4,26 +4,32 @@ import json
 import logging
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fivefold.base.columns import CellTypeError, Table
+from fivefold.base.columns import CellTypeError, Table, quote
 from fivefold.core.errors import InputError, warn_user
 from fivefold.data import examples
 from fivefold.data.applying import spelt_table
 from fivefold.data.baskets import lines
 from fivefold.data.baskets.layout import LAYOUTS, Layout, Warn, layout_of
-from fivefold.data.baskets.lines import JUDGED_ROWS, Row
+from fivefold.data.baskets.lines import JUDGED_ROWS
+from fivefold.data.baskets.margins import without_margins
+from fivefold.data.baskets.spellings import merged_spellings
 from fivefold.data.column_types import type_columns
+from fivefold.data.formats.header import Row
 from fivefold.data.formats.opening import as_utf8, binary_format, open_table, open_text, text_format
 from fivefold.data.formats.packing import unpacked
 from fivefold.data.formats.source import Request, Source, counted
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.reading import content_of, name_of_source
+from fivefold.data.reading import content_of, name_of_source, naming
 from fivefold.learners.association.baskets import Baskets
 
 _log = logging.getLogger(__name__)
+
+_JUDGED_CHARACTERS = 2**20
 
 
 class Read(NamedTuple):
@@ -58,12 +64,11 @@ def read_baskets(source: Any, wanted: Wanted, options: ReadOptions = DETECT, war
     if examples.is_example(source):
         source = examples.load_example(source)
     if not isinstance(source, str | os.PathLike):
-        return _of_cells(Source(source), wanted, options, warn, may_be_lines=True)
+        return _in_one_spelling(_of_cells(Source(source), wanted, options, warn, may_be_lines=True), wanted, warn)
     raw, name, notes = content_of(source), name_of_source(source), list[str]()
-    try:
+    with naming(source):
         read = _of_content(unpacked(raw), os.fspath(source), wanted, options, notes.append)
-    except InputError as error:
-        raise InputError(f"cannot read {name}: {error}") from None
+    read = _in_one_spelling(read, wanted, notes.append)
     baskets, layout = read.baskets, read.layout
     how = {"lines": "a basket a line", "table": "a basket a row"}.get(layout.name, f"items in {layout.item!r}")
     how += f", by {layout.order!r}" * (layout.order is not None)
@@ -73,14 +78,21 @@ def read_baskets(source: Any, wanted: Wanted, options: ReadOptions = DETECT, war
     return read
 
 
+def _in_one_spelling(read: Read, wanted: Wanted, warn: Warn) -> Read:
+    """A table's items are its columns; and a model finds each item among those that it knows."""
+    if read.layout.name == "table" or wanted.known is not None:
+        return read
+    return read._replace(baskets=merged_spellings(read.baskets, warn))
+
+
 def _of_content(raw: bytes, name: str, wanted: Wanted, options: ReadOptions, warn: Warn) -> Read:
     if (form := binary_format(raw, options)) is None:
         return of_text(raw, name, wanted, options, warn)
     if form == "excel" and not (wanted.order or wanted.item):
         grid = open_table(raw, name, Request(replace(options, header=0, keep_rows=True), lambda _: None)).table
-        rows = [row for row in lines.rows_of(column.to_list() for column in grid) if any(row)]
+        rows, margins = without_margins(lines.rows_of(column.to_list() for column in grid), _for_lines(options, wanted))
         if _are_lines(rows, wanted):
-            return _of_lines(rows, options.header, warn)
+            return _of_lines(rows, options.header, warn, margins)
     return _of_cells(open_table(raw, name, Request(options, warn)), wanted, options, warn, form == "parquet")
 
 
@@ -93,15 +105,21 @@ def of_text(raw: bytes, name: str, wanted: Wanted, options: ReadOptions, warn: W
     if form == "json" and (lists := _json_lists(text)) is not None:
         return Read(Baskets.of_lists(lists), None, Layout("lines"))
     if form == "csv" and not (wanted.order or wanted.item):
-        rows = lines.split_lines(text[: text.find("\n", 2**20) + 1 or None], options.separator)
+        start = text[: text.find("\n", _JUDGED_CHARACTERS) + 1 or None]
+        rows, margins = lines.split_lines(start, _for_lines(options, wanted))
         if _are_lines(rows, wanted):
-            lines.require_closed_quotes(
-                rows := lines.split_lines(text, options.separator) if len(text) > 2**20 else rows
-            )
-            return _of_lines(rows, options.header, warn)
-        if options.header is None and rows and len(rows[0]) == 2 and _is_first_pair(rows):
+            if len(start) < len(text):
+                rows, margins = lines.split_lines(text, _for_lines(options, wanted))
+            lines.require_closed_quotes(rows)
+            return _of_lines(rows, options.header, warn, margins)
+        if options.header is None and rows and not margins and len(rows[0]) == 2 and _is_first_pair(rows):
             request = Request(replace(options, header=0), warn)
     return _of_cells(open_text(raw, name, request), wanted, options, warn, may_be_lines=form == "json")
+
+
+def _for_lines(options: ReadOptions, wanted: Wanted) -> ReadOptions:
+    """A model answers every line: among a few baskets, an item that does not recur is no sign of a title."""
+    return options if wanted.known is None else replace(options, keep_rows=True)
 
 
 def _json_lists(text: str) -> list[Any] | None:
@@ -131,7 +149,10 @@ def _are_lines(rows: list[Row], wanted: Wanted) -> bool:
     return len(rows) < 20 or lines.are_baskets(rows)  # a few baskets are too few to judge by
 
 
-def _of_lines(rows: list[Row], header: int | None, warn: Warn) -> Read:
+def _of_lines(rows: list[Row], header: int | None, warn: Warn, margins: Sequence[str] = ()) -> Read:
+    if margins:
+        count, first = counted(len(margins), "row"), quote(margins[0])
+        warn(f"dropped {count} of titles or notes ({first}); --keep-rows keeps such rows")
     rows, names = lines.without_labels(rows, header, warn) if rows else (rows, None)
     return Read(Baskets.of_lists(rows), names, Layout("lines"))
 
@@ -146,7 +167,7 @@ def _of_cells(source: Source, wanted: Wanted, options: ReadOptions, warn: Warn, 
             if wanted.layout == "lines" or lines.are_baskets([written.names, *_rows(columns, JUDGED_ROWS)]):
                 return _of_lines([written.names, *_rows(columns, written.n_rows)], 1, warn)
     typed, spellings = type_columns(source, options, warn, target=None, as_written=(), lossless=False)
-    layout = replace(layout_of(written, typed, *wanted[:3], warn), spellings=spellings)
+    layout = replace(layout_of(written, typed, wanted.layout, wanted.order, wanted.item, warn), spellings=spellings)
     return Read(*layout.baskets(written, typed), layout, written)
 
 
