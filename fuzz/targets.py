@@ -127,7 +127,7 @@ def model(scratch: Path) -> Target:
         (path := scratch / "model.ffm").unlink(missing_ok=True)  # the last one may still be mapped
         path.write_bytes(edited_file(FIXTURES / name, edits))
         rows = json.loads((FIXTURES / name).with_suffix(".json").read_text())["rows"]
-        if getattr(loaded := load(path), "novelty", True):  # a LocalOutlierFactor without it rightly scores no new rows
+        if getattr(loaded := load(path), "novelty", True) is True:  # else a LocalOutlierFactor scores no new rows
             make["outputs_of"](loaded, scratch / rows if isinstance(rows, str) else rows)
 
     return Target(

@@ -195,6 +195,12 @@ def test_a_parser_whose_labels_are_numbers_loads(tmp_path):
     assert ff.load(tmp_path / "m.ffm").predict([tree]) == parser.predict([tree])
 
 
+def test_a_parser_whose_label_is_a_list_is_refused(tmp_path):
+    with pytest.raises(InputError, match="tree_scorer step has a malformed 'labels'"):
+        edit = replacing('"labels": ["det"', '"labels": [[]')
+        ff.load(edited(FIXTURES / "special-parsing-f66aa720.ffm", tmp_path / "m.ffm", edit))
+
+
 def test_a_path_must_be_that_of_a_file(tmp_path):
     with pytest.raises(InputError, match="takes the path of a file"):
         ff.load(None)

@@ -4,7 +4,7 @@ So a step's `_check` is left with what an annotation cannot say: shapes, ranges,
 """
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -22,14 +22,14 @@ _ACCEPTED: dict[Any, Any] = {
     list: (list, tuple),
     tuple: (list, tuple),
 }
-_OF_ANY_TYPE = {("tree_scorer", "tags"), ("tree_scorer", "labels")}  # declared as text, but a user's may be numbers
+_LABELS = {("tree_scorer", "tags"), ("tree_scorer", "labels")}  # declared as text, but a user's may be numbers
 
 _annotations = cache(get_type_hints)
 
 
 def require_types(step_class: type[Step], fields: Mapping[str, Any]) -> None:
     for name, value in fields.items():
-        annotation = list[Any] if (step_class._kind, name) in _OF_ANY_TYPE else _annotations(step_class).get(name, Any)
+        annotation = list[Hashable] if (step_class._kind, name) in _LABELS else _annotations(step_class).get(name, Any)
         if not _fits(value, annotation):
             raise InputError(f"its {step_class._kind} step has a malformed {name!r}")
 
