@@ -192,3 +192,10 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, trained, command, named
     status, out, err = run(command)
     assert (status, out) == (2, "") and named in err and len(err.splitlines()) == 1
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_working_folder_that_is_gone_is_named(tmp_path, monkeypatch, capsys):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert main(["models", "list"]) == 2 and "working folder" in capsys.readouterr().err

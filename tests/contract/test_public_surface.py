@@ -240,6 +240,8 @@ def outputs():
         "train t.csv --target label --target amount --models tree --trials 1 --folds 2 --name both",
         *(f"evaluate {name} t.csv" for name in ("label:1", "amount", "both")),
         "explain label:1 t.csv",
+        "predict label:1 t.csv",
+        "export amount --onnx amount.onnx",
         "monitor label:1 t.csv",
         "models compare label:1 label:2 t.csv",
         *(f"models {action} label:1" for action in ("show", "promote")),
@@ -254,6 +256,7 @@ def outputs():
         "baskets t.csv",
         "reinforce FrozenLake-v1 --episodes 20",
         "algorithms",
+        "warmup",
     ]
     printed += [(re.match(r"(models )?\w+", line)[0], run(f"{line} --json")) for line in lines]
     takes_json = {line.partition(" --json:")[0].removeprefix("fivefold ") for line in commands() if " --json:" in line}

@@ -61,6 +61,8 @@ def follow(samples, short_searches, tmp_path, monkeypatch, capfd):
 @pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")  # about the sample data, such as its id column
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page.read_text("utf-8"))], ids=name_of)
 def test_a_page_works_as_written(page, follow):
+    if "import onnxruntime" in page.read_text("utf-8"):
+        pytest.importorskip("onnxruntime")
     follow(page.read_text("utf-8"))
 
 

@@ -12,8 +12,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import fivefold as ff
+from fivefold.base.cells import display_width
 from fivefold.report import fonts
-from fivefold.report.wording import short_names, width_of
+from fivefold.report.wording import short_names
 
 Y, P = [0, 0, 1, 1, 0, 1], [0.1, 0.4, 0.35, 0.8, 0.2, 0.9]
 
@@ -60,7 +61,7 @@ def test_names_stay_text():
 def test_short_names_stay_distinct():
     names = [*(f"{'a' * 40}{middle}{'z' * 40}" for middle in "123"), "长" * 50, 1, "1", "1 #1", "two\nlines", ""]
     short = short_names(names)
-    assert len(set(short)) == len(names) and max(map(width_of, short)) <= 31
+    assert len(set(short)) == len(names) and max(map(display_width, short)) <= 31
     assert short[-3:] == ["1 #1", "two lines", "''"]
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import sys
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
@@ -63,6 +64,10 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _run(arguments: list[str] | None) -> int:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return _refuse("the working folder no longer exists; change to one that does")
     try:
         with output.messages_on_stderr():
             status = _app()(arguments)

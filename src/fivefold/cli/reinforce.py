@@ -72,8 +72,8 @@ def reinforce(
     from fivefold.data.files import require_writable
     from fivefold.learners.reinforcement.agent import MOST_EPISODES
     from fivefold.learners.reinforcement.control import QLearning, Sarsa
+    from fivefold.learners.reinforcement.environments import opened
     from fivefold.learners.reinforcement.grids import grid_of
-    from fivefold.learners.reinforcement.spaces import opened
     from fivefold.learners.reinforcement.value_iteration import ValueIteration
     from fivefold.model import file
     from fivefold.report.page.language import Language

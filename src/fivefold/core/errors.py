@@ -2,7 +2,10 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from contextvars import ContextVar
+
+Warn = Callable[[str], None]  # takes a warning for the user
 
 # If set, it takes the warnings instead. Unlike `warnings.catch_warnings`, it is each thread's own.
 warnings_kept: ContextVar[list[str] | None] = ContextVar("warnings_kept", default=None)

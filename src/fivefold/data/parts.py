@@ -7,7 +7,7 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.core.limits import LONGEST_CELL
 from fivefold.data.files import reading, shown
 from fivefold.data.formats.names import named_as_table
@@ -32,8 +32,6 @@ PIECE_CELLS = 2**22
 _PART = re.compile(r"[^._~].*\.(parquet|(csv|tsv)(\.gz)?)", re.IGNORECASE)
 _MOST_LEVELS = 1000
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS_OF_A_PART = 200_000, 6_000_000, 200
-
-Warn = Callable[[str], None]
 
 
 def parts_of(source: Any) -> list[str] | None:

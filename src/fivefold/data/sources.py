@@ -1,7 +1,6 @@
 """Where rows come from: a table in any form, or files in class folders."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import polars as pl
 
 from fivefold.base.columns import Table, list_some
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.step import Step
 from fivefold.data import examples
 from fivefold.data.files import shown
@@ -17,8 +16,6 @@ from fivefold.data.formats.names import named_as_table
 from fivefold.data.media import Media, learn_media
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import Spellings, table_to_apply, table_to_learn
-
-Warn = Callable[[str], None]
 
 FILE, LABEL = "file", "label"
 

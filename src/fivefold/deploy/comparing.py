@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.core.threads import usable_cores
 from fivefold.data.options import ReadOptions
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._registry import metrics_for
 from fivefold.metrics._uncertainty import compare
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn
 
 
 def compare_models(first: Model, second: Model, data: Any, options: ReadOptions, warn: Warn) -> dict[str, Any]:

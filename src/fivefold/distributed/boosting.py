@@ -24,7 +24,7 @@ from fivefold.core.errors import InputError
 from fivefold.core.spans import aligned_zeros
 from fivefold.core.team import Member
 from fivefold.core.threads import parallel_map, thread_count
-from fivefold.distributed.cluster import POLL_SECONDS, Sealed, cancelling, result_of, wait_for
+from fivefold.distributed.cluster import POLL_SECONDS, Sealed, cancelling, raise_any_failure, result_of, wait_for
 from fivefold.distributed.shards import Floats, Shards
 from fivefold.engines.trees.bin_edges import number_bins
 from fivefold.engines.trees.binning import Binned, coded
@@ -221,8 +221,7 @@ class Crew:
         """Each worker keeps the shards that it has, up to its share of the rows."""
         client = self._client
         wait_for(client, self._rows)
-        for failed in (future for future in self._rows if future.status == "error"):
-            result_of(failed)
+        raise_any_failure(self._rows)
         threads, holders = client.nthreads(), client.who_has(self._rows)
         if not threads:
             raise _Lost

@@ -11,7 +11,9 @@ from fivefold.metrics._inputs import Floats
 from fivefold.metrics._labels import Codes
 
 _WIDEST = 30.0  # on a log scale; keeps the ends finite
-_WIDEST_LOGIT = 2.0  # a wider margin comes of one or two mistakes, and the logit would stretch it over most of the range
+_WIDEST_LOGIT = (
+    2.0  # a wider margin comes of one or two mistakes, and the logit would stretch it over most of the range
+)
 
 
 def interval(figure: Figure, level: float = 0.95, groups: Codes | None = None) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.step import Predictor, Step
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns, Inputs
@@ -26,7 +26,7 @@ from fivefold.model.labelling import rows_to_label
 from fivefold.model.leaderboard import Leaderboard
 from fivefold.model.predictors import Constant
 from fivefold.model.summary import Summary
-from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
+from fivefold.model.truth import read_groups, read_truth, read_weights
 
 
 @dataclass(eq=False, repr=False)

@@ -1,6 +1,5 @@
 """The true values and the weights in a table, which predictions are scored against."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,8 @@ from numpy.typing import NDArray
 
 from fivefold.base import cells
 from fivefold.base.columns import Column, advising, list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.metrics._inputs import Floats
-
-Warn = Callable[[str], None]
 
 _LARGEST_TARGET = 1e100
 

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fivefold.base.cells import display_width
 from fivefold.core.errors import InputError
 from fivefold.learners.structured.sentence import Sentence, fault_of_tree
 from fivefold.report.canvas import COLOURS, GUIDE, Chart, axes_for, figure_of
 from fivefold.report.fonts import keep_as_text
-from fivefold.report.wording import width_of
 
 _MOST_WORDS = 100
 _INCHES_A_LETTER, _INCHES_A_LEVEL = 0.085, 0.3
@@ -26,11 +26,14 @@ def dependency_tree(sentence: Sentence, *, ax: Axes | None = None) -> Figure:
         raise InputError(f"the sentence cannot be drawn: {fault}")
     tags, labels = (own or [""] * len(heads) for own in (sentence.tags, sentence.labels))
     widths = np.array(
-        [max(width_of(token), width_of(tag), 5) + 2.0 for token, tag in zip(sentence.tokens, tags, strict=True)]
+        [
+            max(display_width(token), display_width(tag), 5) + 2.0
+            for token, tag in zip(sentence.tokens, tags, strict=True)
+        ]
     )
     for word, (head, label) in enumerate(zip(heads, labels, strict=True)):
         for end in (word, head - 1) if abs(head - 1 - word) == 1 and head else ():
-            widths[end] = max(widths[end], 0.8 * width_of(label) + 3)
+            widths[end] = max(widths[end], 0.8 * display_width(label) + 3)
     places, levels = np.cumsum(widths) - widths / 2, _levels(heads)
     top = max(levels)
     if ax is None:

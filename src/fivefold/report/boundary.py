@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from fivefold import metrics
 from fivefold.base import validation
+from fivefold.base.cells import display_width
 from fivefold.core.errors import InputError
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._labels import Codes, as_labels, listed
@@ -22,7 +23,7 @@ from fivefold.report.canvas import CROWD, axes_for, grid_of_panels, guide
 from fivefold.report.keys import ClassKey, counted, finish_with, percent
 from fivefold.report.series import models_of
 from fivefold.report.subjects import find_column, is_trained_model, names_or, subject_of
-from fivefold.report.wording import short_names, width_of, with_interval
+from fivefold.report.wording import short_names, with_interval
 
 _MOST_PANELS = 12
 _LINE, _LETTER = 0.17, 0.1  # inches
@@ -86,7 +87,7 @@ def decision_boundary(
     figure = finish_with(texts, last, last.get_title(), *labels)
     last.title.set_fontsize(10)
     if ax is None:  # a title of several lines and upright category names must not squeeze the picture
-        ticks = [width_of(tick.get_text()) for tick in last.get_xticklabels() if tick.get_rotation()]
+        ticks = [display_width(tick.get_text()) for tick in last.get_xticklabels() if tick.get_rotation()]
         extra = _LINE * max(panel.get_title().count("\n") for panel in panels) + _LETTER * max(ticks, default=0)
         figure.set_figheight(figure.get_figheight() + extra * math.ceil(len(panels) / _across(len(panels))))
     return figure
@@ -206,7 +207,7 @@ def _label(ax: Axes, plane: Plane, labels: list[str]) -> list[Text]:
     ax.grid(False)
     if across.levels:
         names = short_names(across.levels, 16)
-        upright = len(names) * (2 + max(map(width_of, names))) <= 36
+        upright = len(names) * (2 + max(map(display_width, names))) <= 36
         ax.set_xticks(range(len(names)), names, fontsize=9, rotation=0 if upright else 90)
     else:
         ax.locator_params("x", nbins=5)

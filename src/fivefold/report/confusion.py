@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from fivefold import metrics
+from fivefold.base.cells import display_width
 from fivefold.core.errors import InputError
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._inputs import Floats
@@ -17,7 +18,7 @@ from fivefold.report.canvas import axes_for, figure_of, grid_of_panels
 from fivefold.report.fonts import keep_as_text
 from fivefold.report.series import Entrant, models_of
 from fivefold.report.thinning import most_confused
-from fivefold.report.wording import number, short_names, width_of, with_interval
+from fivefold.report.wording import number, short_names, with_interval
 
 _MOST_CLASSES = 20
 _MOST_PANELS = 12
@@ -52,7 +53,7 @@ def confusion_matrix(
     names, block = short_names([classes[code] for code in shown], 20), np.ix_(shown, shown)
     cells = [[[_cell(value, normalize) for value in row] for row in matrix[block]] for matrix in matrices]
     cell_width = max(3.0 / len(shown), 0.1 + _LETTER * np.char.str_len(np.array(cells)).max(), 0.3)
-    name_width = _LETTER * max(map(width_of, names))
+    name_width = _LETTER * max(map(display_width, names))
     upright = name_width < cell_width
     size = len(shown) * cell_width + name_width + 1, max(3, 0.3 * len(shown)) + 1.2 + (not upright) * 0.75 * name_width
     across = min(len(models), 2 if len(models) == 4 or size[0] > 5 else 3)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.cells import as_text
+from fivefold.base.cells import as_text, display_width
 from fivefold.base.estimator import Estimator
 from fivefold.base.parameters import whole
 from fivefold.engines.trees.ensemble import TreeEnsemble
@@ -18,7 +18,7 @@ from fivefold.learners.rules.estimator import MultiwayTreeClassifier
 from fivefold.learners.tree.structure import TreeStructure
 from fivefold.metrics._inputs import Floats
 from fivefold.report.subjects import Subject, refuse, require_fitted
-from fivefold.report.wording import number, short_names, width_of
+from fivefold.report.wording import number, short_names
 
 _WANTED = "a fivefold tree, forest or boosting of trees, such as DecisionTreeClassifier or C45Classifier"
 _WIDEST_CONDITION, _MOST_LINES = 22, 3
@@ -186,7 +186,7 @@ def _listed(names: list[str]) -> list[str]:
     """On a few short lines."""
     lines = [names[0]]
     for place, name in enumerate(names[1:], 1):
-        if width_of(f"{lines[-1]}, {name}") <= _WIDEST_CONDITION:
+        if display_width(f"{lines[-1]}, {name}") <= _WIDEST_CONDITION:
             lines[-1] += f", {name}"
             continue
         lines[-1] += ","

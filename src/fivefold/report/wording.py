@@ -1,13 +1,13 @@
 """Users' names, and figures with their intervals, as short text."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from fivefold.base.cells import display_width
 from fivefold.metrics._figure import Figure, UndefinedError
 from fivefold.metrics._intervals import interval
 
@@ -29,11 +29,6 @@ def short_names(names: Iterable[Any], width: int = 28) -> list[str]:
     return short
 
 
-def width_of(text: str) -> int:
-    """A Chinese character is as wide as two letters."""
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
-
-
 def _one_line(name: Any) -> str:
     printable = "".join(character if character.isprintable() else " " for character in str(name))
     return " ".join(printable.split()) or repr(name)
@@ -43,7 +38,7 @@ def _shortened(name: str, width: int) -> str:
     """The middle goes, since names mostly differ at an end."""
     kept = width
     short = name
-    while width_of(short) > width:
+    while display_width(short) > width:
         kept -= 1
         short = f"{name[: kept - kept // 2]}…{name[len(name) - kept // 2 :]}"
     return short

@@ -12,7 +12,7 @@ from fivefold.base import targets, validation
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Table
 from fivefold.base.estimator import Estimator
-from fivefold.base.parameters import seed_from
+from fivefold.base.parameters import COMMON_RULES, seed_from
 from fivefold.core import deadline, limits
 from fivefold.core.errors import InputError
 from fivefold.data.options import ReadOptions
@@ -65,6 +65,7 @@ class _Auto(Estimator):
         names = {role: _unused(role, table.names) for role, values in given.items() if values is not None}
         added = Table.of({name: np.asarray(given[role]) for role, name in names.items()})
         options = self.get_params() | {"data": Table([*table.columns, *added.columns], table.n_rows), "task": task}
+        COMMON_RULES["random_state"].check("random_state", self.random_state)
         options["seed"] = seed_from(options.pop("random_state")) % 2**32
         self._predictor = run(Request(**options | names), started).model
         return self

@@ -12,9 +12,8 @@ import numpy as np
 
 import fivefold
 from fivefold.base.catalog import Learner
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.files import FilePath, shown
-from fivefold.model.truth import Warn
 from fivefold.search.candidates import Candidate, with_tuples
 from fivefold.search.pace import Pace
 from fivefold.search.problem import Problem

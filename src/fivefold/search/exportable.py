@@ -5,10 +5,9 @@ from typing import Any
 
 from fivefold.base import catalog
 from fivefold.base.columns import list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.profiling.examination import USABLE
 from fivefold.data.sources import is_folder
-from fivefold.model.truth import Warn
 
 
 def require_exportable(data: Any, models: Sequence[str] | None, grid: Mapping[str, Any] | None) -> None:

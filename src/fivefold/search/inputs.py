@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fivefold.base.columns import Column
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.profiling.examination import USABLE, examine
-from fivefold.model.truth import Warn
 from fivefold.search.exportable import without_free_text
 
 

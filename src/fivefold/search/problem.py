@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Column, Table, advising
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.features.inputs import InputColumns, Inputs
 from fivefold.data.profiling.target import is_regression
 from fivefold.data.roles import role_of
 from fivefold.data.sampling import Rows, part_of
 from fivefold.metrics._registry import Costs, Metric, metrics_for
 from fivefold.model.decisions import Rule, read_costs
-from fivefold.model.truth import Warn, read_truth, read_weights
+from fivefold.model.truth import read_truth, read_weights
 from fivefold.search import options
 from fivefold.search.inputs import choose_inputs
 from fivefold.search.target import is_numbered_off, learn_classes, positive_class, task_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from fivefold.base.catalog import Learner
 from fivefold.base.columns import Table, list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.files import FilePath
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import table_to_study
@@ -20,7 +20,7 @@ from fivefold.data.sampling import Rows
 from fivefold.data.sources import Reader, TrainingTable, is_folder, open_to_learn
 from fivefold.model.evaluation import Truth
 from fivefold.model.evidence import Sample
-from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
+from fivefold.model.truth import read_groups, read_truth, read_weights
 from fivefold.search import cautions, options
 from fivefold.search.candidates import Candidate
 from fivefold.search.exportable import require_exportable

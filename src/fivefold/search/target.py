@@ -10,12 +10,11 @@ from fivefold.base import cells
 from fivefold.base.catalog import Task
 from fivefold.base.columns import Column, list_some, quote
 from fivefold.base.schema import sorted_levels
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.roles import doubtful_codes, holds_numbers
 from fivefold.data.sequences import TAG_SEPARATORS
 from fivefold.model.decisions import named_class
-from fivefold.model.truth import Warn
 
 MOST_CLASSES = 1000
 _AFFIRMATIVE = ("1", "true", "yes", "y", "是")

@@ -13,11 +13,10 @@ import polars as pl
 
 from fivefold.base.catalog import StructuredTask, Task
 from fivefold.core import deadline
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.data.files import FilePath
 from fivefold.data.parts import parts_of
 from fivefold.model.labelling import most_worth_labelling
-from fivefold.model.truth import Warn
 from fivefold.search.candidates import Proposer
 from fivefold.search.checkpoint import Checkpoint, fingerprint, remove_checkpoint
 from fivefold.search.finishing import finish

@@ -15,6 +15,7 @@ class Exported:
 
     def __init__(self, model):
         import onnx
+
         onnxruntime = pytest.importorskip("onnxruntime")
 
         from fivefold.model.onnx.whole import as_onnx

@@ -1,7 +1,6 @@
 """How a table's columns become baskets. It is learnt once, and kept with a model."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,15 +8,13 @@ import numpy as np
 
 from fivefold.base import cells
 from fivefold.base.columns import CellTypeError, Column, Table, list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.core.step import Step
 from fivefold.data.baskets.lines import FLAGS, are_numbered, is_flag, split_items
 from fivefold.data.counters import named_as_id
 from fivefold.data.roles import role_of
 from fivefold.data.spelling import Spellings
 from fivefold.learners.association.baskets import Baskets
-
-Warn = Callable[[str], None]
 
 LAYOUTS = ("lines", "pairs", "table")
 

@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fivefold.base.columns import CellTypeError, Table, quote
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.data import examples
 from fivefold.data.applying import spelt_table
 from fivefold.data.baskets import lines
-from fivefold.data.baskets.layout import LAYOUTS, Layout, Warn, layout_of
+from fivefold.data.baskets.layout import LAYOUTS, Layout, layout_of
 from fivefold.data.baskets.lines import JUDGED_ROWS
 from fivefold.data.baskets.margins import without_margins
 from fivefold.data.baskets.spellings import merged_spellings

@@ -3,10 +3,9 @@
 import polars as pl
 
 from fivefold.base.columns import list_some
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.data.files import FilePath, shown
 from fivefold.data.media import listing
-from fivefold.data.media.listing import Warn
 from fivefold.data.media.pictures import Pictures
 from fivefold.data.media.recordings import Recordings
 from fivefold.data.media.step import Media, Skips

@@ -4,16 +4,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from fivefold.base.columns import list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.files import FilePath, shown
 from fivefold.data.formats.source import counted
-
-Warn = Callable[[str], None]
 
 MAX_FILES = 500_000
 

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fivefold.core.errors import Warn
 from fivefold.data.formats.source import counted
 from fivefold.data.media import sound_features
-from fivefold.data.media.listing import File, Warn, names_of
+from fivefold.data.media.listing import File, names_of
 from fivefold.data.media.pooling import Array
 from fivefold.data.media.spectrogram import band_edges, mel_spectrogram
 from fivefold.data.media.step import Media, PastLimitError, UnreadableError

@@ -14,13 +14,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.step import Step
 from fivefold.core.threads import blocks, parallel_map, usable_cores
 from fivefold.data.files import FilePath, shown
 from fivefold.data.formats.source import counted
 from fivefold.data.media import listing
-from fivefold.data.media.listing import File, Warn
+from fivefold.data.media.listing import File
 from fivefold.engines.blas import one_blas_thread
 
 _NAMED_SKIPS = 10

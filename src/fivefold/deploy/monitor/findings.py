@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fivefold.base.columns import Column, Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import parts
 from fivefold.data.applying import spelt_table
@@ -21,7 +21,7 @@ from fivefold.metrics._registry import metrics_for
 from fivefold.model.evaluation import Evaluation, Truth
 from fivefold.model.summary import Floats
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn, read_truth
+from fivefold.model.truth import read_truth
 from fivefold.report.page.language import Language
 
 _FEWEST_ROWS_TO_JUDGE = 30

@@ -7,12 +7,12 @@ import numpy as np
 
 from fivefold.base import cells
 from fivefold.base.columns import Table, list_some, quote
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.deploy.monitor.findings import Findings, Performance
 from fivefold.deploy.monitor.log import PredictionLog
 from fivefold.deploy.monitor.observing import watched_columns
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn, read_truth
+from fivefold.model.truth import read_truth
 
 
 def findings_in_log(log: PredictionLog, model: Model, name: str, digest: str, last: int, ignore: Any = ()) -> Findings:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fivefold.base.columns import Table, quote
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.features.inputs import Inputs
 from fivefold.deploy.locating import Located
 from fivefold.deploy.monitor.observing import UNSEEN, observe, watched_columns
@@ -18,7 +18,6 @@ from fivefold.deploy.server.quick_rows import QuickRows
 from fivefold.deploy.server.refusals import require_rows
 from fivefold.model.summary import Floats
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn
 
 
 class Batch(NamedTuple):

@@ -8,7 +8,6 @@ import numpy as np
 
 from fivefold.core.errors import InputError
 from fivefold.learners.reinforcement.environments import gymnasium, reset, step
-from fivefold.learners.reinforcement.environments import opened as opened  # `cli.reinforce` takes it from here
 from fivefold.learners.reinforcement.values import ActionValues, Floats, as_numbers
 
 _MOST_CELLS = 2**26  # of a table

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.features.inputs import Inputs
 from fivefold.data.sampling import some_rows
 from fivefold.model.explanation import reference
@@ -13,7 +13,6 @@ from fivefold.model.explanation.attribution import explainer_of_model, gathered,
 from fivefold.model.explanation.dependence import as_dates, partial_dependence
 from fivefold.model.explanation.importance import Importance, permutation_importance
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn
 
 _SECONDS = 3.0
 _FEWEST_ROWS, _MOST_ROWS = 64, 2000

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import warn_user
+from fivefold.core.errors import Warn, warn_user
 from fivefold.core.step import Step
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.model.truth import Warn
 
 
 class SpecialModel(Step):

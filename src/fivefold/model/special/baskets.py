@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import warn_user
+from fivefold.core.errors import Warn, warn_user
 from fivefold.data.baskets.layout import Layout, baskets_in
 from fivefold.data.baskets.reading import Read, Wanted, of_text, read_baskets
 from fivefold.data.options import DETECT, ReadOptions
@@ -16,7 +16,6 @@ from fivefold.learners.association.baskets import Baskets
 from fivefold.learners.association.rules import joined, lists_of
 from fivefold.learners.association.suggestions import NO_RULE, Suggestions
 from fivefold.model.special.base import SpecialModel, finite
-from fivefold.model.truth import Warn
 
 ITEMS = "items"
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
@@ -19,7 +19,7 @@ from fivefold.metrics._inputs import Floats
 from fivefold.metrics._ranking import mean_average_precision, mean_reciprocal_rank, ndcg_score
 from fivefold.model.special.structured import StructuredModel, judge, scored
 from fivefold.model.special.tabular import Tabular
-from fivefold.model.truth import Warn, read_groups, read_truth
+from fivefold.model.truth import read_groups, read_truth
 
 DEPTHS = (10, 5, 3, 1)
 

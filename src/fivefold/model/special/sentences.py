@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.step import Step
 from fivefold.core.threads import usable_cores
 from fivefold.data import conll, sequences
@@ -22,7 +22,6 @@ from fivefold.learners.structured.sentence import COLUMNS, Sentence
 from fivefold.learners.structured.sequences import as_list
 from fivefold.metrics._sequences import attachment_score, marks_spans, span_f1_score, token_accuracy
 from fivefold.model.special.structured import StructuredModel, judge, scored
-from fivefold.model.truth import Warn
 
 TOKENS, TAGS, TEXT = "tokens", "tags", "sentence"
 

@@ -8,13 +8,12 @@ from importlib import import_module
 from typing import Any
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.data.files import FilePath
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.metrics._figure import Figure, estimator_of
 from fivefold.model.evaluation import Evaluation, with_interval
 from fivefold.model.special.base import SpecialModel
-from fivefold.model.truth import Warn
 
 Judges = Mapping[str, Callable[[Any], Figure]]  # each metric of some predictions
 

@@ -5,13 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import warn_user
+from fivefold.core.errors import Warn, warn_user
 from fivefold.data.features.inputs import InputColumns
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.reading import text_to_apply
 from fivefold.data.sources import Reader
 from fivefold.model.special.base import SpecialModel
-from fivefold.model.truth import Warn
 
 
 class Tabular(SpecialModel):

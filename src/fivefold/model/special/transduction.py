@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data import conll, sequences
 from fivefold.data.formats.names import format_by_name
@@ -20,7 +20,6 @@ from fivefold.learners.structured.transducer.joint import JointSequences, as_sym
 from fivefold.metrics._figure import estimator_of
 from fivefold.metrics._sequences import edit_distance, edit_error_rate, sequence_error_rate
 from fivefold.model.special.structured import Judges, StructuredModel, scored
-from fivefold.model.truth import Warn
 
 SOURCE, TARGET = "source", "target"
 

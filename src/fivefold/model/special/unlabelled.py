@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fivefold.base.columns import Table
+from fivefold.core.errors import Warn
 from fivefold.core.step import Predictor
 from fivefold.core.threads import usable_cores
 from fivefold.data.features.inputs import InputColumns
@@ -15,7 +16,6 @@ from fivefold.data.sources import Reader
 from fivefold.model.special.base import finite
 from fivefold.model.special.tabular import Tabular
 from fivefold.model.summary import as_cells
-from fivefold.model.truth import Warn
 
 
 @dataclass(eq=False, repr=False)

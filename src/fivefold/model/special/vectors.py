@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fivefold.base.cells import as_text
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError, warn_user
+from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.threads import usable_cores
 from fivefold.data.sequences import TAG_SEPARATORS, tag_lists
 from fivefold.data.sources import Reader
@@ -22,7 +22,7 @@ from fivefold.model.predictions import result_columns
 from fivefold.model.special.structured import StructuredModel, judge, scored
 from fivefold.model.special.tabular import Tabular, kinds_of, typical_row
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn, read_groups, read_truth, read_weights
+from fivefold.model.truth import read_groups, read_truth, read_weights
 
 Flags = NDArray[np.bool_]
 

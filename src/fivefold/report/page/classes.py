@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fivefold import metrics
+from fivefold.base.cells import display_width
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._probabilities import calibration_bins
 from fivefold.report.page.blocks import Bar, Bars, Figure, Key, Matrix, Table
@@ -13,7 +14,6 @@ from fivefold.report.page.features import ends_of, means_by
 from fivefold.report.page.language import Language, count, percent
 from fivefold.report.page.plots import unit_square
 from fivefold.report.thinning import most_confused, thinned
-from fivefold.report.wording import width_of
 
 _MOST_CLASSES = 10  # that a phone has room for
 _MOST_CURVES = 30
@@ -48,7 +48,7 @@ def _confusion(case: Case, counts: Floats, say: Language) -> Figure:
 
     cells = [[cell(float(rows), float(counts[true].sum())) for rows in counts[true, across]] for true in down]
     names = [case.label(code, say) for code in down]
-    roomy = max(map(width_of, names[: len(across)])) <= {2: 60, 3: 16, 4: 7}.get(len(across), 3)
+    roomy = max(map(display_width, names[: len(across)])) <= {2: 60, 3: 16, 4: 7}.get(len(across), 3)
     note = say.sentences(
         say("confusion-part", n=len(across), all=n_classes) * (len(across) < n_classes),
         say("weighted-note") * (counts.dtype.kind != "i"),

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from fivefold.base.cells import display_width
 from fivefold.metrics._inputs import Floats
 from fivefold.report.page.language import Language
-from fivefold.report.wording import width_of
 
 Scale = Literal["number", "share", "date"]
 
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max((width_of(label) for _, label in self.ticks), default=0)
+        return max((display_width(label) for _, label in self.ticks), default=0)
 
 
 def axis_for(values: Any, title: str, say: Language, scale: Scale = "number", *, upright: bool = False) -> Axis:
@@ -48,7 +48,7 @@ def axis_for(values: Any, title: str, say: Language, scale: Scale = "number", *,
     for most in (6, 5, 4, 3, 2):
         fewer = _dates(low, high, most) if scale == "date" else _numbers(low, high, most, scale, say)
         ticks = [ticks[0], ticks[-1]] if len(fewer) < 2 <= len(ticks) else fewer  # one tick would give no scale
-        if upright or len(ticks) * (1 + max((width_of(label) for _, label in ticks), default=0)) <= _ROOM:
+        if upright or len(ticks) * (1 + max((display_width(label) for _, label in ticks), default=0)) <= _ROOM:
             break
     return Axis(low, high, title, [(round(100 * (at - low) / (high - low), 2), label) for at, label in ticks])
 
@@ -164,6 +164,6 @@ def histogram(values: Floats, title: str, say: Language, scale: Scale = "number"
     x = axis_for(edges, title, say, scale)
     if len(edges) <= 7 and scale == "number" and (np.diff(edges) == 1).all() and (values % 1 == 0).all():
         ticks = [(round(float(x.place(at)) / 10, 2), say.short(at, 1)) for at in (edges[1:] - 0.5).tolist()]
-        if sum(1 + width_of(label) for _, label in ticks) <= _ROOM:  # so each of a few bars is named
+        if sum(1 + display_width(label) for _, label in ticks) <= _ROOM:  # so each of a few bars is named
             x = x._replace(ticks=ticks)
     return Plot(x, axis_for([0, shares.max()], "", say, "share", upright=True)).bars(edges, shares)

@@ -9,9 +9,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fivefold.base.cells import display_width
 from fivefold.report.page.blocks import Figure, Lines, Link, Section, Spark, Verdict
 from fivefold.report.page.language import Language, count, percent
-from fivefold.report.wording import width_of
 
 
 @cache
@@ -23,7 +23,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rows": count, "percent": percent, "width": width_of}
+    environment.filters |= {"rows": count, "percent": percent, "width": display_width}
     environment.tests["spark"] = lambda cell: isinstance(cell, Spark)
     environment.tests["lines"] = lambda cell: isinstance(cell, Lines)
     return environment

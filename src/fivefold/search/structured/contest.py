@@ -10,11 +10,10 @@ import numpy as np
 
 from fivefold.base.columns import Table
 from fivefold.core import deadline
-from fivefold.core.errors import FivefoldWarning, InputError, warn_user
+from fivefold.core.errors import FivefoldWarning, InputError, Warn, warn_user
 from fivefold.data.options import ReadOptions
 from fivefold.data.sampling import Rows, rows_of
 from fivefold.model.special.structured import StructuredModel
-from fivefold.model.truth import Warn
 from fivefold.search.interruption import first_interrupt_sets, learners_warnings
 from fivefold.search.request import Request, about_the_test
 from fivefold.search.splits import Split, Splitter

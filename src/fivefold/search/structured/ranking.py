@@ -8,7 +8,7 @@ import numpy as np
 
 from fivefold.base import catalog
 from fivefold.base.columns import Table
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data.options import ReadOptions
 from fivefold.data.sampling import Rows
 from fivefold.data.sources import open_to_learn
@@ -16,7 +16,7 @@ from fivefold.learners.boosting.ranker import GradientBoostingRanker
 from fivefold.model.predictors import Encoded
 from fivefold.model.special.ranking import DEPTHS, RankingModel
 from fivefold.model.special.structured import StructuredModel
-from fivefold.model.truth import Warn, read_groups
+from fivefold.model.truth import read_groups
 from fivefold.search.candidates import Candidate
 from fivefold.search.fitting import Fitter
 from fivefold.search.problem import pose_problem

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fivefold.base.columns import Table, list_some
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data import conll, sequences
 from fivefold.data.options import ReadOptions
 from fivefold.data.reading import table_to_apply, text_to_apply
@@ -33,7 +33,6 @@ from fivefold.model.special.sentences import (
 )
 from fivefold.model.special.structured import StructuredModel
 from fivefold.model.special.transduction import SOURCE, TARGET, PairReader, TransductionModel, headless_pairs
-from fivefold.model.truth import Warn
 from fivefold.search.request import Request
 from fivefold.search.splits import Grouped, Splitter
 from fivefold.search.structured.contest import Entry, hold_contest

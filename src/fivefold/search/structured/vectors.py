@@ -12,7 +12,7 @@ import numpy as np
 
 from fivefold.base.columns import Table, list_some
 from fivefold.core import deadline
-from fivefold.core.errors import InputError
+from fivefold.core.errors import InputError, Warn
 from fivefold.data import sequences
 from fivefold.data.profiling.target import is_regression
 from fivefold.data.reading import table_to_learn
@@ -21,7 +21,6 @@ from fivefold.data.sources import Reader, TrainingTable
 from fivefold.model.special.structured import StructuredModel
 from fivefold.model.special.vectors import VectorModel
 from fivefold.model.trained import Model
-from fivefold.model.truth import Warn
 from fivefold.search.interruption import learners_warnings
 from fivefold.search.options import METRICS_OF_LABEL_SETS
 from fivefold.search.request import Request, about_the_test, set_up, splitter_for
