@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import fivefold as ff
 from fivefold.cli import main
-from fivefold.data import parts
+from fivefold.data import part_samples, parts
 from fivefold.data.formats.source import Request
 from fivefold.data.options import DETECT
 from fivefold.search.standings import Standings
@@ -105,7 +105,7 @@ def test_parts_are_learnt_predicted_and_monitored(client, form, tmp_path, monkey
 
 
 def test_a_rare_category_outside_the_sample_is_known(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(part_samples, "_SAMPLE_ROWS", 300)
     table = TABLE.with_columns(y=VALUE, 城市=pl.Series(np.where(np.arange(3000) == 2000, "rare", city)))
     model = ff.train(in_parts(table, tmp_path / "rows", "parquet"), "y", trials=1, folds=2, holdout=0.1, cluster=client)
     low, high = model.predict_interval(table).T

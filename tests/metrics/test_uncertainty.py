@@ -204,5 +204,5 @@ def test_equal_models_seldom_seem_to_differ_and_a_better_one_is_found(name, deci
 def test_one_mistake_does_not_stretch_an_interval_over_most_of_the_range():
     y = np.arange(114) < 43
     predicted = y & (np.arange(114) > 0)
-    assert 0.75 < confidence_interval(metrics.balanced_accuracy_score, y, predicted).low < 0.94
-    assert 0.6 < confidence_interval(metrics.matthews_corrcoef, y, predicted).low < 0.9
+    assert 0.75 < confidence_interval(metrics.balanced_accuracy_score, y, predicted)[0] < 0.94
+    assert 0.6 < confidence_interval(metrics.matthews_corrcoef, y, predicted)[0] < 0.9

@@ -23,7 +23,7 @@ NO_VALUE_WORDS = MISSING_MARKS | {
 YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("是", "否"))
 TRUTH_VALUES = {word: word == pair[0] for pair in YES_AND_NO for word in pair}
 
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,6})?|inf|infinity)", re.ASCII)
+_NUMBER = re.compile(r"[+-]?((\d++\.?\d*+|\.\d++)(e[+-]?\d{1,6})?|inf|infinity)", re.ASCII)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
 _DATE_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)

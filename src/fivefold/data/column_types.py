@@ -15,8 +15,7 @@ from fivefold.data.ambiguity import Judge
 from fivefold.data.date_formats import DATE_LIKE, read_dates, read_iso
 from fivefold.data.durations import DURATION, TIME_OF_DAY, read_durations
 from fivefold.data.formats.source import Source
-from fivefold.data.number_formats import CODE as CODE
-from fivefold.data.number_formats import DRESSED, first_misfit, number_spelling, read_numbers, read_plain
+from fivefold.data.number_formats import CODE, DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, read_two_answers, tidied
 from fivefold.data.strays import about_strays, few_strays

@@ -19,7 +19,7 @@ from fivefold.data.column_types import spoilt_numbers, type_columns
 from fivefold.data.files import FilePath, reading, shown
 from fivefold.data.formats.source import Request, Source, counted
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.spelling import Spellings as Spellings
+from fivefold.data.spelling import Spellings
 
 _log = logging.getLogger(__name__)
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from fivefold.base import cells
 from fivefold.base.columns import CellTypeError, Column
-from fivefold.data.column_types import CODE, spoilt_numbers
+from fivefold.data.column_types import spoilt_numbers
 from fivefold.data.counters import FEWEST_IDS, LEAST_DISTINCT, named_as_id, numbers_are_ids
+from fivefold.data.number_formats import CODE
 from fivefold.data.sampling import part_of, some_rows
 
 Role = Literal["number", "category", "text", "date", "id", "constant", "empty", "nested"]

@@ -15,7 +15,8 @@ from fivefold.data.files import shown
 from fivefold.data.formats.names import named_as_table
 from fivefold.data.media import Media, learn_media
 from fivefold.data.options import DETECT, ReadOptions
-from fivefold.data.reading import Spellings, table_to_apply, table_to_learn
+from fivefold.data.reading import table_to_apply, table_to_learn
+from fivefold.data.spelling import Spellings
 
 FILE, LABEL = "file", "label"
 

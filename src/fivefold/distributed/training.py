@@ -18,7 +18,7 @@ from fivefold.base.columns import Table
 from fivefold.core import deadline
 from fivefold.core.errors import InputError, warn_user
 from fivefold.core.threads import usable_cores
-from fivefold.data import parts
+from fivefold.data import part_samples, parts
 from fivefold.data.applying import spelt_table
 from fivefold.data.column_types import type_columns
 from fivefold.data.features.encoding import Encoding
@@ -71,7 +71,9 @@ class _Rows:
         (number, path), found, spellings = numbered, [], self.reader.spellings
         with parts.naming(path):
             for piece, source in enumerate(parts.pieces_of(path, Reading(self.options, _ignore, spellings))):
-                is_wanted = (parts.draws(number, piece, source.table.height, self.seed) >= self.test_from) == is_test
+                is_wanted = (
+                    part_samples.draws(number, piece, source.table.height, self.seed) >= self.test_from
+                ) == is_test
                 table = spelt_table(
                     replace(source, table=source.table.filter(is_wanted)), spellings, self.options, _ignore
                 )
@@ -146,9 +148,13 @@ def train_on_parts(files: list[str], request: Request, end: float) -> Trained:
 def _open(client: Any, numbered: list[tuple[int, str]], request: Request, notes: list[str]) -> _Opened:
     options, target = request.read_options, request.target
     sampling = partial(
-        parts.sample_part, request=Reading(options, _ignore), n_parts=len(numbered), seed=request.seed, with_levels=True
+        part_samples.sample_part,
+        request=Reading(options, _ignore),
+        n_parts=len(numbered),
+        seed=request.seed,
+        with_levels=True,
     )
-    sample = parts.joined_sample(map_on(client, sampling, numbered), notes.append, with_levels=True)
+    sample = part_samples.joined_sample(map_on(client, sampling, numbered), notes.append, with_levels=True)
     _log.info(f"Read {len(numbered):,} parts: {sample.n_rows:,} rows, {sample.source.table.width:,} columns")
     most = min(_MOST_TEST_ROWS, _MOST_TEST_CELLS // sample.source.table.width)
     test_from = 1 - min(request.share_to_test, most / sample.n_rows)

@@ -4,12 +4,13 @@ So a step's `_check` is left with what an annotation cannot say: shapes, ranges,
 """
 
 import numbers
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from types import UnionType
+from types import GenericAlias, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fivefold.core.errors import InputError
 from fivefold.core.step import Step
@@ -22,26 +23,27 @@ _ACCEPTED: dict[Any, Any] = {
     list: (list, tuple),
     tuple: (list, tuple),
 }
-_LABELS = {("tree_scorer", "tags"), ("tree_scorer", "labels")}  # declared as text, but a user's may be numbers
 
 _annotations = cache(get_type_hints)
 
 
 def require_types(step_class: type[Step], fields: Mapping[str, Any]) -> None:
     for name, value in fields.items():
-        annotation = list[Hashable] if (step_class._kind, name) in _LABELS else _annotations(step_class).get(name, Any)
+        annotation = _annotations(step_class).get(name, Any)
         if not _fits(value, annotation):
             raise InputError(f"its {step_class._kind} step has a malformed {name!r}")
 
 
 def _fits(value: Any, annotation: Any) -> bool:
     outer, inner = get_origin(annotation) or annotation, get_args(annotation)
-    if outer is Any:
-        return True
+    if outer is NDArray:  # an alias of its own from NumPy 2.5 on
+        return _fits(value, GenericAlias(np.ndarray, (Any, GenericAlias(np.dtype, inner))))
     if outer in (Union, UnionType):
         return any(_fits(value, one) for one in inner)
     if outer is Literal:
         return isinstance(value, str) and value in inner
+    if outer is Any or not isinstance(outer, type):  # a form unknown here must not keep a sound file from opening
+        return True
     if not isinstance(value, _ACCEPTED.get(outer, outer)):
         return False
     if outer is np.ndarray:  # which type of number is for `_check` to say, since a kernel may take several

@@ -128,6 +128,12 @@ class TableEncoder(TransformerMixin, Estimator):
         columns, encoding = vars(self).get("_columns"), vars(self).get("_predictor")
         if not (isinstance(columns, InputColumns) and isinstance(encoding, Encoding) and encoding.takes(columns)):
             raise InputError("its TableEncoder has parts that do not fit together")
+        spellings = vars(self).get("_spellings")
+        self._require_loaded(
+            isinstance(spellings, dict)
+            and all(type(name) is str and type(own) is dict for name, own in spellings.items()),
+            "spellings",
+        )
 
 
 def _as_table(X: Any) -> Table:

@@ -10,7 +10,7 @@ import numpy as np
 from fivefold.base.columns import Column, Table
 from fivefold.core.errors import InputError, Warn, warn_user
 from fivefold.core.threads import usable_cores
-from fivefold.data import parts
+from fivefold.data import part_samples, parts
 from fivefold.data.applying import spelt_table
 from fivefold.data.formats.source import Request
 from fivefold.data.options import DETECT, ReadOptions
@@ -149,9 +149,13 @@ class Findings:
 def _sample_of(files: list[str], model: Model, options: ReadOptions, warn: Warn, mapped: Any) -> tuple[Table, int]:
     spellings = model._reader.spellings
     sampling = partial(
-        parts.sample_part, request=Request(options, warn_user, spellings), n_parts=len(files), seed=0, with_levels=False
+        part_samples.sample_part,
+        request=Request(options, warn_user, spellings),
+        n_parts=len(files),
+        seed=0,
+        with_levels=False,
     )
-    sample = parts.joined_sample(mapped(sampling, enumerate(files)), warn, with_levels=False)
+    sample = part_samples.joined_sample(mapped(sampling, enumerate(files)), warn, with_levels=False)
     if len(sample.draws) < sample.n_rows:
         warn(f"the checks and scores are of a random {len(sample.draws):,} of the {sample.n_rows:,} rows")
     return spelt_table(sample.source, spellings, options, warn), sample.n_rows

@@ -147,6 +147,7 @@ class IsolationForest(OutlierMixin, Unsupervised):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, TreeEnsemble) and self._predictor.n_outputs == 1, "kind")
+        self._require_loaded(isinstance(vars(self).get("offset_"), float | np.floating), "offset_")
 
 
 def _dense(X: Any) -> NDArray[np.floating]:

@@ -111,6 +111,7 @@ class LocalOutlierFactor(OutlierMixin, NeighborQueries, Unsupervised):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._require_loaded(isinstance(self._predictor, OutlierFactors), "kind")
+        self._require_loaded(isinstance(vars(self).get("offset_"), float | np.floating), "offset_")
 
 
 def _radii(X: Any, index: NeighborIndex, distances: Floats, rows: NDArray[np.int64], n_threads: int) -> Floats:

@@ -1,5 +1,6 @@
 """A fitted parser: its weights, and the tagger for sentences that come without tags."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -57,8 +58,8 @@ class TreeScorer(Step):
     _version: ClassVar[int] = 1
 
     tagger: Chain
-    tags: list[str]  # those with a code of their own
-    labels: list[str]
+    tags: list[Any]  # those with a code of their own
+    labels: list[Any]  # as the user gave them: text or numbers
     uses: NDArray[np.uint8]  # as in `Parser`
     bits: int  # of the hash
     places: NDArray[np.int32]  # of the weights that are not 0
@@ -91,6 +92,7 @@ class TreeScorer(Step):
         return weights
 
     def _check(self) -> None:
+        self._require(all(isinstance(one, Hashable) for one in (*self.tags, *self.labels)), "a malformed label")
         self._require(isinstance(self.tagger, Chain) and self.bits in range(MOST_BITS + 1), "no tagger, or a bad hash")
         self._require(
             len(self.tags) <= features.MOST_TAGS and 0 < len(self.labels) <= features.MOST_LABELS, "too many names"

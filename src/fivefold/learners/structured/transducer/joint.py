@@ -1,6 +1,6 @@
 """A fitted transducer: its units, and an n-gram model of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -85,3 +85,6 @@ class JointSequences(Step):
         self._require_array("firsts", np.int32, (len(self.alphabet) + 1,))
         is_whole = self.firsts[0] == FIRST_SYMBOL and self.firsts[-1] == len(self.outputs) == self.trie.n_symbols
         self._require(is_whole and (np.diff(self.firsts) > 0).all() and len(self.separators) == 2, "units out of order")
+        for symbols, separator in zip((self.alphabet, chain.from_iterable(self.outputs)), self.separators, strict=True):
+            kind = Hashable if separator is None else str
+            self._require(all(isinstance(symbol, kind) for symbol in symbols), "a malformed symbol")
