@@ -26,7 +26,7 @@ def _make(*arguments):
 
 
 def _benchmark(module, *_):
-    """They take many minutes, and need peers from an environment of their own. So: the module is there to run."""
+    """These and the fuzzer take many minutes, and need packages of their own. So: the module is there to run."""
     path = ROOT / module.replace(".", "/")
     assert path.with_suffix(".py").is_file() or (path / "__main__.py").is_file(), f"there is no {module}"
 
@@ -38,7 +38,7 @@ def is_checked_instead(command):
             _pip_install(*requirements)
         case ["make", *arguments] if arguments:
             _make(*arguments)
-        case ["python", "-m", module, *arguments] if module.split(".")[0] == "benchmarks":
+        case ["python", "-m", module, *arguments] if module.split(".")[0] in ("benchmarks", "fuzz"):
             _benchmark(module, *arguments)
         case _:
             return False

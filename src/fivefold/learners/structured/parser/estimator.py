@@ -73,7 +73,7 @@ class DependencyParser(Estimator):
 
         places = np.flatnonzero(weights).astype(np.int32)
         values = weights[places].astype(np.float32)
-        self._predictor = TreeScorer(tagger._predictor, tags, labels, uses, bits, places, values)
+        self._predictor = TreeScorer(tagger._predictor, list(tags), list(labels), uses, bits, places, values)
         return self
 
     def _averaged_weights(self, parser: perceptron.Parser, trees: perceptron.Trees) -> Any:

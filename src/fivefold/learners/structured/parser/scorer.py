@@ -1,6 +1,6 @@
 """A fitted parser: its weights, and the tagger for sentences that come without tags."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -32,7 +32,7 @@ def require_short(sentences: list[Sentence]) -> None:
             )
 
 
-def blank_trees(sentences: list[Sentence], tags: list[str]) -> Trees:
+def blank_trees(sentences: list[Sentence], tags: Sequence[Hashable]) -> Trees:
     code_of, rows = {tag: code for code, tag in enumerate(tags)}, list[tuple[int, ...]]()
     for sentence in sentences:
         rows.append((0, 0, 0, features.ROOT_TAG))
@@ -58,8 +58,8 @@ class TreeScorer(Step):
     _version: ClassVar[int] = 1
 
     tagger: Chain
-    tags: list[Any]  # those with a code of their own
-    labels: list[Any]  # as the user gave them: text or numbers
+    tags: list[Hashable]  # those with a code of their own
+    labels: list[Hashable]  # as the user gave them: text or numbers
     uses: NDArray[np.uint8]  # as in `Parser`
     bits: int  # of the hash
     places: NDArray[np.int32]  # of the weights that are not 0
@@ -92,7 +92,6 @@ class TreeScorer(Step):
         return weights
 
     def _check(self) -> None:
-        self._require(all(isinstance(one, Hashable) for one in (*self.tags, *self.labels)), "a malformed label")
         self._require(isinstance(self.tagger, Chain) and self.bits in range(MOST_BITS + 1), "no tagger, or a bad hash")
         self._require(
             len(self.tags) <= features.MOST_TAGS and 0 < len(self.labels) <= features.MOST_LABELS, "too many names"
