@@ -157,3 +157,19 @@ def test_copy_may_overlap():
 def test_aligned_zeros_start_on_a_cache_line():
     for array in [aligned_zeros((length, 3), np.float32) for length in range(1, 20)]:
         assert array.ctypes.data % 64 == 0 and array.flags.c_contiguous and not array.any()
+
+
+@kernel
+def polynomials_of(x: Float64s, out: Float64Matrix) -> None:
+    lanes = load(x, 0, 8)
+    store(out[0], 0, simd.polynomial(lanes, (3.0,)))
+    store(out[1], 0, simd.polynomial(lanes, (3.0, -1.0)))
+    store(out[2], 0, simd.polynomial(lanes, (3.0, -1.0, 4.0)))
+    store(out[3], 0, simd.polynomial(lanes, (3.0, -1.0, 4.0, 2.0, -5.0, 9.0)))
+    store(out[4], 0, simd.polynomial(lanes, (3.0, -1.0, 4.0, 2.0, -5.0, 9.0, 7.0, 6.0, -8.0)))
+
+
+def test_polynomials_of_odd_and_even_lengths():
+    polynomials_of(x := np.arange(-3.0, 5), out := np.empty((5, 8)))
+    coefficients = [3, -1, 4, 2, -5, 9, 7, 6, -8]
+    assert_array_equal(out, [np.polynomial.polynomial.polyval(x, coefficients[:n]) for n in (1, 2, 3, 6, 9)])

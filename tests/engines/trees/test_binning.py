@@ -66,3 +66,28 @@ def test_a_cut_separates_any_two_numbers():
     below, above = (values[side] for side in np.triu_indices(len(values), 1))
     cuts = cuts_between(below, above)
     assert np.all((below <= cuts) & (cuts < above))
+
+
+@pytest.mark.parametrize("middle", [1.0, -1.7e9, 0.0, 1e300])
+@pytest.mark.parametrize("categorical", [False, True])
+def test_wide_codes_part_values_that_differ_in_their_last_bits(middle, categorical):
+    values = middle + np.spacing(abs(middle)) * np.arange(-1500, 1500)
+    ranks = np.random.default_rng(0).integers(len(values), size=5000)
+    column = np.append(values[ranks], [np.nan, -np.nan])
+    expected = np.append(1 + np.unique(ranks, return_inverse=True)[1], [0, 0])
+    assert_array_equal(code(column, None, categorical=categorical)[0], expected)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.concatenate([1 + 2.0**-52 * np.arange(100), 1e9 + np.arange(155)]),
+        np.append(1e-60 * np.arange(-127, 127), 1),
+        1e300 * np.arange(-127, 128),
+        np.finfo(float).max * np.append(-1, np.linspace(0.9, 1, 254)),
+    ],
+)
+@pytest.mark.parametrize("categorical", [False, True])
+def test_byte_codes_part_values_that_round_to_one_float32(values, categorical):
+    ranks = np.random.default_rng(0).permutation(np.tile(np.arange(255), 2))
+    assert_array_equal(code(values[ranks], categorical=categorical)[0], 1 + ranks)

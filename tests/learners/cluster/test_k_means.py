@@ -165,3 +165,17 @@ def test_a_sparse_column_far_from_the_origin_hides_no_cluster():
     model, dense = (ff.KMeans(3, n_init=3, random_state=0).fit(rows) for rows in (sparse.csr_array(X), X))
     assert ff.metrics.adjusted_rand_score(groups, model.labels_) == 1
     assert model.inertia_ == pytest.approx(dense.inertia_, rel=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"init": "random"}, {"batch_size": 100}, {"init": np.eye(5)}])
+def test_sparse_float32_rows_keep_their_type(settings):
+    X = sparse.csr_array(blobs(600).clip(min=3) - 3, dtype=np.float32)
+    model = ff.KMeans(5, random_state=0, **settings).fit(X)
+    assert model.cluster_centers_.dtype == model.transform(X).dtype == np.float32
+    assert_array_equal(model.predict(X), model.labels_)
+    assert model.inertia_ == pytest.approx(error_of(X.toarray(), model.cluster_centers_))
+
+
+def test_a_sparse_row_whose_square_overflows_is_not_at_a_centre():
+    model, rows = ff.KMeans(2, random_state=0).fit(np.eye(3)), np.diag([1e200, 1, 1])
+    assert_allclose(model.transform(sparse.csr_array(rows)), model.transform(rows))

@@ -126,3 +126,8 @@ def test_it_is_exact_by_default_where_scikit_learn_is(shape):
 def test_whitening_a_large_table_keeps_its_small_columns(dtype, scale):
     X = np.random.default_rng(0).normal(size=(15_000, 100)) * np.append(scale, np.ones(99))
     assert_allclose(ff.PCA(whiten=True).fit_transform(X.astype(dtype)).std(axis=0), 1, atol=1e-3)
+
+
+def test_coordinates_may_be_sparse():
+    model = ff.PCA(3).fit(cloud(50, 6))
+    assert_allclose(model.inverse_transform(sparse.eye_array(3)), model.components_ + model.mean_)

@@ -149,3 +149,14 @@ def test_fine_bins_take_no_memory():
 def test_one_very_heavy_row_leaves_a_rule_on_the_scale_of_the_data():
     X, weights = np.linspace(0, 1, 50)[:, None], np.append(1e20, np.ones(49))
     assert 0.1 < ff.KernelDensity(bandwidth="scott").fit(X, sample_weight=weights).bandwidth_ < 1
+
+
+@pytest.mark.parametrize("x", [np.append(np.linspace(0, 1, 399), 1e6), np.append(np.zeros(399), 1)])
+def test_an_outlier_leaves_the_default_rule_twice_the_root_of_the_rows_in_bins(x):
+    assert_allclose(ff.HistogramDensity().fit(x[:, None]).width_, x.max() / 40)
+
+
+@every_kernel
+def test_a_row_whose_square_overflows_has_no_density(kernel):
+    model = ff.KernelDensity(kernel=kernel).fit(np.random.default_rng(0).normal(size=(600, 2)))
+    assert_array_equal(model.score_samples([[1e200, 0], [-1.7e308, 1.7e308]]), -np.inf)

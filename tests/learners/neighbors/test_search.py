@@ -241,3 +241,19 @@ def test_no_matrix_of_all_the_pairs_is_held(way, metric):
     finally:
         tracemalloc.stop()
     assert peak < len(X) ** 2 / 3  # a third of a byte for each pair
+
+
+@both_norms
+@pytest.mark.parametrize("depth", range(8))
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1.7e9, 1e-5), (0, 1e-50), (0, 1e135), (0, [1e12, 1, 1e-12])])
+def test_a_tree_of_any_depth_is_exact_at_any_scale(metric, depth, offset, scale):
+    random = np.random.default_rng(depth)
+    X = offset + random.standard_normal((64 << depth, 3))[: random.integers(33, 65) << depth] * scale
+    near, far = X[:8] + 1e-9 * random.standard_normal((8, 3)) * scale, X[:8] * np.geomspace(2, 1e12, 8)[:, None]
+    queries = np.vstack([offset + random.standard_normal((8, 3)) * scale, X[:8], near, far])
+    tree, everything = fitted(X, "kd_tree", metric), fitted(X, "brute", metric).kneighbors(queries, len(X))
+    assert_allclose(everything[0], np.sort(cdist(queries, X, metric)), rtol=1e-12)
+    for k in (1, 20):
+        assert_array_equal(tree.kneighbors(queries, k), [part[:, :k] for part in everything])
+    found = tree.radius_neighbors(queries, radius := everything[0][0, 9], return_distance=False)
+    assert list(map(len, found)) == (everything[0] <= radius).sum(axis=1).tolist()

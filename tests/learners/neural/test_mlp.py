@@ -301,3 +301,12 @@ def test_several_labels_a_row(n_labels, tmp_path):
         stepped.partial_fit(X, y[:, 0])
     with pytest.raises(ff.InputError, match="0 or 1"):
         classifier().fit(X, 2 * y)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("hidden", [(1,), (70, 5)])
+def test_sparse_rows_are_predicted_with_the_bits_of_dense_ones(dtype, hidden):
+    cells = (sparse.random_array((450, 700), density=0.02, rng=0).toarray() * np.tile([1, -1], 350)).astype(dtype)
+    model = regressor(hidden_layer_sizes=hidden, activation="tanh", max_iter=2).fit(cells, VALUES[:450])
+    cells[0], cells[1, 0], cells[-1] = 0, 1e30, 0
+    assert_array_equal(model.predict(sparse.csr_array(cells)), model.predict(cells))

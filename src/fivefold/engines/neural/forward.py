@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.random import draw
-from fivefold.core.simd import convert, exp, load, multiply_add, store, where
+from fivefold.core.simd import convert, exp, load, store, where
 from fivefold.core.spans import Float32s, on_stack, reinterpret
 from fivefold.core.threads import blocks, parallel_map
-from fivefold.engines.neural.lanes import LANES, filled
+from fivefold.engines.neural.lanes import LANES, filled, fused
 from fivefold.engines.neural.network import IDENTITY, RELU, SILU, TANH, Batch, Network, new_batch, units_of
 from fivefold.engines.neural.product import TILE_ROWS, multiply
 from fivefold.engines.spatial.distances import SparseLines
@@ -94,8 +94,8 @@ def _forward_sparse(
         for unit in range(0, width, LANES):
             sums = filled(0)
             for at in range(rows.starts[first + row], rows.starts[first + row + 1]):
-                value = min(max(rows.values[at], -LARGEST_INPUT), LARGEST_INPUT)
-                sums = multiply_add(load(weights, rows.places[at] * width + unit, LANES), value, sums)
+                value = np.float32(min(max(rows.values[at], -LARGEST_INPUT), LARGEST_INPUT))
+                sums = fused(value, load(weights, rows.places[at] * width + unit, LANES), sums)
             biases = load(weights, network.sizes[0] * width + unit, LANES)
             store(batch.units, start_of(network, batch, 1, row) + unit, sums + biases)
     _fill_layers(network, weights, batch, 0, n_rows, 0.0, 0, True)

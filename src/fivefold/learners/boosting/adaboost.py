@@ -42,6 +42,7 @@ class _AdaBoost(Estimator):
     _members: list[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Boost for `n_estimators` rounds, or until a learner is perfect or too weak to boost."""
         data = self._training_data(X, y, sample_weight)
         self.estimator_ = self._template(data)
         learner = weak_learner(self.estimator_, data, vars(self).get("classes_"), thread_count(self.n_jobs))
@@ -151,6 +152,7 @@ class _AdaBoost(Estimator):
         return np.average(importances, axis=0, weights=self.estimator_weights_[: len(importances)])
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """`predict` after each round."""
         raise NotImplementedError
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

@@ -55,6 +55,7 @@ class _GradientBoosting(TreeEstimator):
     _predictor: TreeEnsemble
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add trees for `n_estimators` rounds, or until early stopping. `X` may be sparse, or in Dask's shards."""
         if is_in_shards(X):
             return self._fit_in_shards(X, y, sample_weight)
         self._fit_watched(X, y, sample_weight, None)
@@ -103,10 +104,8 @@ class _GradientBoosting(TreeEstimator):
         if history.fitted_losses[-1] > _DIVERGED * history.fitted_losses[0] > 0:
             advice = f"its training loss rose with learning_rate={self.learning_rate}; use a smaller one"
             warn_user(f"{type(self).__name__} diverged: {advice}", ConvergenceWarning)
-        self.max_features_, self.is_categorical_ = (
-            feature_count(self.max_features, self.n_features_in_),
-            binned.categorical != 0,
-        )
+        self.max_features_ = feature_count(self.max_features, self.n_features_in_)
+        self.is_categorical_ = binned.categorical != 0
         self.feature_importances_ = gains / (gains.sum() or 1.0)
         self._predictor = model
         return stages_of(model, a_round)
@@ -185,9 +184,8 @@ class _GradientBoosting(TreeEstimator):
         """The leaf of each row in each tree: (rows, rounds), and for a classifier (rows, rounds, trees a round)."""
         X = self._prediction_data(X, keep_sparse=True)
         leaves = self._predictor.leaves(X, self._threads_for(X))
-        return (
-            leaves.reshape(len(leaves), -1, len(self._predictor.baseline)) if isinstance(self, Classifier) else leaves
-        )
+        a_round = len(self._predictor.baseline)
+        return leaves.reshape(len(leaves), -1, a_round) if isinstance(self, Classifier) else leaves
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         X, model = self._prediction_data(X, keep_sparse=True), self._predictor

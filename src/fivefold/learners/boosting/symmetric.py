@@ -64,6 +64,7 @@ class _SymmetricBoosting(TreeEstimator):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add symmetric trees for `n_estimators` rounds."""
         self._fit_watched(X, y, sample_weight, None)
         return self
 

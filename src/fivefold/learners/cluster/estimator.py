@@ -75,19 +75,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def transform(self, X: Any) -> Array:
         """Each row's distance from each centre."""
         X = self._prediction_data(X)
-        return self._predictor.distances(X, self._threads_for(X))
+        distances = self._predictor.distances(X, self._threads_for(X))
+        with np.errstate(over="ignore"):
+            return distances.astype(self._predictor.centres.dtype, copy=False) if X.dtype == np.float32 else distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The error of the rows at their nearest centres, negated so that higher is better."""
         X = self._prediction_data(X)
-        costs, weights = (
-            self._predictor.nearest(X, self._threads_for(X))[1],
-            targets.as_weights(sample_weight, X.shape[0]),
-        )
+        costs = self._predictor.nearest(X, self._threads_for(X))[1]
+        weights = targets.as_weights(sample_weight, X.shape[0])
         return -float(self._predictor.unscaled((costs if weights is None else costs * weights).sum(dtype=np.float64)))
 
     @property
     def cluster_centers_(self) -> Array:
+        """A row for each cluster."""
         self._require_fitted()
         return np.ldexp(self._predictor.centres, -self._predictor.exponent)
 
@@ -106,11 +107,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return PlainRounds(points, centres, self._middles, spread)
 
     def _blank_of_numbers(self, X: Any, absolute: bool) -> Centres:
-        is_dense = isinstance(X, np.ndarray)
-        no_centres = np.empty((0, X.shape[1]), X.dtype if is_dense else np.float64)
-        if (exponent := exponent_for(X if is_dense else X.data)) is None:
+        if (exponent := exponent_for(X if isinstance(X, np.ndarray) else X.data)) is None:
             self._require_finite(X)
-        return Centres(no_centres, absolute, X.shape[1], 0.0, exponent or 0)
+        return Centres(np.empty((0, X.shape[1]), X.dtype), absolute, X.shape[1], 0.0, exponent or 0)
 
     def _stopping(self, points: DensePoints) -> Stopping:
         labels = np.zeros(len(points.weights), np.int32)
@@ -148,9 +147,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return int(self.n_init)
 
     def _start(self, points: DensePoints, blank: Centres, random: np.random.Generator) -> Array:
+        """In the predictor's type, which the rounds keep, although sparse rows are measured in float64."""
         k, given = int(self.n_clusters), self.init
         if isinstance(given, str):
-            return (starts.spread_out if given == "k-means++" else starts.random_rows)(points, k, random)
+            draw = starts.spread_out if given == "k-means++" else starts.random_rows
+            return draw(points, k, random).astype(blank.centres.dtype, copy=False)
         if callable(given):
             given = given(points.X, k, random_state=np.random.RandomState(random.integers(2**32)))
             blank = replace(blank, exponent=0, order=None)  # it chose among rows that are arranged already

@@ -62,7 +62,8 @@ class SparsePoints(DensePoints):
 
     @cached_property
     def _squares(self) -> Array:
-        return self._shifted.power(2).sum(axis=1)
+        with np.errstate(over="ignore"):
+            return self._shifted.power(2).sum(axis=1)
 
     def _by_blocks(self, centres: Array, finish: Any) -> list[Any]:
         k, centres = len(centres), centres - self._shift
@@ -71,9 +72,8 @@ class SparsePoints(DensePoints):
         own, lines, squares = np.pad(np.square(centres).sum(axis=1), (0, -k % _LANES)), self._lines, self._squares
 
         def of_block(rows: slice) -> Any:
-            _write_costs(
-                lines, rows.start, squares, columns, own, costs := np.empty((rows.stop - rows.start, len(own)))
-            )
+            costs = np.empty((rows.stop - rows.start, len(own)))
+            _write_costs(lines, rows.start, squares, columns, own, costs)
             return finish(costs[:, :k])
 
         n_threads = threads_for(len(lines.values) * len(own), self.n_threads)
@@ -93,12 +93,13 @@ def _write_costs(
     """Of the rows from `first` on. `columns` is -2 times the centres, transposed, and `own` their squared lengths."""
     for place in range(len(costs)):
         start, stop, square = rows.starts[first + place], rows.starts[first + place + 1], squares[first + place]
+        lost = 0.0 if square < np.inf else np.inf  # stands for a cost that is only rounding, or has overflowed
         for centre in range(0, len(own), _LANES):
             cost = simd.splat(0.0, _LANES)
             for at in range(start, stop):
                 cost = simd.multiply_add(simd.load(columns[rows.places[at]], centre, _LANES), rows.values[at], cost)
             cost = cost + simd.load(own, centre, _LANES) + square
-            simd.store(costs[place], centre, simd.where(cost > 1e-14 * square, cost, 0.0))  # less is rounding
+            simd.store(costs[place], centre, simd.where(cost > 1e-14 * square, cost, lost))
 
 
 @kernel

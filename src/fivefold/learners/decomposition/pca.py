@@ -14,6 +14,7 @@ import numbers
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fivefold.base import validation
@@ -108,6 +109,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
     def inverse_transform(self, X: Any) -> Array:
         """The rows that have these coordinates, and lie in the plane of the components."""
         self._require_fitted()
+        X = X.toarray() if sparse.issparse(X) else X  # no larger than the answer
         if np.ndim(X) == 1:
             return self.inverse_transform(np.asarray(X)[None])[0]
         if (coordinates := validation.as_matrix(X)).shape[1] != self.n_components_:
@@ -144,11 +146,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
 
     @property
     def components_(self) -> Array:
+        """(components, columns): orthonormal directions, in falling order of their variance."""
         self._require_fitted()
         return self._predictor.components.astype(self.explained_variance_.dtype, copy=False)
 
     @property
     def mean_(self) -> Array:
+        """The mean of each column in training."""
         self._require_fitted()
         return self._predictor.mean.astype(self.explained_variance_.dtype, copy=False)
 

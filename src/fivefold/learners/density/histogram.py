@@ -36,8 +36,9 @@ class HistogramDensity(Density):
     """A density that is flat within each bin.
 
     `width` is a number, one for each column, or a rule: "scott", "fd", "sturges", "sqrt", or "auto" for the finer of
-    "fd" and "sturges". `origin` is an edge of some bin; by default each column's least value. A bin holds its left
-    edge. With a rule and no origin, the bins span the data exactly and the last holds its right edge too, as in NumPy.
+    "fd" and "sturges", where "fd" counts as at least half of "sqrt". `origin` is an edge of some bin; by default each
+    column's least value. A bin holds its left edge. With a rule and no origin, the bins span the data exactly and the
+    last holds its right edge too, as in NumPy.
 
     Fitted: `width_` and `origin_` for each column, and `bin_edges_`, a list of each column's edges.
     """
@@ -75,6 +76,7 @@ class HistogramDensity(Density):
 
     @property
     def bin_edges_(self) -> list[Floats]:
+        """Each column's edges, from the first bin that holds a row to the last."""
         self._require_fitted()
         firsts, lasts = self._predictor.cells.min(axis=0), self._predictor.cells.max(axis=0)
         if (lasts - firsts).max() > _MOST_LISTED_EDGES:
@@ -94,5 +96,5 @@ class HistogramDensity(Density):
         sturges, fd = ranges / (math.log2(n) + 1), 2 * quartile_ranges * rate
         scott = (24 * math.sqrt(math.pi)) ** (1 / 3) * deviations * math.sqrt(1 - 1 / max(n, 1)) * rate
         rules = {"scott": scott, "fd": fd, "sturges": sturges, "sqrt": ranges / math.sqrt(n)}
-        widths = np.minimum(fd, sturges) if self.width == "auto" else rules[self.width]
+        widths = np.minimum(np.maximum(fd, rules["sqrt"] / 2), sturges) if self.width == "auto" else rules[self.width]
         return np.where(widths > 0, widths, np.where(ranges > 0, sturges, np.maximum(1, 1e-12 * np.abs(rows[0]))))

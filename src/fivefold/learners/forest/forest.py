@@ -45,6 +45,7 @@ class Forest(CartEstimator):
     _tree_importances: NDArray[np.float64]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow `n_estimators` trees; with `warm_start`, only those that are not yet there."""
         earlier = dict(vars(self)) if self.warm_start and self.__sklearn_is_fitted__() else {}
         try:
             self._add_trees(self._weighted(self._training_data(X, y, sample_weight, keep_sparse=True)), earlier)

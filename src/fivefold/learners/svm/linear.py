@@ -112,6 +112,7 @@ class LinearSVC(_LinearMachine, LinearClassifier):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the plane between two classes; or with more, each class's against the rest."""
         data = self._training_data(X, y, sample_weight, check_finite=False)
         if (self.penalty, self.loss) == ("l1", "hinge"):
             raise InputError("penalty='l1' needs loss='squared_hinge'")
@@ -136,6 +137,7 @@ class LinearSVC(_LinearMachine, LinearClassifier):
 
     @property
     def margin_(self) -> Any:
+        """1 / ‖`coef_`‖, the distance from the plane to the margin's edge; past two classes, one for each."""
         with np.errstate(divide="ignore"):
             margins = 1 / np.linalg.norm(self.coef_, axis=1)
         return margins if len(margins) > 1 else float(margins[0])
@@ -178,6 +180,7 @@ class LinearSVR(_LinearMachine, Regressor):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the plane."""
         data = self._training_data(X, y, sample_weight, check_finite=False)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         with self._solving(data) as design:

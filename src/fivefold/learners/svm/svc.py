@@ -73,6 +73,7 @@ class SVC(KernelMachine, Classifier):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the support vectors of each pair of classes. A row's weight multiplies its `C`."""
         data = self._training_data(X, y, sample_weight)
         given = np.ones(len(data.y)) if data.weights is None else data.weights
         weights = self._with_class_weight(data.y, given)
@@ -120,10 +121,12 @@ class SVC(KernelMachine, Classifier):
 
     @property
     def probA_(self) -> Array:
+        """The slope of each pair's sigmoid, as in scikit-learn; empty without `probability`."""
         return self._sigmoid_terms(0)
 
     @property
     def probB_(self) -> Array:
+        """The constant of each pair's sigmoid, as in scikit-learn; empty without `probability`."""
         return self._sigmoid_terms(1)
 
     def _sigmoid_terms(self, index: int) -> Array:

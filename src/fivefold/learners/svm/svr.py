@@ -52,6 +52,7 @@ class SVR(KernelMachine, Regressor):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the support vectors. A row's weight multiplies its `C`."""
         data = self._training_data(X, y, sample_weight)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         rows = np.flatnonzero(weights)

@@ -29,6 +29,7 @@ class _DecisionTree(CartEstimator):
     _rules: ClassVar = {"splitter": one_of("best", "random")}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree, and prune it by `ccp_alpha`."""
         data = self._training_data(X, y, sample_weight, keep_sparse=True)
         if isinstance(self, Classifier):
             data = data._replace(weights=self._with_class_weight(data.y, data.weights))
@@ -42,6 +43,7 @@ class _DecisionTree(CartEstimator):
 
     @property
     def tree_(self) -> TreeStructure:
+        """The nodes as arrays, under scikit-learn's names."""
         self._require_fitted()
         details = self._node_rows, self._node_impurity, self._node_medians
         levels = self._schema.levels if self._schema else lambda _feature: ()
@@ -52,6 +54,7 @@ class _DecisionTree(CartEstimator):
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self.tree_.n_leaves
 
     def apply(self, X: Any) -> NDArray[np.intp]:

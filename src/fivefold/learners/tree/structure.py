@@ -48,6 +48,7 @@ class TreeStructure:
 
     @property
     def max_depth(self) -> int:
+        """The most questions that a row can be asked."""
         return len(self._inner_nodes_by_depth)
 
     @cached_property
