@@ -118,6 +118,8 @@ class Estimator(BaseEstimator):
         categorical = validation.categorical_mask(getattr(self, "categorical_features", None), X.shape[1], names)
         if self._schema:
             categorical |= self._schema.categorical
+        if keep_sparse and sparse.issparse(X):  # its categories are stored in full all the same
+            validation.require_room_to_densify(X, int(categorical.sum()), type(self).__name__)
         y = self._encode_target(y, X.shape[0])
         return TrainingData(X, y, targets.as_weights(sample_weight, X.shape[0]), categorical)
 

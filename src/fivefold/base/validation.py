@@ -121,14 +121,18 @@ def _as_csr(X: Any) -> Any:
 
 
 def densify(X: Any, learner: str) -> NDArray[np.floating]:
-    size = X.shape[0] * X.shape[1] * X.dtype.itemsize
+    require_room_to_densify(X, X.shape[1], learner)
+    return X.toarray()
+
+
+def require_room_to_densify(X: Any, n_columns: int, learner: str) -> None:
+    size = X.shape[0] * n_columns * X.dtype.itemsize
     if size > _MAX_DENSIFIED_BYTES:
         raise InputError(
-            f"{learner} makes sparse input dense, and {X.shape[0]:,} by {X.shape[1]:,} would take "
+            f"{learner} makes sparse input dense, and {X.shape[0]:,} by {n_columns:,} would take "
             f"{size / 2**30:.1f} GB (the limit is {_MAX_DENSIFIED_BYTES >> 30}); use a linear model or fewer columns, "
             "or pass X.toarray()"
         )
-    return X.toarray()
 
 
 def require_finite(X: Any, learner: str, names: Sequence[str] | None = None) -> None:

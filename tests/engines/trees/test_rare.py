@@ -4,7 +4,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fivefold as ff
+from fivefold.base import validation
+from fivefold.core import threads
 from fivefold.engines.trees import binning, rare
+from fivefold.engines.trees.gradient import grower
 
 
 def words(seed, n_rows=600, n_columns=70, distinct=12):
@@ -101,3 +104,26 @@ def test_columns_that_say_nothing_keep_the_mean(name, X):
 def test_a_few_rare_columns_among_many_others_are_stored_in_full():
     X = np.hstack([words(0)[0], np.ones((600, 70))])
     assert rare.find_rare(X, np.zeros(140, bool), None, 1) is None
+
+
+@pytest.mark.parametrize("n_jobs", [3, 8])
+@pytest.mark.parametrize("rows_a_shard", [1500, 10**6])
+def test_a_large_team_boosts_as_one_thread_does(monkeypatch, n_jobs, rows_a_shard):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 8)
+    monkeypatch.setattr(grower, "_FEWEST_ROWS_A_SHARD", rows_a_shard)
+    monkeypatch.setattr(grower, "_FEWEST_CELLS_AN_ENTRY", 1)
+    X, y, weights = words(2, 7000)
+    X[:, 6] = np.digitize(X[:, 6], [-1, 0, 1])
+    settings = {"n_estimators": 3, "categorical_features": [6], "max_features": 0.5, "random_state": 0}
+    team = ff.GradientBoostingRegressor(n_jobs=n_jobs, **settings).fit(sparse.csr_array(X), y, weights)
+    assert_array_equal(
+        team.predict(X), ff.GradientBoostingRegressor(n_jobs=1, **settings).fit(X, y, weights).predict(X)
+    )
+
+
+@pytest.mark.parametrize("name", ["GradientBoostingRegressor", "RandomForestRegressor", "DecisionTreeRegressor"])
+def test_sparse_categories_too_many_to_be_dense_are_refused(monkeypatch, name):
+    monkeypatch.setattr(validation, "_MAX_DENSIFIED_BYTES", 8 * 600 * 30)
+    X, y, _ = words(0)
+    with pytest.raises(ff.InputError, match="600 by 31 would take"):
+        getattr(ff, name)(categorical_features=list(range(31))).fit(sparse.csr_array(X), y)

@@ -52,20 +52,21 @@ def grow_tree(problem: Problem, limits: Limits, rows: NDArray[np.int32], seed: i
         return _grow(problem, own_limits, rows, node, is_large(node))
 
     tables, lists, n_nodes, n_listed = [root[None]], [], 1, 0
-    buds = [root]  # views into the tables, which the branches' roots then overwrite
-    while buds:
-        large = [node for node in buds if is_large(node)]
-        wave = sorted(large or buds, key=lambda node: node[START] - node[STOP])
-        buds = [node for node in buds if not is_large(node)] if large else []
+    large: list[NDArray[np.int64]] = [root]  # views into the tables, which the branches' roots then overwrite
+    small: list[NDArray[np.int64]] = []  # these wait for the last wave
+    while large or small:
+        wave, is_last = sorted(large or small, key=lambda node: node[START] - node[STOP]), not large
+        large, small = [], [] if is_last else small
         for node, (table, listed) in zip(wave, parallel_map(grow, wave, n_threads), strict=True):
-            searched = table[:1] if large else table
+            searched = table if is_last else table[:1]
             searched[:, LEFT] += (searched[:, LEFT] > 0) * (n_nodes - 1)
             searched[:, LISTED] += n_listed
             node[:] = table[0]
             tables.append(table[1:])
             lists.append(listed)
             n_nodes, n_listed = n_nodes + len(table) - 1, n_listed + len(listed)
-            buds.extend(table[1:] if large else ())
+            for child in () if is_last else table[1:]:
+                (large if is_large(child) else small).append(child)
     return Branch(np.concatenate(tables), np.concatenate(lists))
 
 
