@@ -127,3 +127,14 @@ def test_sparse_categories_too_many_to_be_dense_are_refused(monkeypatch, name):
     X, y, _ = words(0)
     with pytest.raises(ff.InputError, match="600 by 31 would take"):
         getattr(ff, name)(categorical_features=list(range(31))).fit(sparse.csr_array(X), y)
+
+
+def test_a_weight_gives_the_bins_that_repeating_the_row_does():
+    X = words(2, n_rows=4000, distinct=3000)[0]
+    times = np.random.default_rng(0).integers(4, size=len(X))
+    weighted, repeated = (
+        binning.bin_matrix(rows, np.zeros(70, bool), weights, 255, 1, with_rare=True)
+        for rows, weights in ((X, times.astype(float)), (X.repeat(times, axis=0), None))
+    )
+    assert 17 < np.diff(weighted.offsets)[-1] < 60
+    assert_array_equal(weighted.high, repeated.high)

@@ -21,7 +21,7 @@ _FULLEST = 0.1  # the share of a rare feature's cells that are not zero
 _FEWEST_FEATURES = 32  # with fewer, or fewer than half of all, every feature is stored in full
 _SAMPLED_ROWS = 256
 _CELLS_A_TASK = 2**19
-_CELLS_A_BIN, _BINS_IN_ANY_CASE = 8, 16  # a bin for every value would make histograms as long as the data
+_VALUES_A_BIN, _BINS_IN_ANY_CASE = 8, 16  # a bin for every value would make histograms as long as the data
 
 
 class Rare(NamedTuple):
@@ -123,12 +123,21 @@ def code_rare(
     in_order = np.argsort(cells.values)
     by_column = np.empty(len(in_order), np.int64)
     _group_by_feature(np.roll(in_order, np.isnan(cells.values).sum()), cells.features, column_starts.copy(), by_column)
-    sizes = np.minimum(np.maximum(counts // _CELLS_A_BIN, _BINS_IN_ANY_CASE), max_bins) if max_bins else counts + 1
+    sizes = _most_bins(cells, by_column, len(is_rare), max_bins) if max_bins else counts + 1
     edges, room = np.empty((2, len(in_order) + 2 * len(is_rare))), counts.max() + 1
     weights = np.ones(n_rows) if weights is None else weights / weights.max()
     scratch = np.empty((3, room)), np.empty(room, np.int64)
     n_codes = _code_columns(cells, by_column, weights, float(weights.sum()), *scratch, rare, sizes, edges)
     return rare, sizes, edges[:, :n_codes]
+
+
+def _most_bins(cells: Cells, by_column: NDArray[np.int64], n_features: int, max_bins: int) -> NDArray[np.int64]:
+    """By each feature's distinct values and not its cells, so that repeating a row does what a weight does."""
+    values, features = cells.values[by_column], cells.features[by_column]
+    is_new = ((values[1:] != values[:-1]) | (features[1:] != features[:-1])) & ~np.isnan(values[1:])
+    n_distinct = np.bincount(features[1:][is_new], minlength=n_features)
+    n_distinct[features[:1]] += ~np.isnan(values[:1])
+    return np.minimum(np.maximum(n_distinct // _VALUES_A_BIN, _BINS_IN_ANY_CASE), max_bins)
 
 
 @kernel
