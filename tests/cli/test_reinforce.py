@@ -37,6 +37,7 @@ def test_options_reach_the_environment(no, capsys):
         ("FrozenLake-v1 --option map_name=9x9", "knows no '9x9'"),
         ("Taxi-v4 --trace-decay 2", "--trace-decay"),
         ("Taxi-v4 --episodes 0", "--episodes"),
+        ("Taxi-v4 --episodes 100000000000", "0, not 100000000000"),
         ("Taxi-v4 --agent value-iteration --epsilon 0.1", "leave --epsilon out"),
         ("Taxi-v4 --save absent/agent.ffm", "absent"),
     ],

@@ -9,6 +9,7 @@ import xlsxwriter
 
 import fivefold as ff
 from fivefold.cli import main
+from fivefold.data.baskets.reading import baskets_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fivefold.FivefoldWarning")
 
@@ -202,3 +203,9 @@ def test_an_item_in_another_case_is_the_same_item(form, tmp_path):
 def test_letters_in_two_cases_stay_apart(tmp_path):
     (path := tmp_path / "baskets.csv").write_text(text(baskets := [["a", "B"], ["A", "b", "c"], ["a"]]))
     assert mined(path, layout="lines") == mined(baskets)
+
+
+@pytest.mark.parametrize("others", ["", "tea,jam,rice\n"])
+def test_a_line_that_most_lines_repeat_is_no_header(others, tmp_path):
+    (tmp_path / "same.csv").write_text("milk,bread,eggs\n" * 50 + others)
+    assert baskets_of(tmp_path / "same.csv").n_baskets == 50 + bool(others)

@@ -191,3 +191,42 @@ def test_each_plain_fault_names_its_column(random):
 def test_a_counter_is_kept_if_there_is_nothing_else():
     table = Table.of({"n": np.arange(50), "id": np.arange(50)})
     assert examine(table.columns).roles == {"n": "number", "id": "id"}
+
+
+def test_a_stray_duplicate_is_not_worth_a_word():
+    assert ff.profile("iris", "species").warnings == []
+
+
+@pytest.mark.parametrize(("code", "mean", "scale"), [(-200, 15, 5), (-200, 1000, 200), (888, 40, 8)])
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_a_tables_own_code_for_unknown(random, code, mean, scale, share):
+    values = np.where(random.random(N) < share, code, random.normal(mean, scale, N).round(1))
+    assert findings({"v": values}, about=f"{code} in {np.sum(values == code)} rows, like a code")
+
+
+def test_zeros_and_caps_are_no_codes(random):
+    values = random.normal(500, 20, N).round(1)
+    columns = {"zeros": np.where(random.random(N) < 0.3, 0, values), "capped": values.clip(480, 520)}
+    assert not findings(columns, about="wild")
+
+
+def test_times_with_points_are_not_spoilt_numbers():
+    assert not findings({"time": [f"{hour:02}.00.00" for hour in range(24)] * 3})
+
+
+def test_spoilt_dates_name_the_cell():
+    days = [f"2024-03-{day:02}" for day in range(1, 29)]
+    assert findings({"d": [*days[:2], "soon", *days]}, about="because row 3 holds 'soon'")
+
+
+def test_the_view_shows_levels_as_a_reader_would():
+    shown = str(ff.profile(pl.DataFrame({"paid": ["Yes"] * 299 + ["No"], "note": ["\n" + " " * 40 + "a", "b"] * 150})))
+    assert "yes 100%, no <1%" in shown and "a 50%" in shown
+
+
+@pytest.mark.parametrize("operation", [np.add, np.subtract, lambda a, b: a * b / 100, lambda a, b: 100 * b / a])
+def test_a_target_that_was_worked_out_from_two_columns(random, operation):
+    a, b, c = random.uniform(50, 200, (3, N))
+    columns, y = {"a": emptied(a, random.random(N) < 0.02), "b": b, "c": c}, operation(a, b)
+    assert leaking(columns, y.round(1)) == {"a", "b"}
+    assert not leaking(columns, y + random.normal(0, 0.05 * y.std(), N))

@@ -210,3 +210,14 @@ def test_durations_are_data_and_not_names(read):
         assert read("Ann,1:41:32\nBo,1:45:00\nCy,2:01:09\n").row(0) == ("Ann", 6092)
     with pytest.warns(FivefoldWarning, match="1 total row"):
         assert read("leg,time\na,0:41:32\nb,0:45:00\nc,1:01:09\nTotal,2:27:41\n").height == 3
+
+
+def test_commas_that_pad_a_file_of_semicolons(read):
+    with pytest.warns(FivefoldWarning, match="1 blank row"):
+        table = read("a;b;;,,\n1,5;2,25;;\n3;4,5;;,\n7;8;;,,\n;;;,,\n")
+    assert table.to_dict(as_series=False) == {"a": [1.5, 3, 7], "b": [2.25, 4.5, 8]}
+
+
+def test_long_rows_are_counted(read):
+    with pytest.raises(InputError, match=r"line 32 .* and so for 2 more; correct or remove"):
+        read("a,b\n" + ("1,2\n" * 30 + "1,2,3\n") * 3)

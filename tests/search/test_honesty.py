@@ -48,6 +48,10 @@ def test_an_entity_in_many_rows_suggests_a_group(name):
     assert not said(ff.train(table, "y", trials=1, folds=2, group=name), "--group")
 
 
+def test_a_time_is_no_entity():
+    assert not said(ff.train(visits("Arrival_Time"), "y", trials=1, folds=2), "--group")
+
+
 @pytest.mark.parametrize("option", ["group", "order_by"])
 def test_groups_and_order_hold_in_every_split_inner_ones_included(option, monkeypatch):
     table = visits("shop") | {"key": np.random.default_rng(1).integers(40, size=480)}

@@ -100,3 +100,13 @@ def test_costs_lower_the_held_out_cost_on_mammography(shared_data):
         costs.append([metrics.mean_cost(new["calcification"], one, fn=20, fp=1) for one in decisions])
     tuned, default = np.mean(costs, axis=0)
     assert tuned < 0.8 * default, costs
+
+
+def test_a_class_that_is_hardly_ever_predicted_draws_advice():
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    rows = pl.DataFrame({"x": x, "y": np.where(random.random(6000) < expit(x - 3), "ill", "well")})
+    with pytest.warns(ff.FivefoldWarning):
+        plain, tuned = ff.train(rows, "y", **QUICK), ff.train(rows, "y", metric="f1", **QUICK)
+    assert "of the test rows of class 'ill', since it predicts the likelier" in plain.warnings[-1]
+    assert "likelier" not in "".join(tuned.warnings)

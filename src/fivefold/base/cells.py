@@ -18,7 +18,7 @@ MISSING_MARKS = frozenset({"", "na", "n/a", "<na>", "nan", "null", "none", "?", 
 NO_VALUE_WORDS = MISSING_MARKS | {
     *("n.a.", "n.a", "#na", "n/d", "n.d.", "nat", "nil", "missing", "(null)", "(blank)", "\\n"),
     *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's
-    *("无", "暂无", "空", "空值", "缺失", "无数据"),
+    *("无", "暂无", "空", "空值", "缺失", "无数据", "暂无数据", "暂无信息", "未填写"),
 }
 YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("是", "否"))
 TRUTH_VALUES = {word: word == pair[0] for pair in YES_AND_NO for word in pair}

@@ -33,7 +33,8 @@ def as_flags(*names: str) -> Iterator[None]:
         yield
     except InputError as error:
         pattern = rf"(?<!['\w-])({'|'.join(names)})\b(?!')"
-        raise InputError(re.sub(pattern, lambda found: f"--{found[1].replace('_', '-')}", str(error))) from None
+        complaint = str(error).replace(" or None, not ", ", not ")  # a flag is left out instead
+        raise InputError(re.sub(pattern, lambda found: f"--{found[1].replace('_', '-')}", complaint)) from None
 
 
 def require_parts_for(cluster: str | None, parts: list[str] | None) -> None:

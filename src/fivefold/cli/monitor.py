@@ -88,7 +88,7 @@ def _of_traffic(
     from fivefold.data.reading import table_to_apply
     from fivefold.deploy.monitor.findings import NO_SUMMARY
     from fivefold.deploy.monitor.log import DEFAULT_WINDOW, PredictionLog
-    from fivefold.deploy.monitor.traffic import findings_in_log, read_labels
+    from fivefold.deploy.monitor.traffic import findings_in_log, label_spellings, read_labels
     from fivefold.deploy.store.store import Store
 
     model, log = found.load(), PredictionLog(Store(store).path)
@@ -99,7 +99,7 @@ def _of_traffic(
         warn_user(NO_SUMMARY)
     if labels is None:
         return findings
-    ids, values = read_labels(model, table_to_apply(labels, model._reader.spellings, reading), warn_user)
+    ids, values = read_labels(model, table_to_apply(labels, label_spellings(model), reading), warn_user)
     if len(unknown := log.label(found.name, ids, values)) == len(ids):
         raise InputError(f"no id in {labels!r}, such as {ids[0]!r:.60}, is in the log; use those that the server gave")
     if unknown:

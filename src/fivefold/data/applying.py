@@ -23,6 +23,7 @@ from fivefold.data.column_types import (
 from fivefold.data.date_formats import first_non_date, read_dates, read_iso
 from fivefold.data.durations import first_non_duration, read_durations
 from fivefold.data.formats.source import Source
+from fivefold.data.measures import as_plain_numbers
 from fivefold.data.number_formats import first_misfit, is_beyond_doubt, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, tidied
@@ -92,6 +93,8 @@ class _SpeltColumn(Column):
     def _text(self) -> pl.Series:
         is_text = isinstance(self.data, pl.Series) and self.data.dtype == pl.String
         text = self.data if is_text else distinct_text(self).gather(self.distinct.codes)
+        if measure := self._stored.get("measure"):
+            text = as_plain_numbers(text, str(measure))
         kind = "date" if self._stored.get("type") == "date" else "number"
         if self._stored.get("strays") and (strays := misfits(text, "duration" if self._is_duration else kind)).any():
             self._judge.warn(about_strays(self.name, text, strays, kind))

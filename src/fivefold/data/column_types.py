@@ -15,12 +15,13 @@ from fivefold.data.ambiguity import Judge
 from fivefold.data.date_formats import DATE_LIKE, read_dates, read_iso
 from fivefold.data.durations import DURATION, TIME_OF_DAY, read_durations
 from fivefold.data.formats.source import Source
+from fivefold.data.measures import as_plain_numbers, measure_of, measure_spelling
 from fivefold.data.number_formats import CODE, DRESSED, first_misfit, number_spelling, read_numbers, read_plain
 from fivefold.data.options import ReadOptions
 from fivefold.data.spelling import Reading, Spelling, Spellings, read_truths, read_two_answers, tidied
 from fivefold.data.strays import about_strays, few_strays
 
-_DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.\d{4}|\[.*,|\(.*(,.*\]|, )"
+_DATE_OR_INTERVAL = r"\d\d?\.\d\d?\.(\d{4}|\d\d$)|\[.*,|\(.*(,.*\]|, )"
 _DRESSED_NUMBER = re.compile(rf"(?!{_DATE_OR_INTERVAL})\W{{0,3}}\d[\d.,'’\s]*\W{{0,2}}[万亿]?元?")
 
 
@@ -39,15 +40,22 @@ def type_columns(
     targets = {name.strip() for name in ([target] if isinstance(target, str) else target or [])}
     remarks: dict[str, str] = {}
 
-    def candidates(column: Column) -> list[Reading]:
-        if column.name.strip() in untouched or (text := text_of(column)) is None:
-            return []
-        is_target = column.name.strip() in targets
+    def despite_strays(name: str, text: pl.Series, is_target: bool) -> list[Reading]:
         readings = readings_of(text)
         if not (readings or lossless or is_target) and (strays := few_strays(text)) is not None:
             readings = [Reading(r.values, r.spelling | {"strays": True}) for r in readings_of(text.set(strays, None))]
             if readings:
-                remarks[column.name] = about_strays(column.name, text, strays, readings[0].spelling["type"])
+                remarks[name] = about_strays(name, text, strays, readings[0].spelling["type"])
+        return readings
+
+    def candidates(column: Column) -> list[Reading]:
+        if column.name.strip() in untouched or (text := text_of(column)) is None:
+            return []
+        is_target = column.name.strip() in targets
+        readings = despite_strays(column.name, text, is_target)
+        if not (readings or lossless) and (measure := measure_of(text, is_target=is_target)):
+            amounts = despite_strays(column.name, as_plain_numbers(text, measure), is_target)
+            readings = [Reading(r.values, r.spelling | measure_spelling(measure)) for r in amounts]
         if not readings or (lossless and readings[0].spelling.get("duration") and text.str.contains(TIME_OF_DAY).all()):
             return []
         if readings[0].spelling["type"] == "truth":

@@ -9,6 +9,7 @@ from fivefold.base.cells import NO_VALUE_WORDS, TRUTH_VALUES, YES_AND_NO
 # Plain values, which a model file can hold. `type` is number, date, truth or text. A number has `decimal` (its mark,
 # if the cells show which), `marks` (the points and commas that occur), `whole` and `percent`; a date has `order`.
 # Seconds written as 1:41:32 have `duration`, and `has_short` if some were like 59:01.
+# A number that was written with a unit has `measure`: see measures.py.
 # Any has `strays` if a few words among its cells were taken as missing.
 Spelling = dict[str, Any]
 Spellings = dict[str, Spelling | None]  # by column, in the table's order; the target's also has `target`

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fivefold.base.columns import CellTypeError, Column, list_some, quote
-from fivefold.data.counters import named_as_entity
+from fivefold.data.counters import named_as_entity, named_as_time
 from fivefold.data.sampling import Rows, part_of, some_rows
 from fivefold.data.sequences import TAG_SEPARATORS
 from fivefold.metrics._figure import UndefinedError
 from fivefold.metrics._inputs import Floats
 from fivefold.metrics._intervals import by_group, critical, spread
-from fivefold.model.evaluation import Truth
+from fivefold.model.evaluation import Evaluation, Truth
 from fivefold.search.objective import Objective
 from fivefold.search.problem import Problem
 
@@ -22,6 +22,7 @@ _FEWEST_NAMED_ENTITIES, _FEWEST_ENTITIES = 5, 30
 _LEAST_COMPANY = 0.5  # other rows of its entity, for the average row
 _MOST_COMPANY = 200
 _LEAST_LIKENESS = 0.5
+_LEAST_RECALL = 0.25
 
 
 def rare_classes(problem: Problem, training: Rows, folds: int) -> str | None:
@@ -67,6 +68,16 @@ def no_clear_lead(objective: Objective, truth: Truth, outputs: Floats, baseline:
     )
 
 
+def missed_positives(problem: Problem, scores: Evaluation, threshold: float | None) -> str | None:
+    """Good probabilities of a rare class may seldom reach a half."""
+    if problem.task != "binary" or threshold is not None or (scores["recall"]["high"] or 1) >= _LEAST_RECALL:
+        return None
+    return (
+        f"the model finds {scores['recall']['value']:.0%} of the test rows of class {quote(problem.positive_label)}, "
+        "since it predicts the likelier class; to find more, give --metric f1, or prices such as --cost fn=10,fp=1"
+    )
+
+
 def repeated_entity(columns: Sequence[Column], problem: Problem) -> str | None:
     """A column that names who a row is about, by its own name or by what its rows have in common.
 
@@ -76,6 +87,7 @@ def repeated_entity(columns: Sequence[Column], problem: Problem) -> str | None:
     many = {
         name for name, levels in zip(schema.names, schema.categories, strict=True) if len(levels) >= _FEWEST_ENTITIES
     }
+    many = {name for name in many if not named_as_time(name)}  # rows of one hour are alike, and it comes round again
     suspects = [column for column in columns if named_as_entity(column.name)]
     suspects += [column for column in columns if column.name in many and column not in suspects]
     rows = problem.rows[some_rows(len(problem.rows), _SAMPLE_ROWS)]

@@ -61,9 +61,8 @@ def finish(search: Search, setup: Setup, request: Request, notes: list[str]) -> 
         notes.append("no learner beat the baseline in cross-validation, so the model predicts the same for every row")
     elif len(test.X):
         flat = np.broadcast_to(naive.outputs, outputs.shape)
-        notes += filter(
-            None, [cautions.no_clear_lead(standings.objective, test.truth, outputs, flat, "on the test rows")]
-        )
+        doubt = cautions.no_clear_lead(standings.objective, test.truth, outputs, flat, "on the test rows")
+        notes += filter(None, [doubt or cautions.missed_positives(problem, scores, rule.threshold)])
     else:
         assert baseline.outputs is not None
         truth = setup.truth._replace(groups=standings.groups).of_rows(standings.rows)

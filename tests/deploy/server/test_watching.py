@@ -116,3 +116,14 @@ def test_a_day_without_labels_is_no_error(server):
     for body in (b'{"labels": []}', b"id,label\n"):
         assert server.post("/models/churn/labels", content=body).json() == {"joined": 0, "unknown": [], "warnings": []}
     assert server.post("/models/churn/labels", json={"labels": [{}]}).status_code == 422
+
+
+def test_labels_may_be_written_as_the_target_was(serve, tmp_path):
+    rows = pl.DataFrame({"size": [n / 2 for n in range(200)], "rent": [f"{900 + n}元/月" for n in range(200)]})
+    ff.Store(tmp_path).add(ff.train(rows, "rent", trials=1, models="ridge", folds=2), "rent")
+    with serve(tmp_path) as server:
+        ids = [one["id"] for one in server.predict("rent", rows.to_dicts())["predictions"]]
+        labels = pl.DataFrame({"id": ids, "label": rows["rent"]})
+        assert server.post("/models/rent/labels", json={"labels": labels[:50].to_dicts()}).json()["joined"] == 50
+        assert server.post("/models/rent/labels", content=labels[50:].write_csv()).json()["joined"] == 150
+        assert server.get("/models/rent/monitor").json()["performance"]["value"] < 5

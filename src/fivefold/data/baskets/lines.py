@@ -114,6 +114,8 @@ def are_baskets(given: list[Row]) -> bool:
     body = rows[min(len(rows) // 2, 10) :]  # past any titles and header
     if not rows or _share(is_flag(cell) for row in body for cell in row[1:]) > 0.9:
         return False
+    if 2 * rows[1:].count(rows[0]) > len(rows):  # no header is most of its table
+        return True
     if len(rows) > 1 and _are_typed_baskets(given[:JUDGED_ROWS]):
         return True
     if len(rows) == 1 or _share("" in row for row in body) > 0.1:

@@ -63,6 +63,9 @@ def read_delimited(data: bytes, request: Request) -> Source:
     if separator is None and len({line.count("::") for line in lines if line.strip()}) == 1 and _COLONS.match(lines[0]):
         data, separator = data.replace(b"::", _TWO_COLONS.encode()), _TWO_COLONS
     separator = likely_separator(lines) if separator is None else checked_separator(separator)
+    if separator == ";" and _is_padded_with_commas(lines):
+        data = b"\n".join(line.rstrip(b",") for line in data.split(b"\n"))
+        lines = _first_lines(data)
     dialect = _dialect(lines, separator)
     try:
         return _read_in(dialect, data, request)
@@ -73,6 +76,11 @@ def read_delimited(data: bytes, request: Request) -> Source:
             with suppress(InputError):
                 return _read_in(other, data, request)
         raise InputError(str(error)) from None
+
+
+def _is_padded_with_commas(lines: list[str]) -> bool:
+    """A spreadsheet that expects commas splits such a file at its decimals, and saves every line with as many."""
+    return lines[0].rstrip("\n").endswith(",") and len({line.count(",") for line in lines if line.strip()}) == 1
 
 
 def _quotes_by_rule(lines: list[str]) -> bool:
@@ -248,10 +256,12 @@ def _split_by_line(rows: list[tuple[int, Row]], width: int, separator: str) -> t
         is_note = at_foot and bool(row) and bool(NOTE.match(row[0]))
         if filled(row[width:]) or (is_note and separator == SPACES):
             if not (is_note or (after_gap and all(len(other) != width for _, other in rows[index:]))):
-                advice = f"put quotation marks around a cell that holds {separator!r}, or give --separator or --header"
+                later = sum(bool(filled(other[width:])) for _, other in rows[index + 1 :])
                 raise InputError(
                     f"line {line} ({quote(separator.join(row))}) has {len(row)} cells but the table has "
-                    f"{counted(width, 'column')}; {advice}"
+                    f"{counted(width, 'column')}{f', and so for {later:,} more' if later else ''}; correct or remove "
+                    f"such lines, put quotation marks around a cell that holds {separator!r}, or give --separator or "
+                    "--header"
                 )
             row[:] = [separator.join(row)]
     columns = islice(zip_longest(*(row for _, row in rows), [""] * width), width)

@@ -9,6 +9,7 @@ from fivefold.base.columns import Column
 from fivefold.data.sampling import Rows, part_of, some_rows
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HARMLESS = 0.01  # of the rows: so few copies cannot move a score by more than that share
 
 
 def duplicate_rows(columns: Sequence[Column], aside: str = "") -> str | None:
@@ -23,7 +24,7 @@ def duplicate_rows(columns: Sequence[Column], aside: str = "") -> str | None:
         if done & (done - 1) == 0 or done == len(columns):
             ordered = np.sort(hashes)
             repeats = int(np.count_nonzero(ordered[1:] == ordered[:-1]))
-            if not repeats:
+            if repeats <= _HARMLESS * n_rows:
                 return None
             if repeats < len(rows) / 4:
                 _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from fivefold.base.columns import Column, list_some
+from fivefold.base.columns import Column, list_some, quote
 from fivefold.core.threads import blocks, parallel_map, usable_cores
-from fivefold.data.column_types import spoilt_numbers
+from fivefold.data.column_types import distinct_text, spoilt_numbers
 from fivefold.data.counters import named_as_id, named_as_time
+from fivefold.data.date_formats import first_non_date
 from fivefold.data.profiling.duplicates import duplicate_rows
 from fivefold.data.profiling.leaks import LeakTest
 from fivefold.data.profiling.spellings import spellings
@@ -18,6 +19,7 @@ from fivefold.data.profiling.target import class_codes, imbalance, is_regression
 from fivefold.data.profiling.wild import may_be_wild, wild_values
 from fivefold.data.roles import Role, doubtful_codes, role_of, role_of_numbers, spoilt_dates, stand_in
 from fivefold.data.sampling import Rows, part_of, some_rows
+from fivefold.data.spelling import tidied
 
 USABLE: tuple[Role, ...] = ("number", "category", "text", "date")
 
@@ -154,9 +156,11 @@ def _codes(column: Column) -> NDArray[np.float64]:
 
 def _spoilt(words: Column, whole: Column) -> str | None:
     if spoilt_dates(words):
+        text = distinct_text(whole).gather(whole.distinct.codes)
+        row = first_non_date(tidied(text))
         return (
-            f"column {whole.name!r} looks like dates but is read as text; write every cell like 2024-01-31, and "
-            "leave unknown cells empty"
+            f"column {whole.name!r} looks like dates but is read as text, because row {row + 1} holds "
+            f"{quote(text[row])}; write every cell like 2024-01-31, and leave unknown cells empty"
         )
     if spoilt_numbers(words):
         return spoilt_numbers(whole)  # which knows the row
@@ -182,6 +186,11 @@ def _find_leaks(test: LeakTest, seen: list[_Seen]) -> None:
         one, sample = tried[index]
         if promise[index] > 0 or len(tried) <= _MOST_SUSPECTS / 2:
             one.findings["leak"] = test.through_values(one.name, sample, one.ordered)
+    amounts = {one.name: sample for one, sample in tried if one.role == "number" and not one.findings.get("leak")}
+    paired = test.through_a_pair(amounts)
+    for one in seen:
+        if one.name in paired:
+            one.findings["leak"] = paired[one.name]
 
 
 def _summarised(seen: list[_Seen]) -> list[str]:

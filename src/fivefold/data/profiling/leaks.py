@@ -26,6 +26,9 @@ _SAMPLE_ROWS = 4000
 _SCREEN_ROWS = 500
 _SCREEN_RATIO = 0.85
 _MOST_BANDS = 30
+_PAIR_ROWS, _MOST_PAIRED = 50, 60
+_ROUNDING = 0.01  # of the target's interquartile range
+_OPERATIONS = {"sum": np.add, "difference": np.subtract, "product": np.multiply, "ratio": np.divide}
 _ADVICE = "if it is not known at the time of predicting, leave it out with --ignore"
 
 
@@ -78,6 +81,29 @@ class LeakTest:
             return None
         how = self._gaps_follow_class(empty) if self._labels else self._gaps_follow_value(empty)
         return how and f"column {name!r} may leak the target {self._name!r} by being empty: {how}; {_ADVICE}"
+
+    def through_a_pair(self, columns: dict[str, Floats]) -> dict[str, str]:
+        """Two columns of numbers from which the target was worked out, as a price is from a unit price and an area."""
+        if self._labels is not None or len(self._y) < _PAIR_ROWS or not 2 <= len(columns) <= _MOST_PAIRED:
+            return {}
+        names, y = list(columns), self._y[:_PAIR_ROWS]
+        X = np.array([values[:_PAIR_ROWS] for values in columns.values()])
+        with np.errstate(all="ignore"):
+            slack = _ROUNDING * np.ptp(np.quantile(y, [0.25, 0.75]))
+            for word, operation in _OPERATIONS.items():
+                made = operation(X[:, None], X)
+                if word in ("product", "ratio"):  # in any unit
+                    made *= np.sort(y / made)[..., _PAIR_ROWS // 2, None]
+                fits = (np.abs(made - y) < slack).mean(axis=2) >= 0.9
+                np.fill_diagonal(fits, False)
+                if fits.any():
+                    pair = [names[at] for at in np.argwhere(fits)[0]]
+                    return {
+                        name: f"column {name!r} may leak the target {self._name!r}: the target follows from the "
+                        f"{word} of this column and {other!r}; {_ADVICE}"
+                        for name, other in (pair, pair[::-1])
+                    }
+        return {}
 
     def _gaps_follow_value(self, empty: NDArray[np.bool_]) -> str | None:
         leap = abs(self._ranks[empty].mean() - self._ranks[~empty].mean())  # half the rows if the two do not overlap

@@ -91,8 +91,13 @@ def _values(column: dict[str, Any], n_rows: int, bars: bool) -> str:
         return f"{drawn:<20}  {text}" if bars else text
     if column["kind"] == "category":
         present = n_rows - column["missing_count"]
-        return ", ".join(f"{_short(level['value'], 16)} {level['count'] / present:.0%}" for level in commonest[:3])
+        return ", ".join(_level(level["value"], level["count"] / present) for level in commonest[:3])
     return _short(commonest[0]["value"], 50) if commonest else ""
+
+
+def _level(value: Any, share: float) -> str:
+    name = ("yes" if value else "no") if isinstance(value, bool) else _short(value, 16)
+    return f"{name} {share:.0%}" if share > 0.005 else f"{name} <1%"
 
 
 def _figure(value: float | str) -> str:
@@ -103,5 +108,6 @@ def _figure(value: float | str) -> str:
 
 def _short(value: Any, width: int) -> str:
     """On one line, and with no character that a terminal would obey."""
-    text = "".join(character if character.isprintable() else " " for character in as_text(value)[: width + 1])
+    start = as_text(value).strip()[: width + 1]
+    text = "".join(character if character.isprintable() else " " for character in start)
     return text if cell_len(text) <= width else set_cell_size(text, width - 3) + "..."

@@ -14,6 +14,7 @@ _SENTINELS = frozenset([-1, -9, *_NINES, *(-nines for nines in _NINES), *_LIMITS
 
 _LONG_NINES = np.array([-99999.0, -9999, -999, 999, 9999, 99999, 999999, 9999999])
 
+_FEWEST_OWN_CODES = 10
 _MOST_WILD = 0.02  # any more rows are a population of their own
 _LEAST_LEAP = 4  # times as far from the median as the farthest ordinary value
 _TAIL = 40
@@ -26,6 +27,8 @@ def may_be_wild(numbers: Floats, ordered: Floats) -> bool:
     if not len(ordered) or low in _SENTINELS or high in _SENTINELS:
         return True
     if (ordered.searchsorted(_LONG_NINES, "right") - ordered.searchsorted(_LONG_NINES)).max() >= 5:
+        return True
+    if any(_is_own_code(code, ordered) for code in (float(ordered[0]), float(ordered[-1]))):
         return True
     outer = min(1 + int(1.5 * _MOST_WILD * len(ordered)), len(ordered) - 1)
     lower, median, upper = (float(ordered[at]) for at in (outer, len(ordered) // 2, -1 - outer))
@@ -66,6 +69,8 @@ def _sentinel(ordered: Floats) -> float | None:
             return code
     for code in (float(ordered[0]), float(ordered[-1])):
         if code not in _SENTINELS:
+            if _is_own_code(code, ordered):
+                return code
             continue
         rest, counts = np.unique(ordered[ordered != code], return_counts=True)
         count = len(ordered) - counts.sum()
@@ -79,6 +84,19 @@ def _sentinel(ordered: Floats) -> float | None:
         if apart:
             return code
     return None
+
+
+def _is_own_code(code: float, ordered: Floats) -> bool:
+    """Whether the least or greatest value, such as -200 or 888, is far the commonest and lies far from all others."""
+    start, end = ordered.searchsorted(code), ordered.searchsorted(code, "right")
+    rest = ordered[end:] if start == 0 else ordered[:start]
+    if code % 1 or abs(code) < 9 or end - start < _FEWEST_OWN_CODES or not len(rest):
+        return False
+    low, high = float(rest[0]), float(rest[-1])
+    if not (max(low - code, code - high) > 2 * (high - low) or (code <= -99 and low >= 0)):
+        return False
+    counts = np.unique(rest, return_counts=True)[1]
+    return bool(len(counts) >= 10 and end - start >= 2 * counts.max())
 
 
 def _count_beyond_tail(ordered: Floats) -> int:

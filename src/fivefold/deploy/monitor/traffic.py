@@ -8,6 +8,7 @@ import numpy as np
 from fivefold.base import cells
 from fivefold.base.columns import Table, list_some, quote
 from fivefold.core.errors import InputError, Warn
+from fivefold.data.spelling import Spellings
 from fivefold.deploy.monitor.findings import Findings, Performance
 from fivefold.deploy.monitor.log import PredictionLog
 from fivefold.deploy.monitor.observing import watched_columns
@@ -25,6 +26,12 @@ def findings_in_log(log: PredictionLog, model: Model, name: str, digest: str, la
             labels = Table.of({model.target: traffic.labels}).columns[0]
             performance = Performance.of_labels(model, labels, traffic.labelled_outputs)
     return Findings.of(model, traffic.cells, traffic.outputs, performance, ignore)
+
+
+def label_spellings(model: Model) -> Spellings:
+    """A column named `label` is written as the target was."""
+    spellings = model._reader.spellings
+    return spellings | {"label": spellings.get(model.target)}
 
 
 def read_labels(model: Model, table: Table, warn: Warn) -> tuple[list[str], list[Any]]:

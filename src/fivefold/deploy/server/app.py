@@ -17,12 +17,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 import fivefold
-from fivefold.base.columns import Table
 from fivefold.core.errors import InputError
+from fivefold.data.applying import spelt_table
+from fivefold.data.formats.source import Source
+from fivefold.data.options import DETECT
 from fivefold.deploy.database import StorageError
 from fivefold.deploy.monitor.findings import NO_SUMMARY
 from fivefold.deploy.monitor.log import DEFAULT_WINDOW
-from fivefold.deploy.monitor.traffic import read_labels
+from fivefold.deploy.monitor.traffic import label_spellings, read_labels
 from fivefold.deploy.server import bodies, counters, tensors
 from fivefold.deploy.server.answers import as_json
 from fivefold.deploy.server.dashboard import dashboard_page
@@ -137,9 +139,9 @@ async def _labels(worker: Worker, request: Request) -> Response:
             columns = bodies.columns_of(rows, ["id", "label", served.model.target])
             if rows and not columns:
                 raise InputError('each label must be like {"id": "9bc699dab191-0", "label": "Yes"}; these are empty')
-            table = Table.of(columns)
+            table = spelt_table(Source(columns), label_spellings(served.model), DETECT, warnings.append)
         else:
-            table = bodies.table_of_csv(body, content_type, served.model._reader.spellings, warnings)
+            table = bodies.table_of_csv(body, content_type, label_spellings(served.model), warnings)
         require_rows(table.n_rows)
         ids, labels = read_labels(served.model, table, warnings.append) if table.n_rows else ([], [])
         unknown = worker.label(served, ids, labels)
