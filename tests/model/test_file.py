@@ -207,3 +207,26 @@ def test_a_path_must_be_that_of_a_file(tmp_path):
     with pytest.raises(InputError, match="names a folder"):
         ff.save(ff.Ridge().fit([[0], [1]], [0, 1]), f"{tmp_path}/models/")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "complaint"),
+    [
+        ("IsolationForest-cc29f6bf", '"offset_": -0.5', '"offset_": "low"', "offset_"),
+        ("LocalOutlierFactor-95d1b1cc", '"offset_": -1.5', '"offset_": null', "offset_"),
+        ("TableEncoder-trees-1646daa5", '"_spellings"', '"_spelling"', "spellings"),
+        ("SequenceTransducer-8a939197", '"alphabet": ["a"', '"alphabet": [7', "a malformed symbol"),
+        ("special-parsing-f66aa720", '"labels": ["det"', '"labels": [7', "labels of mixed types"),
+    ],
+)
+def test_a_field_that_prediction_would_trip_on_is_refused(name, old, new, complaint, tmp_path):
+    with pytest.raises(InputError, match=complaint):
+        ff.load(edited(FIXTURES / f"{name}.ffm", tmp_path / "m.ffm", replacing(old, new)))
+
+
+def test_a_trained_parser_whose_labels_are_numbers_loads(tmp_path):
+    trees = [
+        ff.Sentence(["the", f"cat{i}", "sat"], tags=list("DNV"), heads=[2, 3, 0], labels=[1, 2, 3]) for i in range(30)
+    ]
+    ff.save(ff.train(trees, task="parsing", trials=1), tmp_path / "m.ffm")
+    assert list(ff.load(tmp_path / "m.ffm").predict([["the", "cat1", "sat"]])[0].labels) == [1, 2, 3]

@@ -110,14 +110,14 @@ def test_training_chooses_size_and_colour_and_a_row_depends_on_its_file_alone(ph
     media, table = learn_media(tmp_path)
     assert (media.side, media.colour) == chosen and table.columns == ["file", "label", *media.feature_names]
     assert set(table.dtypes[2:]) == {pl.Float32}
-    loaded = Decoder(None).decode(Encoder().encode(media))
+    loaded = Decoder(pytest.fail).decode(Encoder().encode(media))
     alone = pl.concat(loaded.read(tmp_path / name) for name in table["file"][::5])
     np.testing.assert_array_equal(alone.drop("file").to_numpy(), table[::5].drop("file", "label").to_numpy())
 
 
 def test_an_impossible_step_is_refused_on_load():
     with pytest.raises(InputError, match="unknown size"):
-        Decoder(None).decode(Encoder().encode(Pictures(["a"], 10**6, True)))
+        Decoder(pytest.fail).decode(Encoder().encode(Pictures(["a"], 10**6, True)))
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "gif", "bmp", "webp", "tif"])

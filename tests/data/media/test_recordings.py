@@ -92,7 +92,7 @@ def test_training_keeps_to_the_band_that_the_files_share(put, tmp_path):
     for name, rate in [("a/1.wav", 44_100), ("a/2.wav", 44_100), ("b/1.flac", 16_000)]:
         soundfile.write(put(name), call(), rate)
     media, table = learn_media(tmp_path)
-    loaded = Decoder(None).decode(Encoder().encode(media))
+    loaded = Decoder(pytest.fail).decode(Encoder().encode(media))
     assert loaded.rate == 16_000 and loaded.read(tmp_path / "b").row(0)[1:] == table.row(2)[2:]
     soundfile.write(put("phone.wav"), call(), 8000)
     notes = []

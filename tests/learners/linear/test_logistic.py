@@ -48,6 +48,7 @@ def test_optimality_conditions(n_classes, C, l1_ratio, fit_intercept, shape):
 @pytest.mark.parametrize(
     "settings", [{}, {"C": np.inf}, {"class_weight": "balanced"}, {"class_weight": {0: 3}}, {"l1_ratio": 1, "C": 0.05}]
 )
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # by scikit-learn 1.10
 def test_agrees_with_scikit_learn(n_classes, settings):
     X, y, weights = data(n_classes)
     solver = "saga" if "l1_ratio" in settings else "newton-cg"

@@ -313,5 +313,5 @@ class ParsingModel(SentenceModel):
 
     def _check(self) -> None:
         self._require(isinstance(self._scorer, TreeScorer), "no scorer")
-        self._require(all(isinstance(label, str) for label in self._scorer.labels), "a label that is not text")
+        self._require(len({isinstance(label, str) for label in self._scorer.labels}) < 2, "labels of mixed types")
         super()._check()
