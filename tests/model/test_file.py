@@ -224,9 +224,10 @@ def test_a_field_that_prediction_would_trip_on_is_refused(name, old, new, compla
         ff.load(edited(FIXTURES / f"{name}.ffm", tmp_path / "m.ffm", replacing(old, new)))
 
 
-def test_a_trained_parser_whose_labels_are_numbers_loads(tmp_path):
+@pytest.mark.parametrize("task", ["tagging", "parsing"])
+def test_a_trained_model_whose_tags_and_labels_are_numbers_loads(task, tmp_path):
     trees = [
-        ff.Sentence(["the", f"cat{i}", "sat"], tags=list("DNV"), heads=[2, 3, 0], labels=[1, 2, 3]) for i in range(30)
+        ff.Sentence(["the", f"cat{i}", "sat"], tags=[4, 5, 6], heads=[2, 3, 0], labels=[1, 2, 3]) for i in range(30)
     ]
-    ff.save(ff.train(trees, task="parsing", trials=1), tmp_path / "m.ffm")
-    assert list(ff.load(tmp_path / "m.ffm").predict([["the", "cat1", "sat"]])[0].labels) == [1, 2, 3]
+    ff.save(model := ff.train(trees, task=task, trials=1), tmp_path / "m.ffm")
+    assert ff.load(tmp_path / "m.ffm").predict([["the", "cat1", "sat"]]) == model.predict([["the", "cat1", "sat"]])

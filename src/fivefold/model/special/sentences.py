@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
@@ -217,7 +218,7 @@ class TaggingModel(SentenceModel):
     task: ClassVar[str] = "tagging"
 
     _chain: Chain
-    _commonest: str
+    _commonest: Hashable
 
     @property
     def _tagger(self) -> Chain:
