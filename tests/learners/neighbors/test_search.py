@@ -231,7 +231,7 @@ def test_the_shape_chooses_the_method(X, metric, searcher):
 @pytest.mark.parametrize(("way", "metric"), [("kd_tree", "l2"), ("brute", "l2"), ("brute", "l1"), ("sparse", "l2")])
 def test_no_matrix_of_all_the_pairs_is_held(way, metric):
     X = np.random.default_rng(11).standard_normal((6000, 4))
-    fitted(X[:100], way, metric).kneighbors()  # so that the compiler's memory is not counted
+    fitted(X[:1100], way, metric).kneighbors()  # so that the compiler's memory is not counted
     tracemalloc.start()
     try:
         search = fitted(X, way, metric, n_jobs=2)

@@ -106,7 +106,8 @@ def test_chinese_names_in_the_c_locale(tmp_path, customers, written):
     """Python falls back on UTF-8 there, so it is also told to warn of a file opened in the locale's encoding."""
     table = customers(200).select(年龄="age", 城市="city", 是否流失="churn")
     table.write_csv(tmp_path / "客户.csv")
-    # Numba reads a system file in that way as it loads.
+    # Numba reads a system file in that way as it loads, and matplotlib 3.10 writes its list of fonts so on first use.
+    pytest.importorskip("matplotlib.font_manager")
     script = "import sys, numba; from fivefold.cli import main; sys.exit(main(sys.argv[1:]))"
     arguments = "train 客户.csv --target 是否流失 --models tree --trials 1 --report 报告.html --lang zh"
     result = subprocess.run(
