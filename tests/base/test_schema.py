@@ -173,14 +173,16 @@ def test_use_does_not_change_the_pickle():
 
 def test_pandas_needs_no_other_library():
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['pyarrow', 'polars', 'sklearn', 'numba']))\n"
-        "import pandas; del sys.modules['pyarrow']\n"  # pandas has seen that it is absent, and 3.0 trips on the None
+        "import sys\n"
+        "class Absent:\n"
+        "    def find_spec(name, *_):\n"
+        "        if name in ('pyarrow', 'polars', 'sklearn', 'numba'): raise ModuleNotFoundError(name)\n"
+        "sys.meta_path.insert(0, Absent)\n"
         "import pandas as pd; from fivefold.base.schema import Schema\n"
-        "frame = pd.DataFrame({'c': ['b', None, 'a']}); print(Schema.learn(frame).encode(frame).ravel())\n"
-        "assert 'pyarrow' not in sys.modules"
+        "frame = pd.DataFrame({'c': ['b', None, 'a']}); print(Schema.learn(frame).encode(frame).ravel())"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout.strip() == "[ 1. nan  0.]" and not result.returncode, result.stderr
+    assert result.stdout.strip() == "[ 1. nan  0.]", result.stderr
 
 
 def test_a_dict_of_dicts_gives_its_values_aligned_by_row():

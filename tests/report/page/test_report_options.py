@@ -106,12 +106,22 @@ def test_chinese_names_in_the_c_locale(tmp_path, customers, written):
     """Python falls back on UTF-8 there, so it is also told to warn of a file opened in the locale's encoding."""
     table = customers(200).select(年龄="age", 城市="city", 是否流失="churn")
     table.write_csv(tmp_path / "客户.csv")
-    # Numba reads a system file in that way as it loads, and matplotlib 3.10 writes its list of fonts so on first use.
-    pytest.importorskip("matplotlib.font_manager")
+    others = (
+        "numba.core.config",
+        "numpy.testing._private.utils",
+        "matplotlib.font_manager",
+    )  # some versions do just that
     script = "import sys, numba; from fivefold.cli import main; sys.exit(main(sys.argv[1:]))"
     arguments = "train 客户.csv --target 是否流失 --models tree --trials 1 --report 报告.html --lang zh"
     result = subprocess.run(
-        [sys.executable, "-Xwarn_default_encoding", "-Wignore:::numba.core.config", "-c", script, *arguments.split()],
+        [
+            sys.executable,
+            "-Xwarn_default_encoding",
+            *(f"-Wignore:::{module}" for module in others),
+            "-c",
+            script,
+            *arguments.split(),
+        ],
         cwd=tmp_path,
         env=os.environ | {"LC_ALL": "C"},
         capture_output=True,
