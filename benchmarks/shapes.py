@@ -75,12 +75,13 @@ def _held_to(n_threads: int, contestant: Contestant, data: Data) -> Callable[[],
     return call
 
 
-def _race(
-    learner: str, shape: str, contestants: dict[str, Contestant], loss: tuple[str, Loss, float], must: float
-) -> Race:
+def _race(learner: str, shape: str, contestants: dict[str, Contestant], loss: tuple[str, Loss, float]) -> Race:
     title, workload, rows = _SHAPES[shape]
     held = {name: partial(_held_to, _threads_of(shape), one) for name, one in contestants.items()}
-    return Race(f"{learner}-{shape}", title, workload, rows, held, loss[0], loss[1], must, 1, loss_slack=loss[2])
+    # On wide float32 rows the peer's products are all float32, and ours partly float64. That has a goal but no bar.
+    must = 0 if shape == "wide" and learner in ("k-means", "logistic", "ridge", "svc") else 1
+    seeds = 5 if (learner, shape) == ("forest", "wide") else 1  # the draws of so few trees move its errors by a tenth
+    return Race(f"{learner}-{shape}", title, workload, rows, held, *loss[:2], must, 1, loss[2], seeds)
 
 
 def _threads_of(shape: str) -> int:
@@ -128,12 +129,12 @@ _INERTIA = ("error", _inertia, 1e-3)
 def _boosting(shape: str, n_trees: int) -> Race:
     contestants = boosters("Classifier", n_trees, _threads_of(shape))
     del contestants["sklearn"]  # it takes neither sparse input nor so many levels
-    return _race("boosting", shape, contestants, _LOG_LOSS, 1)
+    return _race("boosting", shape, contestants, _LOG_LOSS)
 
 
 def _forest(shape: str) -> Race:
     settings = {"n_estimators": 20, "n_jobs": _threads_of(shape), "random_state": 0}
-    return _race("forest", shape, _namesakes("ensemble", "RandomForestClassifier", shape, **settings), _ERRORS, 1)
+    return _race("forest", shape, _namesakes("ensemble", "RandomForestClassifier", shape, **settings), _ERRORS)
 
 
 def _tree(shape: str) -> Race:
@@ -141,20 +142,19 @@ def _tree(shape: str) -> Race:
     contestants = {
         name: fitting(f"{package}.DecisionTreeClassifier", max_depth=12) for name, package in packages.items()
     }
-    return _race("tree", shape, contestants, _ERRORS, 1)
+    return _race("tree", shape, contestants, _ERRORS)
 
 
 def _k_means_race(shape: str) -> Race:
     contestants = {name: partial(_k_means, package) for name, package in _packages("cluster", shape).items()}
-    return _race("k-means", shape, contestants, _INERTIA, 1)
+    return _race("k-means", shape, contestants, _INERTIA)
 
 
 def _fit_race(learner: str, module: str, estimator: str, shape: str, loss: tuple[str, Loss, float]) -> Race:
-    """On wide float32 input the peer computes in float32, and we partly or wholly in float64: that has no bar."""
-    return _race(learner, shape, _namesakes(module, estimator, shape), loss, 0 if shape == "wide" else 1)
+    return _race(learner, shape, _namesakes(module, estimator, shape), loss)
 
 
-_TREES = {"wide": 15, "sparse": 30, "classes": 10, "categories": 50, "one-hot": 30, "float64": 50, "one-thread": 50}
+_TREES = {"wide": 15, "sparse": 30, "classes": 30, "categories": 50, "one-hot": 30, "float64": 50, "one-thread": 50}
 
 RACES = [
     *(_boosting(shape, n_trees) for shape, n_trees in _TREES.items()),

@@ -112,3 +112,9 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], n_th
 def blocks(length: int, size: int) -> list[slice]:
     """Cut a range into pieces that do not depend on the threads, so that sums over them do not either."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def pairs_of_blocks(length: int, size: int) -> list[tuple[slice, slice]]:
+    """One triangle of a symmetric matrix. The blocks of the diagonal, which take half the work, come last."""
+    parts = blocks(length, size)
+    return [*itertools.combinations(parts, 2), *zip(parts, parts, strict=True)]

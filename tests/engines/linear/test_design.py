@@ -14,6 +14,7 @@ from fivefold.engines.linear.gram import gram
 from fivefold.engines.linear.log_loss import LogLoss
 
 SHAPES = [(1, 1), (7, 3), (8, 7), (9, 8), (63, 9), (65, 11), (130, 23), (200, 24), (70, 50), (30_001, 40)]
+SHAPES += [(3, 256), (21, 263)]  # which one output reads in place
 
 
 @pytest.fixture(params=SHAPES, ids=str)
@@ -50,6 +51,7 @@ def test_sums(case):
     vector, y = random.standard_normal(design.width), random.standard_normal(len(A))
     squares, sums = design.residual_sums(vector[None], padded(weights), padded(y))
     residuals = y - A @ vector
+    assert_close(weights * design.scores(vector)[: len(A)], weights * (A @ vector))
     assert_close(squares, weights @ residuals**2)
     assert_close(sums[0], weights * residuals @ A)
     assert_close(design.gram_times(vector[None], padded(weights))[0], weights * (A @ vector) @ A)

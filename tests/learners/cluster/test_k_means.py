@@ -24,7 +24,7 @@ def test_the_rounds_are_those_of_the_textbook(seed):
     random = np.random.default_rng(seed)
     k, X = (
         int(random.choice([1, 2, 3, 9, 20])),
-        blobs(int(random.integers(700, 4000)), int(random.integers(1, 20)), seed=seed),
+        blobs(int(random.integers(700, 4000)), {3: 65, 4: 200}.get(seed, int(random.integers(1, 20))), seed=seed),
     )
     weights, centres, errors = random.uniform(0.1, 2, len(X)) if seed % 2 else np.ones(len(X)), X[:k], []
     model = ff.KMeans(k, init=X[:k], max_iter=15, tol=0).fit(X, sample_weight=weights if seed % 2 else None)

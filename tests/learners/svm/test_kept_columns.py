@@ -32,7 +32,7 @@ def test_blocks_and_products_are_those_of_the_kernel(room):
         assert_allclose(gram.product(rows, True)(columns, factors), K[np.ix_(rows, columns)] @ factors, atol=1e-5)
         assert_allclose(gram.block(repeated, True), K[np.ix_(repeated, repeated)], atol=3e-6)
         seen.update(columns)
-        assert gram._kept._n_kept == min(room, len(seen))
+        assert gram._kept._n_kept == (N_ROWS if room == N_ROWS and count > 1 else min(room, len(seen)))
 
 
 @pytest.mark.parametrize(("name", "y"), [("SVC", VALUES > 0), ("SVR", VALUES)])

@@ -15,7 +15,16 @@ from fivefold.core import simd
 from fivefold.core.kernel import kernel
 from fivefold.core.spans import Float64Matrix, Float64s, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
-from fivefold.engines.linear.rows import CHUNK, LANES, Rows, Scratch, add_chunk, score_chunk, unpack_row
+from fivefold.engines.linear.rows import (
+    CHUNK,
+    FEWEST_COLUMNS_IN_PLACE,
+    LANES,
+    Rows,
+    Scratch,
+    add_chunk,
+    score_chunk,
+    unpack_row,
+)
 
 Array = NDArray[np.float64]
 
@@ -94,15 +103,23 @@ class Design:
     def sweep(self, sweep_shard: Callable[..., float], coefficients: Array, *per_row: Any) -> tuple[float, Array]:
         """Total what a kernel such as `_sweep_residuals` returns, and what it adds to its sums, over all rows."""
         factors = padded(coefficients)
+        unpacks = not self.is_sparse and (len(factors) > 1 or self.n_columns < FEWEST_COLUMNS_IN_PLACE)
 
         def run(shard: slice) -> tuple[float, Array]:
             sums = aligned_zeros(factors.shape, np.float64)
-            chunk = aligned_zeros((0 if self.is_sparse else CHUNK, factors.shape[1]), np.float64)
+            chunk = aligned_zeros((CHUNK * unpacks, factors.shape[1]), np.float64)
             scratch = Scratch(chunk, aligned_zeros((len(factors), CHUNK), np.float64))
             return sweep_shard(self.rows, shard.start, shard.stop, factors, scratch, sums, *per_row), sums
 
         parts = parallel_map(run, shards(self.n_rows, self.n_values * len(factors), factors.size), self.n_threads)
         return sum(total for total, _ in parts), np.asarray(sum(sums for _, sums in parts))[:, : self.width]
+
+    def scores(self, coefficients: Array) -> Array:
+        """a·β for each row and one output's coefficients, as long as `padded` values."""
+        self.sweep(_sweep_scores, coefficients[None], scores := padded(np.zeros(self.n_rows)))
+        if not np.isfinite(scores).all():
+            raise FloatingPointError
+        return scores
 
     def residual_sums(self, coefficients: Array, weights: Array, targets: Array) -> tuple[float, Array]:
         """Σ w r² and Σ w r a for one output's residuals r = y - a·β. Weights and targets are `padded`."""
@@ -155,6 +172,17 @@ def _sweep_residuals(
         simd.store(scratch.scores[0], 0, weighted)
         add_chunk(rows, first, scratch, sums)
     return simd.total(squares)
+
+
+@kernel
+def _sweep_scores(
+    rows: Rows, start: int, stop: int, point: Float64Matrix, scratch: Scratch, _unused: Float64Matrix, scores: Float64s
+) -> float:
+    """Overwrites the `scores` of these rows, and sums nothing."""
+    for first in range(start, stop, CHUNK):
+        score_chunk(rows, first, point, scratch)
+        simd.store(scores, first, simd.load(scratch.scores[0], 0, CHUNK))
+    return 0.0
 
 
 @kernel

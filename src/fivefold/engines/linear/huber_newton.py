@@ -21,10 +21,10 @@ from scipy.optimize import brentq
 
 from fivefold.core import deadline, simd
 from fivefold.core.kernel import kernel
-from fivefold.core.spans import Float64Matrix, Float64s
+from fivefold.core.spans import Float64s
 from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.engines.linear.preconditioners import best_inverse, diagonal_inverse
-from fivefold.engines.linear.rows import CHUNK, Rows, Scratch, score_chunk
+from fivefold.engines.linear.rows import CHUNK
 from fivefold.engines.optimize import conjugate_gradient
 
 _FLOORS = tuple(10.0**-power for power in range(1, 9))
@@ -56,7 +56,7 @@ class HuberNewton:
 
     def minimize(self, point: Array, tol: float, limit: int) -> Minimum:
         """Until the squared Newton decrement is tol² s. Raises `FloatingPointError` on NaN, infinity or overflow."""
-        residuals, lent = self._y - self._scores(point), np.ones(len(self._y))
+        residuals, lent = self._y - self._design.scores(point), np.ones(len(self._y))
         (floor, *lower_floors), n_steps, converged = _FLOORS, 0, False
         while n_steps < limit and not converged:
             if self._suits_axes and not self._is_unscaled:
@@ -64,7 +64,7 @@ class HuberNewton:
                 return rest._replace(n_steps=n_steps + rest.n_steps)
             scale = self._scale(residuals, floor)
             direction, decrement = self._newton_step(point, residuals / scale, scale, scale > floor, lent)
-            change = self._scores(direction)
+            change = self._design.scores(direction)
             length = self._line_search(point, direction, residuals, change, floor, decrement)
             point, before, residuals = point + length * direction, residuals, residuals - length * change
             stayed = (np.abs(before) > self._epsilon * scale) & (np.sign(before) == np.sign(residuals))
@@ -140,13 +140,6 @@ class HuberNewton:
     def _scale(self, residuals: Array, floor: float) -> float:
         return _best_scale(residuals, self._shares, self._epsilon, floor)
 
-    def _scores(self, point: Array) -> Array:
-        scores = np.empty(len(self._y))
-        self._design.sweep(_write_scores, point[None], scores)
-        if not np.isfinite(scores).all():
-            raise FloatingPointError
-        return scores
-
     def _sum_of_rows(self, weights: Array, factors: Array) -> Array:
         return self._design.residual_sums(np.zeros((1, self._design.width)), weights, factors)[1][0]
 
@@ -156,17 +149,6 @@ def _unlikeness(design: Design) -> float:
     ranges = design.X.max(axis=0) - design.X.min(axis=0)
     ranges = ranges.data if design.is_sparse else ranges[ranges != 0]
     return float(ranges.max() / np.median(ranges)) if len(ranges) else 1.0
-
-
-@kernel
-def _write_scores(
-    rows: Rows, start: int, stop: int, point: Float64Matrix, scratch: Scratch, _unused: Float64Matrix, scores: Float64s
-) -> float:
-    """For `Design.sweep`: overwrites the `scores` of these rows, and sums nothing."""
-    for first in range(start, stop, CHUNK):
-        score_chunk(rows, first, point, scratch)
-        simd.store(scores, first, simd.load(scratch.scores[0], 0, CHUNK))
-    return 0.0
 
 
 @kernel

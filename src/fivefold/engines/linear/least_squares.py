@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from fivefold.core import deadline
-from fivefold.engines.linear import triangle
+from fivefold.core.threads import blocks, parallel_map
+from fivefold.engines.linear import refinement, triangle
 from fivefold.engines.linear.design import Array, Design, padded
 from fivefold.engines.linear.gram import gram, gram_cost
 from fivefold.engines.linear.preconditioners import diagonal_inverse
@@ -28,6 +29,8 @@ _REFINEMENTS = 2
 _WORK_OF_A_SECOND = 2e9  # in the units of `gram_cost`, on one modest core
 _NEGLIGIBLE_SECONDS = 0.05
 _HOUSEHOLDER_OVER_GRAM = 10
+_SIDE_OF_A_TARGET = 400  # a Gram matrix with this side costs in float64 what it and one refinement do in float32
+_CELLS_OF_A_BLOCK, _CELLS_AT_ONCE = 2**17, 2**22
 
 
 class Iterated(NamedTuple):
@@ -86,6 +89,43 @@ class LeastSquares:
         noise = np.finfo(self.design.X.dtype).eps * np.hypot(triangle.column_lengths(reduced.R), offsets)
         return triangle.invert(reduced.R, noise, self.design.n_rows)
 
+    def by_refinement(self, alphas: Array) -> Array | None:
+        """The normal or the dual equations, in less than half their time; `None` if they do not suit float32."""
+        design, alpha, side = self.design, float(alphas[0]), min(self.design.X.shape)
+        if design.is_sparse or side < _SIDE_OF_A_TARGET * len(alphas) or not alpha > 0 or (alphas != alpha).any():
+            return None
+        (x_means, y_means), gram = self._means(), np.zeros((side, side), np.float32)
+        solve = self._refine_dual if self.is_wide else self._refine_normal
+        slopes = solve(gram, alpha, x_means, y_means)
+        return None if slopes is None else self.with_intercepts(slopes.T, x_means, y_means)
+
+    def _refine_normal(self, gram: refinement.Single, alpha: float, x_means: Array, y_means: Array) -> Array | None:
+        for rows in blocks(self.design.n_rows, max(len(gram), _CELLS_AT_ONCE // len(gram))):
+            refinement.add_gram(self._centred_singles(rows, x_means), gram, self.design.n_threads)
+
+        def residual(slopes: Array) -> Array:
+            each = [self._downhill(own, x_means, y_means, target) for target, own in enumerate(slopes.T)]
+            return np.column_stack(each) - alpha * slopes
+
+        return refinement.solve(gram, alpha, residual(np.zeros((len(gram), len(y_means)))), residual)
+
+    def _refine_dual(self, gram: refinement.Single, alpha: float, x_means: Array, y_means: Array) -> Array | None:
+        design, weights = self.design, self.padded_weights()
+        refinement.add_gram(self._centred_singles(slice(None), x_means).T, gram, design.n_threads)
+        roots = np.sqrt(weights[: design.n_rows, None])
+        b = (self.Y - y_means) * roots
+
+        def slopes_of(duals: Array) -> Array:
+            sums = np.array([self._correlations(padded(roots[:, 0]), own) for own in duals.T])
+            return sums[:, :-1] - np.outer(sums[:, -1], x_means)
+
+        def residual(duals: Array) -> Array:
+            scores = [design.scores(np.append(own, -own @ x_means))[: len(b)] for own in slopes_of(duals)]
+            return b - roots * np.column_stack(scores) - alpha * duals
+
+        duals = refinement.solve(gram, alpha, b, residual)
+        return None if duals is None else slopes_of(duals).T
+
     def by_normal_equations(self, alphas: Array) -> Array | None:
         """(XᵀX + alpha I) β = Xᵀy in n p² / 2 + p³ / 6 multiplications; `None` if that would be inaccurate."""
         moments = triangle.centred_moments(self.design, self.Y, self.weights)
@@ -97,8 +137,8 @@ class LeastSquares:
             slopes[targets] = linalg.cho_solve((R, False), moments.xy[:, targets]).T
             if condition > _WORST_UNREFINED:
                 for target in np.flatnonzero(targets).repeat(_REFINEMENTS).tolist():
-                    downhill = self._downhill(slopes[target], moments, target) - alpha * slopes[target]
-                    slopes[target] += linalg.cho_solve((R, False), downhill)
+                    downhill = self._downhill(slopes[target], moments.x_means, moments.y_means, target)
+                    slopes[target] += linalg.cho_solve((R, False), downhill - alpha * slopes[target])
         return self.with_intercepts(slopes, moments.x_means, moments.y_means)
 
     def by_dual_equations(self, alphas: Array) -> Array | None:
@@ -176,11 +216,30 @@ class LeastSquares:
         n_steps = np.array([n_steps for _, n_steps in solutions], np.int32)
         return Iterated(self._unshifted(np.array([x for x, _ in solutions])), n_steps, bool(n_steps.max() < limit))
 
-    def _downhill(self, slopes: Array, moments: triangle.Moments, target: int) -> Array:
+    def _means(self) -> tuple[Array, Array]:
+        """Of the shifted columns and targets; zeros if there is no intercept."""
+        shares = self.padded_weights() * self.design.has_intercept / self.total_weight
+        return self.design.moments(shares)[0, :-1], shares[: len(self.Y)] @ self.Y
+
+    def _centred_singles(self, rows: slice, x_means: Array) -> refinement.Single:
+        """Dense rows about their means, times the roots of their weights, in float32."""
+        X, centre = self.design.X[rows], self.design.shift + x_means
+        singles = np.empty(X.shape, np.float32)
+
+        def fill(block: slice) -> None:
+            with np.errstate(all="ignore"):  # `refinement.solve` sees an overflow
+                np.subtract(X[block], centre, out=singles[block], casting="same_kind")
+                if self.weights is not None:
+                    singles[block] *= np.sqrt(self.weights[rows][block, None])
+
+        parallel_map(fill, blocks(len(X), 1 + _CELLS_OF_A_BLOCK // X.shape[1]), self.design.n_threads)
+        return singles
+
+    def _downhill(self, slopes: Array, x_means: Array, y_means: Array, target: int) -> Array:
         """Xᵀr for the centred columns, from the rows themselves."""
-        coefficients = np.append(slopes, moments.y_means[target] - slopes @ moments.x_means)
+        coefficients = np.append(slopes, y_means[target] - slopes @ x_means)
         _, (sums,) = self.design.residual_sums(coefficients[None], self.padded_weights(), padded(self.Y[:, target]))
-        return sums[:-1] - moments.x_means * sums[-1]
+        return sums[:-1] - x_means * sums[-1]
 
     def _penalties(self, alpha: float) -> Array:
         return np.append(np.full(self.design.n_columns, alpha), 0)

@@ -18,6 +18,7 @@ from fivefold.core.threads import blocks, parallel_map
 
 BYTES = 256 if simd.HAS_AVX512 else 128  # of one column of a tile: four registers
 MOST_LANES = 64
+RUN = 64  # columns of a tile that stay in the nearest cache
 
 _WORK_OF_A_THREAD = 2**22  # multiplications: several times the cost of starting one
 _WORK_OF_A_CALL = 2**28  # after which Ctrl-C gets its turn
@@ -98,15 +99,17 @@ class Scratch(NamedTuple):
 def pack(X: FloatMatrix, order: Int64s, first: int, tile: Floats) -> None:
     """Fill a tile with the rows from `first` on, in `order` if it has any. The last row fills any lanes left."""
     lanes, last = simd.lanes_in(tile, BYTES), len(X) - 1
-    for lane in range(lanes):
-        row = min(first + lane, last)
-        if len(order):
-            row, upcoming = order[row], X[order[min(row + lanes, last)]]
-            simd.prefetch(upcoming, 0)
-            simd.prefetch(upcoming, len(upcoming) - 1)
-        cells = X[row]
-        for column in range(len(cells)):
-            tile[column * lanes + lane] = cells[column]
+    for start in range(0, X.shape[1], RUN):
+        stop = min(start + RUN, X.shape[1])
+        for lane in range(lanes):
+            row = min(first + lane, last)
+            if len(order):
+                row, upcoming = order[row], X[order[min(row + lanes, last)]]
+                simd.prefetch(upcoming, start)
+                simd.prefetch(upcoming, stop - 1)
+            cells = X[row]
+            for column in range(start, stop):
+                tile[column * lanes + lane] = cells[column]
 
 
 @inline

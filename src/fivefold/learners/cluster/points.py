@@ -65,8 +65,9 @@ class DensePoints:
 
     def shards(self, n_clusters: int) -> list[slice]:
         """The same for any threads, and long enough that each can afford its own sums."""
-        size = max(_CELLS_OF_A_SHARD // self.X.shape[1], len(self.X) // _MOST_SHARDS, 16 * n_clusters)
-        return blocks(len(self.X), (1 + size // MOST_LANES) * MOST_LANES)
+        size = max(_CELLS_OF_A_SHARD // self.X.shape[1], len(self.X) // _MOST_SHARDS, 32 * n_clusters)
+        count = max(1, len(self.X) // (2 * size) * 2)  # even, and of one length, for threads to share
+        return blocks(len(self.X), (1 + len(self.X) // (count * MOST_LANES)) * MOST_LANES)
 
     def sums(self, labels: Array, anchors: Array) -> Sums:
         """Of as many of the first columns as `anchors` has."""

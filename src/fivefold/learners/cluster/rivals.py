@@ -17,7 +17,7 @@ from fivefold.core import simd
 from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.simd import view
 from fivefold.core.spans import Float64Matrix, Float64s, FloatMatrix, Floats, Int32s, Int64s, on_stack
-from fivefold.engines.spatial.tiles import BYTES, MOST_LANES, Measure, Scratch, measure_tile, pack
+from fivefold.engines.spatial.tiles import BYTES, MOST_LANES, RUN, Measure, Scratch, measure_tile, pack
 from fivefold.learners.cluster.points import Array, Sums
 
 STEP = 8  # centres whose slack is one vector
@@ -44,12 +44,14 @@ class Rivals(NamedTuple):
     moves: Floats  # since the last round, padded to whole steps
     sizes: Float64s  # the centres' radius about the origin; and what its own distance from 0 adds to the terms
     rounding: float  # more than the relative error of a sum over the columns
+    rounding_in_runs: float
 
     @classmethod
     def of(cls, centres: Array) -> "Rivals":
         (k, width), dtype, origin = centres.shape, centres.dtype, centres.mean(axis=0, keepdims=True)
         room = np.empty_like(centres), np.empty(k, dtype), np.zeros(k + -k % STEP, dtype)
-        rivals = cls(centres.copy(), origin, *room, np.empty(2), (width + 8) * float(np.finfo(dtype).eps))
+        roundings = ((terms + 8) * float(np.finfo(dtype).eps) for terms in (width, min(width, RUN) + width // RUN))
+        rivals = cls(centres.copy(), origin, *room, np.empty(2), *roundings)
         move_to(rivals, centres)
         return rivals
 
@@ -98,19 +100,33 @@ def _choose(slack: Any, moves: Any, chosen: Any) -> int:
     return count
 
 
+@inline
+def _add_products(tile: Any, p: Any, q: Any, start: int, stop: int, a: Any, b: Any) -> Any:
+    lanes = simd.lanes_in(tile, BYTES)
+    for column in range(start, stop):
+        cells = simd.load(tile, column * lanes, lanes)
+        a, b = simd.multiply_add(cells, p[column], a), simd.multiply_add(cells, q[column], b)
+    return a, b
+
+
 @subkernel
 def _measure_by_products(tile: Floats, squares: Floats, rivals: Rivals, chosen: Int32s, costs: FloatMatrix) -> None:
-    """As `measure_tile`."""
+    """As `measure_tile`. Each run of columns is summed apart, which also spares long sums most of their rounding."""
     lanes = simd.lanes_in(tile, BYTES)
+    width, zeros = rivals.factors.shape[1], simd.filling(tile, 0, BYTES)
     for place in range(0, len(chosen), 2):
         first, second = chosen[place], chosen[min(place + 1, len(chosen) - 1)]
-        p, q, own = rivals.factors[first], rivals.factors[second], simd.load(squares, 0, lanes)
+        own = simd.load(squares, 0, lanes)
         a, b = own + rivals.constants[first], own + rivals.constants[second]
-        for column in range(len(p)):
-            cells = simd.load(tile, column * lanes, lanes)
-            a, b = simd.multiply_add(cells, p[column], a), simd.multiply_add(cells, q[column], b)
+        a, b = _add_products(tile, rivals.factors[first], rivals.factors[second], 0, min(width, RUN), a, b)
         simd.store(costs[place], 0, a)
         simd.store(costs[place + 1], 0, b)
+    for start in range(RUN, width, RUN):
+        for place in range(0, len(chosen), 2):
+            p, q = rivals.factors[chosen[place]], rivals.factors[chosen[min(place + 1, len(chosen) - 1)]]
+            a, b = _add_products(tile, p, q, start, min(width, start + RUN), zeros, zeros)
+            simd.store(costs[place], 0, simd.load(costs[place], 0, lanes) + a)
+            simd.store(costs[place + 1], 0, simd.load(costs[place + 1], 0, lanes) + b)
 
 
 @inline
@@ -190,7 +206,7 @@ def reassign(
         _measure_by_products(tile, rows.squares[first:], rivals, chosen[:count], costs)
         best, labels, second = _two_least(costs, chosen[:count])
         span = math.sqrt(simd.largest(simd.load(rows.squares, first, lanes))) + rivals.sizes[0]
-        doubt = rivals.rounding * (span * span + rivals.sizes[1])
+        doubt = rivals.rounding_in_runs * (span * span + rivals.sizes[1])
         if not simd.smallest(second - best) > 2 * doubt:
             measure_tile(tile, rivals.centres, chosen[:count], Measure(False, rivals.centres.shape[1], 0.0), costs)
             (best, labels, second), doubt = _two_least(costs, chosen[:count]), 0.0

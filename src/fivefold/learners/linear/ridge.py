@@ -1,8 +1,9 @@
 """Ridge regression (Hoerl and Kennard, 1970): minimise Σ w (y - x·β - b)² + alpha ‖β‖².
 
 Cholesky on the Gram matrix of the columns, or of the rows if they are fewer: max(n, p) min(n, p)² / 2 multiplications.
-QR takes over where that would lose too many digits, and conjugate gradients where X is sparse and wide, or where a
-deadline leaves too little time. Unlike scikit-learn's, the method follows from the data, whatever `solver` says.
+A large one is tried in float32 first, and its solution refined in float64. QR takes over where Cholesky would lose too
+many digits, and conjugate gradients where X is sparse and wide, or where a deadline leaves too little time. Unlike
+scikit-learn's, the method follows from the data, whatever `solver` says.
 """
 
 from typing import Any, ClassVar, Self
@@ -78,7 +79,8 @@ class Ridge(LeastSquaresModel):
             return None
         if self.positive:
             return (problem.nonnegative_by_gram(alphas), "active_set") if problem.affords_gram else None
-        coefficients = None
+        if (coefficients := problem.by_refinement(alphas)) is not None:
+            return coefficients, "cholesky"
         if problem.is_wide and problem.affords_dense:
             coefficients = problem.by_dual_equations(alphas)
         elif problem.affords_gram:

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivefold.core.errors import InputError
-from fivefold.core.threads import blocks
+from fivefold.core.threads import blocks, parallel_map
 from fivefold.learners.svm import kept_columns, kernels
 from fivefold.learners.svm.gram import AnyGram, GivenGram, Gram, Indices, WideGram
 from fivefold.learners.svm.kernels import Array, Function
 from fivefold.learners.svm.own_kernel import OwnGram, OwnKernel
 
-_ROWS_OF_A_BLOCK = 256
+_ROWS_OF_A_BLOCK, _CELLS_OF_A_BLOCK = 256, 2**16
 
 
 class Space(NamedTuple):
@@ -29,10 +29,15 @@ class Space(NamedTuple):
         if self.function.kind == kernels.PRECOMPUTED:
             return GivenGram(self.X, rows)
         is_wide = self.X.shape[1] >= kept_columns.FEWEST_FEATURES
-        return (WideGram if is_wide else Gram)(self.function, self.centred(rows), n_threads)
+        return (WideGram if is_wide else Gram)(self.function, self.centred(rows, n_threads), n_threads)
 
-    def centred(self, rows: Indices) -> Any:
-        return self.X[rows] - self.centre if isinstance(self.X, np.ndarray) else self.X[rows]
+    def centred(self, rows: Indices, n_threads: int = 1) -> Any:
+        if not isinstance(self.X, np.ndarray):
+            return self.X[rows]
+        centred = np.empty((len(rows), self.X.shape[1]))
+        parts = blocks(len(rows), 1 + _CELLS_OF_A_BLOCK // self.X.shape[1])
+        parallel_map(lambda part: np.subtract(self.X[rows[part]], self.centre, out=centred[part]), parts, n_threads)
+        return centred
 
 
 def moments(X: Any, weights: Array | None) -> tuple[Array, Array]:
@@ -41,7 +46,7 @@ def moments(X: Any, weights: Array | None) -> tuple[Array, Array]:
     if not isinstance(X, np.ndarray):
         means = shares @ X
         return means, np.maximum(shares @ X.power(2) - means**2, 0)
-    origin, parts = X[shares.argmax()].astype(np.float64), blocks(len(X), 1 + 2**16 // X.shape[1])
+    origin, parts = X[shares.argmax()].astype(np.float64), blocks(len(X), 1 + _CELLS_OF_A_BLOCK // X.shape[1])
     means = origin + sum(shares[part] @ (X[part] - origin) for part in parts)
     variances = np.sum([shares[part] @ np.square(X[part] - means) for part in parts], axis=0)
     if not np.isfinite(variances.sum()):
