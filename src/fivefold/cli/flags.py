@@ -20,7 +20,7 @@ def refuse_fractions(_app: Any, _commands: Any, arguments: Any) -> None:
                 raise InputError(f"{argument.name} must be a whole number, not {token.value}")
 
 
-def require(name: str, value: float | None, low: float, high: float = math.inf) -> None:
+def require(name: str, value: int | None, low: int, high: float = math.inf) -> None:
     if value is not None and not low <= value <= high:
         bounds = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
         raise InputError(f"--{name} must be {bounds}, not {value}")

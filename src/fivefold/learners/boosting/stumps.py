@@ -45,7 +45,7 @@ class Stumps:
         rows, marks = np.zeros((2, _LANES, len(counted)), np.int32)
         for lane, column in enumerate(columns):
             values = column[counted]
-            order = np.argsort(values)
+            order = _order_of(values)
             values, order = values[order], counted[order]
             rows[lane], marks[lane] = order, 2 * self._y[order] + np.append(values[1:] > values[:-1], False)
         return _Sorted(rows.T.ravel(), marks.T.ravel())
@@ -84,6 +84,16 @@ class Stumps:
         nodes = Nodes(np.zeros(1, np.int32), features, thresholds, rules, left, np.zeros(1, np.int64), np.empty(0))
         impurity = (values * (1 - values)).sum(axis=1)
         return CartTree(nodes, values[leaves], cover, np.array(n_rows, np.int32), impurity, np.empty(0), importances)
+
+
+def _order_of(values: NDArray[np.floating]) -> NDArray[np.intp]:
+    """As `argsort`. Float32 leaves room in one integer for a value and its place, and integers sort far faster."""
+    if values.dtype != np.float32:
+        return np.argsort(values)
+    bits = values.view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
+    keys.sort()
+    return keys & 0xFFFFFFFF
 
 
 @kernel

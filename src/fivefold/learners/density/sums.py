@@ -30,7 +30,7 @@ class Bumps(NamedTuple):
     bandwidth: float
     columns: Float64Matrix  # the rows in the tree's order, transposed, with room for a vector to overrun
     weights: Float64s  # likewise; logarithms for the kernels that reach everywhere
-    cutoff: float  # the log of a kernel's value, below that of the largest term, from which it may be left out
+    cutoff: float  # the log of a kernel's value, below that of the sum so far, from which it may be left out
     least_square: float  # rows nearer than this do not count: above 0 to leave a row and its duplicates out
 
 
@@ -100,8 +100,8 @@ def log_sums(nodes: Nodes, queries: Float64Matrix, bumps: Bumps, out: Float64s) 
     for query in range(len(queries)):
         point, node, key, n_waiting = queries[query], 1, 0.0, 0
         total, top = 0.0, -math.inf if reaches_everywhere else 0.0
+        reach = math.inf if reaches_everywhere else 1.0
         while True:
-            reach = bumps.cutoff - top if reaches_everywhere else 1.0
             if key / bumps.bandwidth**2 <= (2 * reach if bumps.kind == GAUSSIAN else reach * reach):
                 if node < n_leaves:
                     to_left = key_to_box(point, nodes.lows[2 * node], nodes.highs[2 * node], EUCLIDEAN)
@@ -113,6 +113,7 @@ def log_sums(nodes: Nodes, queries: Float64Matrix, bumps: Bumps, out: Float64s) 
                 first, stop = nodes.leaf_starts[node - n_leaves], nodes.leaf_starts[node - n_leaves + 1]
                 if reaches_everywhere:
                     total, top = _add_exponentials(first, stop, point, bumps, total, top)
+                    reach = bumps.cutoff - top - (math.log(total) if total > 1 else 0.0)
                 else:
                     total += _add_within_reach(first, stop, point, bumps)
             if n_waiting == 0:
