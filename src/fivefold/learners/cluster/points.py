@@ -15,7 +15,7 @@ from fivefold.engines.spatial.tiles import BYTES, MOST_LANES, Measure, Nearest, 
 
 Array = NDArray[Any]
 
-_MOST_SHARDS, _CELLS_OF_A_SHARD = 32, 2**18
+_MOST_SHARDS, _CELLS_OF_A_SHARD = 16, 2**18
 
 
 class Sums(NamedTuple):
