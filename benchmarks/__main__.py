@@ -3,6 +3,7 @@
 import argparse
 import pkgutil
 import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +13,15 @@ from benchmarks.harness import Race, Scaling, Settings, compile_kernels, limit_t
 def _races_by_family() -> dict[str, list[Race | Scaling]]:
     names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name != "__main__"]
     return {name: races for name in names if (races := getattr(import_module(f"benchmarks.{name}"), "RACES", None))}
+
+
+def _holds(race: Race | Scaling, settings: Settings) -> bool:
+    """A race that breaks has failed, and the others still run."""
+    try:
+        return race.run(settings)
+    except Exception:
+        traceback.print_exc()
+        return False
 
 
 def main() -> int:
@@ -32,7 +42,7 @@ def main() -> int:
     limit_threads()
     compile_kernels()
     settings = Settings(options.size, options.seed, options.runs)
-    failed = [race.name for name in options.names or families for race in known[name] if not race.run(settings)]
+    failed = [race.name for name in options.names or families for race in known[name] if not _holds(race, settings)]
     if failed:
         print(f"failed: {', '.join(failed)}")
     return int(bool(failed))

@@ -13,6 +13,7 @@ from benchmarks.harness import OURS, THREADS, Race
 from benchmarks.workloads import Data, classes, fitting
 
 _TRAINING_ROWS = 20_000
+_CALLS_FOR_ONE_ROW = 200  # since one call is too short to time
 
 
 def _workload(rows: int, seed: int) -> Data:
@@ -32,7 +33,7 @@ def _ours(trees: int, leaves: int, data: Data) -> Callable[[], Any]:
         found = fivefold.explain(model, data.X_test)
         return scores, found.baseline, found.contributions
 
-    return explain
+    return _repeated(explain, data)
 
 
 def _xgboost(trees: int, leaves: int, data: Data) -> Callable[[], Any]:
@@ -41,7 +42,12 @@ def _xgboost(trees: int, leaves: int, data: Data) -> Callable[[], Any]:
     size = {"n_estimators": trees, "max_leaves": leaves, "max_depth": 0, "grow_policy": "lossguide"}
     model = fitting("xgboost.XGBClassifier", learning_rate=0.1, n_jobs=THREADS, **size)(data)()
     scores = model.predict(data.X_test, output_margin=True)
-    return lambda: (scores, 0, model.get_booster().predict(xgboost.DMatrix(data.X_test), pred_contribs=True))
+    booster = model.get_booster()
+    return _repeated(lambda: (scores, 0, booster.predict(xgboost.DMatrix(data.X_test), pred_contribs=True)), data)
+
+
+def _repeated(call: Callable[[], Any], data: Data) -> Callable[[], Any]:
+    return call if len(data.X_test) > 1 else lambda: [call() for _ in range(_CALLS_FOR_ONE_ROW)].pop()
 
 
 def _largest_gap(_: Data, outcome: Any) -> float:

@@ -73,7 +73,7 @@ class Race:
                     print(f"  {name:<26}absent: {error}")
                     continue
                 print(
-                    f"  {name:<26}{result.seconds:9.4f} s   {self.loss_name} {result.loss:<14.9g}"
+                    f"  {name:<26}{result.seconds:9.4f} s   {self.loss_name} {result.loss:<16.9g}"
                     f"peak {result.peak_megabytes:,.0f} MB"
                 )
         if len(results) < len(self.contestants):
@@ -83,13 +83,13 @@ class Race:
 
     def _loss_ratio(self, results: Mapping[str, Result], peer: str, rows: int, seed: int) -> float:
         """Our loss over the peer's: the geometric mean over this seed and the next ones."""
-        ratios = [results[OURS].loss / results[peer].loss]
+        ratios = [_over(results[OURS].loss, results[peer].loss)]
         for other in range(seed + 1, seed + self.loss_seeds):
             with _stored(self.workload, rows, other) as path:
                 ours, theirs = (
                     _in_new_process(_measure, self.contestants[name], self.loss, path, 0) for name in (OURS, peer)
                 )
-            ratios.append(ours.loss / theirs.loss)
+            ratios.append(_over(ours.loss, theirs.loss))
         if len(ratios) > 1:
             each = ", ".join(f"{ratio:.3f}" for ratio in ratios)
             print(f"  {self.loss_name} over {peer}'s by seed: {each}; together {geometric_mean(ratios):.4f}")
@@ -133,6 +133,11 @@ class Scaling:
         ratio = seconds[1] / seconds[0]
         print(f"  {ratio:.1f} times the time (at most {self.limit:g}): {'met' if ratio <= self.limit else 'FAILED'}")
         return ratio <= self.limit
+
+
+def _over(ours: float, theirs: float) -> float:
+    """A loss may be 0, which a geometric mean cannot take."""
+    return max(ours, 1e-100) / max(theirs, 1e-100)
 
 
 def limit_threads() -> None:
