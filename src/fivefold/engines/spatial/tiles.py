@@ -16,8 +16,8 @@ from fivefold.core.kernel import inline, kernel, subkernel
 from fivefold.core.spans import FloatMatrix, Floats, Int32s, Int64s, aligned_empty, on_stack
 from fivefold.core.threads import blocks, parallel_map
 
-BYTES = 256 if simd.HAS_AVX512 else 128  # of one column of a tile: four registers
-MOST_LANES = 64
+BYTES = 128  # of one column of a tile. AVX-512 has room for more, but k-means then skips fewer centres
+MOST_LANES = BYTES // 4
 RUN = 64  # columns of a tile that stay in the nearest cache
 
 _WORK_OF_A_THREAD = 2**22  # multiplications: several times the cost of starting one

@@ -19,9 +19,9 @@ from fivefold.learners.cluster.rounds import Change, revive
 
 _FREE_SLACK_CELLS = 2**26
 _FALL_BEFORE_RESUMMING = 1e-4  # far rows that passed through a cluster leave their rounding in its sums
-_SHARE_REASSIGNED_TO_SORT = 0.2
+_SHARE_REASSIGNED_TO_SORT = 0.1
 _MOST_RUNNERS_UP = 256  # that the sort tells apart
-_FEWEST_ROWS_A_CLUSTER_TO_SORT = 4 * MOST_LANES
+_FEWEST_ROWS_A_CLUSTER_TO_SORT = 8 * MOST_LANES
 
 
 class BoundedRounds:

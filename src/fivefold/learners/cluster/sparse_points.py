@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fivefold.core import simd
-from fivefold.core.kernel import kernel
-from fivefold.core.spans import Float64Matrix, Float64s, Int32s
+from fivefold.core.kernel import inline, kernel
+from fivefold.core.spans import Float64Matrix, Float64s, Int32s, aligned_zeros
 from fivefold.core.threads import blocks, parallel_map
 from fivefold.engines.spatial.distances import SparseLines
 from fivefold.engines.spatial.tiles import Measure, Nearest, threads_for
@@ -24,21 +24,25 @@ class SparsePoints(DensePoints):
         return self.X[numbers].toarray()
 
     def nearest(self, centres: Array) -> Nearest:
-        parts = self._by_blocks(centres, lambda costs: (costs.argmin(axis=1).astype(np.int32), costs.min(axis=1)))
-        labels, costs = map(np.concatenate, zip(*parts, strict=True))
+        def least(costs: Array) -> tuple[Array, Array]:
+            found = Nearest(np.empty(len(costs), np.int32), np.empty(len(costs)))
+            _write_least(costs, len(centres), *found)
+            return found
+
+        labels, costs = map(np.concatenate, zip(*self._by_blocks(centres, least), strict=True))
         return Nearest(labels, costs)
 
     def costs(self, centres: Array) -> Array:
-        return np.concatenate(self._by_blocks(centres, lambda costs: costs))
+        return np.concatenate(self._by_blocks(centres, lambda costs: costs[:, : len(centres)]))
 
     def sums(self, labels: Array, anchors: Array) -> Sums:
-        k, anchors = len(anchors), anchors - self._shift
+        k, anchors = len(anchors), np.subtract(anchors, self._shift, order="C")
         count: Any = np.bincount  # whose stubs do not know that weights give floats
         weights = count(labels, self.weights, k)
         _add_cells(self._lines, self.weights, labels, totals := np.zeros(anchors.shape))
         squares = count(labels, self.weights * self._squares, k)
-        squares = squares + np.einsum("ij,ij->i", anchors, weights[:, None] * anchors - 2 * totals)
-        return Sums(totals - weights[:, None] * anchors, weights, count(labels, self.weights > 0, k), squares)
+        _take_from(anchors, sums := Sums(totals, weights, count(labels, self.weights > 0, k), squares))
+        return sums
 
     def lowered(self, candidates: Array, so_far: Array | None) -> tuple[Array, Array]:
         out = np.minimum(self.costs(candidates).T * self.weights, np.inf if so_far is None else so_far)
@@ -67,14 +71,18 @@ class SparsePoints(DensePoints):
 
     def _by_blocks(self, centres: Array, finish: Any) -> list[Any]:
         k, centres = len(centres), centres - self._shift
-        columns = np.zeros((centres.shape[1], k + -k % _LANES))
+        columns = aligned_zeros((centres.shape[1], k + -k % _LANES), np.float64)
         np.multiply(centres.T, -2, out=columns[:, :k])
-        own, lines, squares = np.pad(np.square(centres).sum(axis=1), (0, -k % _LANES)), self._lines, self._squares
+        own, lines, squares = (
+            np.pad(np.einsum("ij,ij->i", centres, centres), (0, -k % _LANES)),
+            self._lines,
+            self._squares,
+        )
 
         def of_block(rows: slice) -> Any:
             costs = np.empty((rows.stop - rows.start, len(own)))
             _write_costs(lines, rows.start, squares, columns, own, costs)
-            return finish(costs[:, :k])
+            return finish(costs)
 
         n_threads = threads_for(len(lines.values) * len(own), self.n_threads)
         return parallel_map(of_block, blocks(len(squares), 1 + _COSTS_AT_ONCE // len(own)), n_threads)
@@ -86,6 +94,11 @@ def points_of(X: Any, weights: Array | None, measure: Measure, n_threads: int) -
     return SparsePoints(X.astype(np.float64, copy=False), weights, measure, n_threads)
 
 
+@inline
+def _add_cell(rows: Any, at: int, columns: Any, centre: int, total: Any) -> Any:
+    return simd.multiply_add(simd.load(columns[rows.places[at]], centre, _LANES), rows.values[at], total)
+
+
 @kernel
 def _write_costs(
     rows: SparseLines, first: int, squares: Float64s, columns: Float64Matrix, own: Float64s, costs: Float64Matrix
@@ -95,11 +108,36 @@ def _write_costs(
         start, stop, square = rows.starts[first + place], rows.starts[first + place + 1], squares[first + place]
         lost = 0.0 if square < np.inf else np.inf  # stands for a cost that is only rounding, or has overflowed
         for centre in range(0, len(own), _LANES):
-            cost = simd.splat(0.0, _LANES)
-            for at in range(start, stop):
-                cost = simd.multiply_add(simd.load(columns[rows.places[at]], centre, _LANES), rows.values[at], cost)
-            cost = cost + simd.load(own, centre, _LANES) + square
+            cost = other = simd.splat(0.0, _LANES)  # two sums hide the latency of each
+            for at in range(start, stop - 1, 2):
+                cost, other = (
+                    _add_cell(rows, at, columns, centre, cost),
+                    _add_cell(rows, at + 1, columns, centre, other),
+                )
+            if (stop - start) % 2:
+                cost = _add_cell(rows, stop - 1, columns, centre, cost)
+            cost = cost + other + simd.load(own, centre, _LANES) + square
             simd.store(costs[place], centre, simd.where(cost > 1e-14 * square, cost, lost))
+
+
+@kernel
+def _write_least(costs: Float64Matrix, k: int, labels: Int32s, least: Float64s) -> None:
+    for row in range(len(costs)):
+        label, lowest = simd.widen(0), costs[row, 0]
+        for centre in range(1, k):
+            label, lowest = simd.where(costs[row, centre] < lowest, centre, label), min(lowest, costs[row, centre])
+        labels[row], least[row] = label, lowest
+
+
+@kernel
+def _take_from(anchors: Float64Matrix, sums: Sums) -> None:
+    """Turn sums about the origin into sums about the anchors."""
+    for label in range(len(anchors)):
+        anchor, offsets, weight, change = anchors[label], sums.offsets[label], sums.weights[label], 0.0
+        for column in range(len(anchor)):
+            change += anchor[column] * (weight * anchor[column] - 2 * offsets[column])
+            offsets[column] -= weight * anchor[column]
+        sums.squares[label] += change
 
 
 @kernel
