@@ -22,10 +22,10 @@ def error_of(X, centres, weights=1):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_rounds_are_those_of_the_textbook(seed):
     random = np.random.default_rng(seed)
-    k, X = (
-        int(random.choice([1, 2, 3, 9, 20])),
-        blobs(int(random.integers(700, 4000)), {3: 65, 4: 200}.get(seed, int(random.integers(1, 20))), seed=seed),
-    )
+    k = int(random.choice([1, 2, 3, 9, 20]))
+    X = blobs(int(random.integers(700, 4000)), int(random.integers(1, 20)), seed=seed)
+    if width := {3: 65, 4: 200}.get(seed):  # whose products are summed in several runs
+        X = X[:, :3] @ np.linalg.qr(random.standard_normal((width, X[:, :3].shape[1])))[0].T
     weights, centres, errors = random.uniform(0.1, 2, len(X)) if seed % 2 else np.ones(len(X)), X[:k], []
     model = ff.KMeans(k, init=X[:k], max_iter=15, tol=0).fit(X, sample_weight=weights if seed % 2 else None)
     for _ in range(model.n_iter_):

@@ -25,9 +25,9 @@ class SparsePoints(DensePoints):
 
     def nearest(self, centres: Array) -> Nearest:
         def least(costs: Array) -> tuple[Array, Array]:
-            found = Nearest(np.empty(len(costs), np.int32), np.empty(len(costs)))
-            _write_least(costs, len(centres), *found)
-            return found
+            labels, lowest = np.empty(len(costs), np.int32), np.empty(len(costs))
+            _write_least(costs, len(centres), labels, lowest)
+            return labels, lowest
 
         labels, costs = map(np.concatenate, zip(*self._by_blocks(centres, least), strict=True))
         return Nearest(labels, costs)
