@@ -2,6 +2,7 @@ import io
 import json
 import mmap
 import pickle
+import runpy
 import zipfile
 from pathlib import Path
 
@@ -231,3 +232,55 @@ def test_a_trained_model_whose_tags_and_labels_are_numbers_loads(task, tmp_path)
     ]
     ff.save(model := ff.train(trees, task=task, trials=1), tmp_path / "m.ffm")
     assert ff.load(tmp_path / "m.ffm").predict([["the", "cat1", "sat"]]) == model.predict([["the", "cat1", "sat"]])
+
+
+_ATTRIBUTES, _FIELDS = ["content", "attributes"], ["content", "fields"]
+_CHAIN, _PREDICTOR = "ClassifierChain-004a5183", [*_ATTRIBUTES, "_predictor", "fields"]
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "complaint"),
+    [
+        (_CHAIN, ["drop", "model.json", [*_ATTRIBUTES, "order_"], None], "order_"),
+        (_CHAIN, ["cast", "1.npy", None, "f8"], "order_"),
+        (_CHAIN, ["reshape", "1.npy", None, "wider"], "order_"),
+        (_CHAIN, ["reshape", "1.npy", None, "deeper"], "order_"),
+        (_CHAIN, ["cast", "7.npy", None, "V8"], "estimators_"),
+        (_CHAIN, ["set", "model.json", ["content", "parameters", "chain_method"], -1], "chain_method"),
+        (
+            "MultiOutputRegressor-6eea6890",
+            ["set", "model.json", [*_ATTRIBUTES, "estimators_", 0, "attributes"], {}],
+            "estimators_",
+        ),
+        (
+            "BayesianNetwork-cd2f51a7",
+            ["set", "model.json", ["content", "parameters", "max_megabytes"], []],
+            "max_megabytes",
+        ),
+        ("Sarsa-4d5bd3e2", ["set", "model.json", [*_PREDICTOR, "first_action"], 10**30], "an action out of range"),
+        ("model-measures-1c6d8804", ["reshape", "18.npy", None, "narrower"], "intervals step"),
+        (
+            "special-parsing-f66aa720",
+            ["set", "model.json", [*_FIELDS, "_scorer", "fields", "tagger", "fields", "tags", 0], False],
+            "tags of mixed types",
+        ),
+        (
+            "TableEncoder-trees-7fc53a02",
+            ["set", "model.json", [*_PREDICTOR, "calendar", "fields", "parts", 3, "items", 0], False],
+            "a column out of range",
+        ),
+    ],
+)
+def test_parts_that_disagree_are_refused(name, edit, complaint, tmp_path):
+    edited_file = runpy.run_path(str(Path(__file__).parents[2] / "fuzz/model_edits.py"))["edited_file"]
+    (tmp_path / "m.ffm").write_bytes(edited_file(FIXTURES / f"{name}.ffm", [edit]))
+    with pytest.raises(InputError, match=complaint):
+        ff.load(tmp_path / "m.ffm")
+
+
+def test_a_trained_model_whose_learner_has_no_encoding_is_refused(tmp_path):
+    model = ff.train("iris", models=["logistic"], trials=1)
+    model._predictor = ff.LogisticRegression().fit(np.eye(3, 4), range(3))._predictor
+    ff.save(model, tmp_path / "m.ffm")
+    with pytest.raises(InputError, match="takes no table"):
+        ff.load(tmp_path / "m.ffm")

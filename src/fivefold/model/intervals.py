@@ -46,7 +46,8 @@ class Intervals(Step):
 
     def _check(self) -> None:
         self._require(isinstance(self.encoding, Encoding) and isinstance(self.spread, Predictor), "a missing part")
-        self._require(self.spread.n_inputs == self.encoding.n_outputs + 1, "parts that do not fit together")
+        shape = (self.spread.n_inputs, self.spread.n_outputs)
+        self._require(shape == (self.encoding.n_outputs + 1, 1), "parts that do not fit together")
         self._require(not self.encoding.sparse, "a sparse encoding")
         self._require(-np.inf < self.below <= 0 <= self.above < np.inf, "ends out of order")
         self._require(0 < self.least_root < np.inf and self.floor <= 0, "a stray bound")

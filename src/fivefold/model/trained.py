@@ -18,13 +18,14 @@ from fivefold.data.files import FilePath
 from fivefold.data.options import DETECT, ReadOptions
 from fivefold.data.sources import FILE, Reader
 from fivefold.metrics._registry import Costs
+from fivefold.model.blend import Blend
 from fivefold.model.decisions import Rule, read_costs
 from fivefold.model.evaluation import Confusion, Evaluation, Truth, evaluate
 from fivefold.model.evidence import Evidence, Sample
 from fivefold.model.intervals import Intervals
 from fivefold.model.labelling import rows_to_label
 from fivefold.model.leaderboard import Leaderboard
-from fivefold.model.predictors import Constant
+from fivefold.model.predictors import Constant, Encoded
 from fivefold.model.summary import Summary
 from fivefold.model.truth import read_groups, read_truth, read_weights
 
@@ -199,6 +200,7 @@ class Model(Step):
         )
         self._require(self.threshold is None or (self.task == "binary" and self.threshold >= 0), "a stray threshold")
         self._require(self.cost is None or read_costs(self.cost, self.task) == Costs(**self.cost), "malformed costs")
+        self._require(isinstance(self._predictor, Encoded | Blend | Constant), "a predictor that takes no table")
         shape = (len(self._columns.names), 1 if self._classes is None else len(self._classes))
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape

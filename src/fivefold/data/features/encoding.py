@@ -175,7 +175,8 @@ class Encoding(Step):
         parts |= {TargetMeans: self.target_means, LinearPredictor: self.text_scores, Quantiles | None: [self.quantiles]}
         self._require(all(isinstance(step, kind) for kind in parts for step in parts[kind]), "a part of another kind")
         columns = [*self.kept, *self.calendar.columns, *(means.column for means in self.target_means)]
-        self._require(all(0 <= column < self.width for column in columns), "a column out of range")
+        in_range = all(0 <= column < self.width and not isinstance(column, bool) for column in columns)
+        self._require(in_range, "a column out of range")
         sizes = [len(vocabulary.buckets) for vocabulary in self.vocabularies]
         self._require([step.n_inputs for step in self.text_scores] in ([], sizes), "scores that do not fit its texts")
         added = [means.means.shape[1] for means in self.target_means] + [len(step.slopes) for step in self.text_scores]

@@ -241,6 +241,7 @@ class BayesianNetwork(Estimator):
             raise InputError("its BayesianNetwork lacks a graph or a schema")
         agrees = (schema.names, schema.categories) == (graph.names, graph.states) and all(schema.categorical)
         self._require_loaded(agrees, "schema")
+        self._rules["max_megabytes"].check("max_megabytes", self.max_megabytes)
 
 
 def _files() -> Any:

@@ -56,6 +56,7 @@ class ActionValues(Step):
         self._require_array("table", np.float64, (None, None))
         self._require(type(self.n_tilings) is int and 0 < self.n_tilings <= len(self.table), "too many tilings")
         self._require(self.table.size and (self.counts > 0).all() and type(self.first_action) is int, "no cells")
+        self._require(abs(self.first_action) < 2**62, "an action out of range")
 
 
 def as_numbers(state: Any) -> Floats:

@@ -68,7 +68,7 @@ class _OnePerTarget(Estimator):
     def _check_loaded(self) -> None:
         members = vars(self).get("estimators_")
         self._require_loaded(
-            isinstance(members, list) and all(isinstance(one, Estimator | float) for one in members), "estimators_"
+            isinstance(members, list) and bool(members) and all(map(_answers_in_numbers, members)), "estimators_"
         )
 
 
@@ -194,6 +194,13 @@ class ClassifierChain(_OfLabels):
             X = _with_column(X, own if method == self.chain_method else _answer(estimator, X, self.chain_method), place)
         return answers
 
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._rules["chain_method"].check("chain_method", self.chain_method)
+        order = vars(self).get("order_")
+        is_order = isinstance(order, np.ndarray) and order.ndim == 1 and order.dtype.kind == "i"
+        self._require_loaded(is_order and sorted(self.order_) == list(range(len(self.estimators_))), "order_")
+
 
 class MultiOutputRegressor(RegressorMixin, _OnePerTarget):
     """A copy of `estimator`, by default extra trees, for each column of `y`.
@@ -218,6 +225,12 @@ class MultiOutputRegressor(RegressorMixin, _OnePerTarget):
     def predict(self, X: Any) -> Floats:
         """A row of values for each row."""
         return self._each_answer(X, "predict")
+
+
+def _answers_in_numbers(member: Any) -> bool:
+    if not isinstance(member, Estimator):
+        return isinstance(member, float)
+    return "_predictor" in vars(member) and np.asarray(vars(member).get("classes_", 0)).dtype.kind in "biuf"
 
 
 def _answer(estimator: Any, X: Any, method: str) -> Floats:

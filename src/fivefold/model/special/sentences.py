@@ -198,6 +198,7 @@ class SentenceModel(StructuredModel):
 
     def _check(self) -> None:
         self._require(isinstance(self._reader, SentenceReader) and isinstance(self._tagger, Chain), "a missing part")
+        self._require(len({isinstance(tag, str) for tag in self._tagger.tags}) < 2, "tags of mixed types")
 
 
 def require_annotated(sentences: list[Sentence], *names: str) -> None:
