@@ -16,6 +16,7 @@ import fivefold as ff
 from fivefold import InputError
 from fivefold.model.archive import Archive, write_archive
 from fivefold.model.codec import Decoder, Encoder
+from fivefold.model.predictors import Smoothed
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODEL = FIXTURES / "model-binary-a25a98f7.ffm"
@@ -278,9 +279,12 @@ def test_parts_that_disagree_are_refused(name, edit, complaint, tmp_path):
         ff.load(tmp_path / "m.ffm")
 
 
-def test_a_trained_model_whose_learner_has_no_encoding_is_refused(tmp_path):
-    model = ff.train("iris", models=["logistic"], trials=1)
-    model._predictor = ff.LogisticRegression().fit(np.eye(3, 4), range(3))._predictor
+def test_a_trained_model_needs_an_encoding_beneath_its_smoothing(tmp_path):
+    model, rows = ff.train("iris", models=["logistic"], trials=1), ff.read_table("iris")
+    model._predictor = smoothed = Smoothed(model._predictor, np.ones(3, bool), 150, 1.1)
+    ff.save(model, tmp_path / "sound.ffm")
+    assert_array_equal(ff.load(tmp_path / "sound.ffm").predict_proba(rows), model.predict_proba(rows))
+    smoothed.learner = ff.LogisticRegression().fit(np.eye(3, 4), range(3))._predictor
     ff.save(model, tmp_path / "m.ffm")
     with pytest.raises(InputError, match="takes no table"):
         ff.load(tmp_path / "m.ffm")

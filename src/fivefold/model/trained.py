@@ -25,7 +25,7 @@ from fivefold.model.evidence import Evidence, Sample
 from fivefold.model.intervals import Intervals
 from fivefold.model.labelling import rows_to_label
 from fivefold.model.leaderboard import Leaderboard
-from fivefold.model.predictors import Constant, Encoded
+from fivefold.model.predictors import Constant, Encoded, Smoothed, Unskewed
 from fivefold.model.summary import Summary
 from fivefold.model.truth import read_groups, read_truth, read_weights
 
@@ -200,7 +200,7 @@ class Model(Step):
         )
         self._require(self.threshold is None or (self.task == "binary" and self.threshold >= 0), "a stray threshold")
         self._require(self.cost is None or read_costs(self.cost, self.task) == Costs(**self.cost), "malformed costs")
-        self._require(isinstance(self._predictor, Encoded | Blend | Constant), "a predictor that takes no table")
+        self._require(_takes_tables(self._predictor), "a predictor that takes no table")
         shape = (len(self._columns.names), 1 if self._classes is None else len(self._classes))
         for predictor in (self._predictor, self._baseline):
             fits = isinstance(predictor, Predictor) and (predictor.n_inputs, predictor.n_outputs) == shape
@@ -211,3 +211,10 @@ class Model(Step):
         if self._intervals is not None:
             fits = isinstance(self._intervals, Intervals) and self._intervals.encoding.takes(self._columns)
             self._require(fits and self.task == "regression", "intervals that do not fit its columns or task")
+
+
+def _takes_tables(predictor: Predictor) -> bool:
+    """As opposed to matrices."""
+    if isinstance(predictor, Smoothed | Unskewed):
+        return _takes_tables(predictor.learner)
+    return isinstance(predictor, Encoded | Blend | Constant)
