@@ -15,6 +15,8 @@ def _pip_install(*requirements):
     for requirement in requirements:
         if ours := re.fullmatch(r"\.(?:\[(.+)\])?", requirement):
             assert not ours[1] or set(ours[1].split(",")) <= set(extras), f"{requirement} names no extra"
+        elif requirement.startswith("--"):
+            assert requirement in (ROOT / "Makefile").read_text("utf-8").split(), f"make never gives pip {requirement}"
         else:
             assert requirement in tested, f"the tests do not install {requirement}"
 

@@ -19,6 +19,7 @@ KEPT = sorted((Path(__file__).parents[1] / "fixtures").glob("*.ffm"))
 EXPORTING = {learner.estimator for learner in catalog.learners() if learner.exports}
 EXPORTING |= {"SelfTrainingClassifier"}  # as its base does, though --exportable leaves it out
 EXPORTING |= {"AutoClassifier", "AutoRegressor", "model-binary", "model-multiclass", "model-regression", "model-blend"}
+EXPORTING |= {"model-measures"}
 
 random = np.random.default_rng(0)
 X = random.normal(size=(200, 3))
@@ -59,6 +60,9 @@ def test_a_kept_file_exports_or_says_why_not(path, exported):
     graph = exported(model)
     named = isinstance(rows[0], dict)
     columns = {name: [row[name] for row in rows] for name in rows[0]} if named else np.array(rows, object)
+    if path.name.startswith("model-measures"):  # a graph takes 86 for 86㎡, and seconds for a time
+        columns = dict(zip(model._columns.names, model._columns.read(model._read(rows)).X.T, strict=True))
+        assert np.array_equal(model.predict(columns), model.predict(rows))
     graph.agrees_on(columns, FLOAT32 if path.name.startswith("MLP") else 1e-9)
 
 
