@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,11 +50,11 @@ def test_optimality_conditions(n_classes, C, l1_ratio, fit_intercept, shape):
 @pytest.mark.parametrize(
     "settings", [{}, {"C": np.inf}, {"class_weight": "balanced"}, {"class_weight": {0: 3}}, {"l1_ratio": 1, "C": 0.05}]
 )
-@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # by scikit-learn 1.10
 def test_agrees_with_scikit_learn(n_classes, settings):
     X, y, weights = data(n_classes)
     solver = "saga" if "l1_ratio" in settings else "newton-cg"
-    theirs = linear_model.LogisticRegression(**settings, solver=solver, tol=1e-9, max_iter=9999).fit(X, y, weights)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # scikit-learn 1.10 deprecates C
+        theirs = linear_model.LogisticRegression(**settings, solver=solver, tol=1e-9, max_iter=9999).fit(X, y, weights)
     ours = LogisticRegression(**settings).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
