@@ -110,13 +110,13 @@ class LeastSquares:
         return refinement.solve(gram, alpha, residual(np.zeros((len(gram), len(y_means)))), residual)
 
     def _refine_dual(self, gram: refinement.Single, alpha: float, x_means: Array, y_means: Array) -> Array | None:
-        design, weights = self.design, self.padded_weights()
+        design, padded_roots = self.design, np.sqrt(self.padded_weights())
         refinement.add_gram(self._centred_singles(slice(None), x_means).T, gram, design.n_threads)
-        roots = np.sqrt(weights[: design.n_rows, None])
+        roots = padded_roots[: design.n_rows, None]
         b = (self.Y - y_means) * roots
 
         def slopes_of(duals: Array) -> Array:
-            sums = np.array([self._correlations(padded(roots[:, 0]), own) for own in duals.T])
+            sums = np.array([self._correlations(padded_roots, own) for own in duals.T])
             return sums[:, :-1] - np.outer(sums[:, -1], x_means)
 
         def residual(duals: Array) -> Array:

@@ -134,8 +134,7 @@ def unpack_row(rows: Rows, row: int, upcoming: int, out: Float64s) -> None:
     whole = width - width % LANES
     for column in range(0, whole, LANES):
         simd.prefetch(rows.values, upcoming * width + column)
-        cells = simd.convert(simd.load(values, column, LANES), np.float64)
-        simd.store(out, column, cells - simd.load(rows.shift, column, LANES))
+        simd.store(out, column, _shifted(values, column, simd.load(rows.shift, column, LANES)))
     simd.prefetch(rows.values, upcoming * width + whole)
     for column in range(whole, width):
         out[column] = values[column] - rows.shift[column]

@@ -198,7 +198,11 @@ class SentenceModel(StructuredModel):
 
     def _check(self) -> None:
         self._require(isinstance(self._reader, SentenceReader) and isinstance(self._tagger, Chain), "a missing part")
-        self._require(len({isinstance(tag, str) for tag in self._tagger.tags}) < 2, "tags of mixed types")
+        self._require(_all_or_no_texts(self._tagger.tags), "tags of mixed types")
+
+
+def _all_or_no_texts(names: list[Any]) -> bool:
+    return len({isinstance(name, str) for name in names}) < 2
 
 
 def require_annotated(sentences: list[Sentence], *names: str) -> None:
@@ -315,5 +319,5 @@ class ParsingModel(SentenceModel):
 
     def _check(self) -> None:
         self._require(isinstance(self._scorer, TreeScorer), "no scorer")
-        self._require(len({isinstance(label, str) for label in self._scorer.labels}) < 2, "labels of mixed types")
+        self._require(_all_or_no_texts(self._scorer.labels), "labels of mixed types")
         super()._check()
